@@ -1,0 +1,1 @@
+"""Ray: cluster start-up, sampling actors, decoder workers and metrics."""

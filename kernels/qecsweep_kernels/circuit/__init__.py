@@ -1,0 +1,1 @@
+"""Circuit text and its parsed form."""

@@ -1,0 +1,37 @@
+"""The tally of a range of shots. Tallies of disjoint ranges add."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import TypeVar
+
+Number = TypeVar("Number", int, float)
+
+
+def _added(left: tuple[Number, ...], right: tuple[Number, ...]) -> tuple[Number, ...]:
+    return tuple(a + b for a, b in zip_longest(left, right, fillvalue=0))
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """`shots` counts attempts. Every field after `discards` is over kept shots."""
+
+    shots: int = 0
+    discards: int = 0
+    errors: int = 0
+    observable_errors: tuple[int, ...] = ()  # per observable, scored or not
+    custom_counts: Mapping[str, int] = field(default_factory=dict)
+    exp_val_sum: tuple[float, ...] = ()
+    exp_val_square_sum: tuple[float, ...] = ()
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            shots=self.shots + other.shots,
+            discards=self.discards + other.discards,
+            errors=self.errors + other.errors,
+            observable_errors=_added(self.observable_errors, other.observable_errors),
+            custom_counts=dict(Counter(self.custom_counts) + Counter(other.custom_counts)),
+            exp_val_sum=_added(self.exp_val_sum, other.exp_val_sum),
+            exp_val_square_sum=_added(self.exp_val_square_sum, other.exp_val_square_sum),
+        )

@@ -1,0 +1,1 @@
+"""Exact multi-GPU noise sweeps for quantum error correction circuits."""
