@@ -1,0 +1,3 @@
+from qecsweep.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Circuit generators and noise models."""

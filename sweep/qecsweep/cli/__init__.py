@@ -1,0 +1,38 @@
+"""The command line. Each command is a module here, which imports its heavy parts only when it runs."""
+
+import sys
+import warnings
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import typer
+
+from qecsweep_kernels.errors import DeviceError, InputError
+
+COMMANDS = ("run", "check", "init", "show", "plot", "fit", "merge", "export", "import", "sample", "bench")
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Exact multi-GPU noise sweeps for quantum error correction circuits.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _name in COMMANDS:
+    if find_spec(f"{__name__}.{_name}"):
+        app.command(_name)(import_module(f"{__name__}.{_name}").command)
+
+
+def _plain_warning(message: Warning | str, *_: Any, **__: Any) -> str:
+    return f"warning: {message}\n"
+
+
+def main() -> None:
+    warnings.formatwarning = _plain_warning
+    try:
+        app(prog_name="qecsweep")
+    except (InputError, DeviceError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)
