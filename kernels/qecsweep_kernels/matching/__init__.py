@@ -1,0 +1,1 @@
+"""Exact minimum-weight perfect matching on a GPU, and its complementary gaps."""
