@@ -1,0 +1,55 @@
+"""Reading and checking what stands in an instruction's parentheses."""
+
+import math
+import re
+
+from qecsweep_kernels.circuit.gates import Gate
+from qecsweep_kernels.circuit.limits import MAX_OBSERVABLES
+from qecsweep_kernels.errors import CircuitError
+
+DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_DECIMAL = re.compile(DECIMAL)
+_SUM_TOLERANCE = 1e-7
+
+
+def parse_number(text: str) -> float:
+    text = text.strip()
+    if _DECIMAL.fullmatch(text) and math.isfinite(value := float(text)):
+        return value + 0.0  # -0.0 is the same circuit as 0.0
+    if "{" in text:
+        advice = "A placeholder gets its value from a sweep's grid; here, write the number."
+    else:
+        advice = "Write a plain number such as 0.25 or 1e-3. Angles are in half-turns, so pi/4 is 0.25."
+    raise CircuitError(f"{text[:40]!r} is not a finite decimal number. {advice}")
+
+
+def parse_arguments(text: str | None) -> tuple[float, ...]:
+    return tuple(map(parse_number, text.split(","))) if text and text.strip() else ()
+
+
+def check_arguments(gate: Gate, args: tuple[float, ...]) -> None:
+    if gate.num_args is not None and len(args) not in gate.num_args:
+        raise CircuitError(_wrong_count(gate, len(args)))
+    if gate.args_are_probabilities:
+        for value in args:
+            if not 0 <= value <= 1:
+                raise CircuitError(f"{gate.name} has probability {value!r}, but it must lie in [0, 1].")
+        if sum(args) > 1 + _SUM_TOLERANCE:
+            raise CircuitError(f"the cases of {gate.name} sum to {sum(args)!r}, but may sum to at most 1.")
+    if gate.name == "OBSERVABLE_INCLUDE" and not (args[0].is_integer() and 0 <= args[0] < MAX_OBSERVABLES):
+        raise CircuitError(
+            f"the observable index is {args[0]:g}, but must be a whole number from 0 to {MAX_OBSERVABLES - 1}."
+        )
+
+
+def _wrong_count(gate: Gate, count: int) -> str:
+    if gate.name == "READOUT_NOISE" and count == 2:
+        return (
+            "READOUT_NOISE(p01, p10) depends on the bit's value, which Pauli noise cannot express. "
+            "Give one flip probability."
+        )
+    accepted = " or ".join(map(str, gate.num_args or ()))
+    reason = f"{gate.name} takes {accepted} argument(s) in parentheses straight after its name, not {count}."
+    if gate.name in ("RX", "RY", "R"):
+        reason += f" It is a reset; the rotation is R_{gate.basis}."
+    return reason

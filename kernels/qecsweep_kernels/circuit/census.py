@@ -1,0 +1,108 @@
+"""What a circuit holds, found without compiling it."""
+
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
+from qecsweep_kernels.circuit.limits import MAX_QUBITS
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, written
+from qecsweep_kernels.errors import CircuitError
+
+DETECTORS = ("DETECTOR", "DISCARD")
+
+
+@dataclass(frozen=True, slots=True)
+class Census:
+    num_detectors: int
+    num_observables: int
+    num_measurements: int
+    num_exp_vals: int
+    discard_detectors: tuple[int, ...]
+    qubits: tuple[int, ...]  # those that any instruction names, ascending
+    is_clifford: bool
+
+
+def records_appended(instruction: Instruction) -> int:
+    gate = GATES[instruction.name]
+    return len(instruction.targets) // gate.arity if gate.appends_records else 0
+
+
+def rotates(instruction: Instruction) -> bool:
+    return GATES[instruction.name].kind is Kind.NON_CLIFFORD and bool(instruction.targets)
+
+
+def census(circuit: Circuit) -> Census:
+    detectors, measurements, exp_vals, discards = _count_outputs(circuit)
+    observables = [int(i.args[0]) + 1 for i in written(circuit) if i.name == "OBSERVABLE_INCLUDE"]
+    return Census(
+        num_detectors=detectors,
+        num_observables=max(observables, default=0),
+        num_measurements=measurements,
+        num_exp_vals=exp_vals,
+        discard_detectors=tuple(discards),
+        qubits=_qubits(circuit),
+        is_clifford=not any(map(rotates, written(circuit))),
+    )
+
+
+def detector_coordinates(circuit: Circuit) -> list[tuple[float, ...]]:
+    """Each detector's coordinates, after SHIFT_COORDS."""
+    coordinates: list[tuple[float, ...]] = []
+    shift: list[float] = []
+
+    def visit(block: Circuit) -> None:
+        for item in block:
+            if isinstance(item, Repeat):
+                for _ in range(item.count):
+                    visit(item.body)
+            elif item.name == "SHIFT_COORDS":
+                shift[:] = map(sum, zip_longest(shift, item.args, fillvalue=0.0))
+            elif item.name in DETECTORS:
+                coordinates.append(
+                    tuple(map(sum, zip_longest(item.args, shift[: len(item.args)], fillvalue=0.0)))
+                )
+
+    visit(circuit)
+    return coordinates
+
+
+def _count_outputs(circuit: Circuit) -> tuple[int, int, int, list[int]]:
+    detectors = measurements = exp_vals = 0
+    discards: list[int] = []
+    for item in circuit:
+        if isinstance(item, Repeat):
+            body_detectors, body_measurements, body_exp_vals, body_discards = _count_outputs(item.body)
+            if body_discards:
+                starts = range(detectors, detectors + item.count * body_detectors, body_detectors)
+                discards += [start + index for start in starts for index in body_discards]
+            detectors += item.count * body_detectors
+            measurements += item.count * body_measurements
+            exp_vals += item.count * body_exp_vals
+            continue
+        if item.name == "DISCARD":
+            discards.append(detectors)
+        detectors += item.name in DETECTORS
+        measurements += records_appended(item)
+        exp_vals += len(item.targets) if item.name == "EXP_VAL" else 0
+    return detectors, measurements, exp_vals, discards
+
+
+def _qubits(circuit: Circuit) -> tuple[int, ...]:
+    qubits: set[int] = set()
+    for instruction in written(circuit):
+        if GATES[instruction.name].takes in (Takes.BITS, Takes.RECORDS):
+            continue
+        for target in set(instruction.targets):
+            if isinstance(target, int):
+                qubits.add(target)
+            elif isinstance(target, Inverted):
+                qubits.add(target.qubit)
+            elif isinstance(target, Product):
+                qubits.update(qubit for qubit, _ in target.factors)
+        if len(qubits) > MAX_QUBITS:
+            raise CircuitError(
+                f"the circuit has used {len(qubits):,} qubits by here, but the limit is {MAX_QUBITS:,}. "
+                "Reset and reuse qubits.",
+                instruction.line,
+            )
+    return tuple(sorted(qubits))

@@ -1,0 +1,8 @@
+"""Sizes past which a circuit is refused at once, rather than left to exhaust time or memory."""
+
+MAX_CHARACTERS = 64 << 20
+MAX_UNROLLED_SIZE = 20_000_000  # instructions plus targets, with every loop written out
+MAX_NESTING = 64
+MAX_QUBIT_INDEX = (1 << 24) - 1
+MAX_QUBITS = 50_000  # distinct ones
+MAX_OBSERVABLES = 4096

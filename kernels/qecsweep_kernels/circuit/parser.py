@@ -1,0 +1,159 @@
+"""Circuit text to a checked Circuit. Every refusal is a CircuitError with its 1-based line."""
+
+import difflib
+import io
+import re
+from dataclasses import dataclass, field
+
+from qecsweep_kernels.circuit.arguments import check_arguments, parse_arguments
+from qecsweep_kernels.circuit.census import records_appended, rotates
+from qecsweep_kernels.circuit.gates import ALIASES, BEYOND_TWO_LEVELS, FEEDBACK, GATES, Gate, Takes
+from qecsweep_kernels.circuit.limits import MAX_CHARACTERS, MAX_NESTING, MAX_UNROLLED_SIZE
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, written
+from qecsweep_kernels.circuit.tags import resolve_tag
+from qecsweep_kernels.circuit.targets import parse_targets
+from qecsweep_kernels.errors import CircuitError
+
+_HEAD = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(?:\[([^\]]*)\])?(?:\(([^)#]*)\))?")
+_LOOP_OPENING = re.compile(r"\s+([0-9]{1,30})\s*\{")
+_CHAIN = ("E", "ELSE_CORRELATED_ERROR")
+
+
+def parse_circuit(text: str) -> Circuit:
+    if len(text) > MAX_CHARACTERS:
+        raise CircuitError(
+            f"the circuit has {len(text):,} characters, but the limit is {MAX_CHARACTERS:,}. Use REPEAT blocks."
+        )
+    reader = _Reader()
+    for line, content in enumerate(io.StringIO(text.removeprefix("\ufeff"), newline=None), start=1):
+        try:
+            rest = content.strip()
+            while rest and not rest.startswith("#"):
+                rest = reader.read_statement(rest, line).lstrip()
+        except CircuitError as error:
+            raise CircuitError(error.reason, error.line or line) from None
+    circuit = reader.finish()
+    _check_pauli_observables(circuit)
+    return circuit
+
+
+@dataclass
+class _Block:
+    line: int
+    count: int
+    passes: int  # of one of its instructions, over all enclosing loops
+    records_before: int
+    items: list[Instruction | Repeat] = field(default_factory=list)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._blocks = [_Block(line=0, count=1, passes=1, records_before=0)]
+        self._records = 0  # so far, on the first pass of each open loop
+        self._unrolled_size = 0
+
+    def read_statement(self, text: str, line: int) -> str:
+        """Consume a brace or an instruction, and return what is left of the line."""
+        if text.startswith("}"):
+            self._close_loop()
+            return text[1:]
+        if not (head := _HEAD.match(text)):
+            raise CircuitError(f"expected an instruction such as 'H 0', not {text[:40]!r}.")
+        name, rest = head[1].upper(), text[head.end() :]
+        if name == "REPEAT":
+            return self._open_loop(head[3], rest, line)
+        gate = _gate(name)
+        if rest[:1] in ("(", "["):
+            raise CircuitError(
+                f"this {rest[0]!r} is unclosed or misplaced. Write NAME[tag](arguments) targets."
+            )
+        if rest and not rest[0].isspace() and rest[0] != "#":
+            raise CircuitError(f"expected a space between {name} and {rest[:40]!r}.")
+        args = parse_arguments(head[3])
+        targets = parse_targets(gate, rest.partition("#")[0])
+        check_arguments(gate, args)
+        self._append(resolve_tag(Instruction(gate.name, args, targets, head[2] or "", line)))
+        return ""
+
+    def finish(self) -> Circuit:
+        if len(self._blocks) > 1:
+            raise CircuitError("this REPEAT block is never closed. Add a '}'.", self._blocks[-1].line)
+        return tuple(self._blocks[0].items)
+
+    def _open_loop(self, arguments: str | None, rest: str, line: int) -> str:
+        opening = _LOOP_OPENING.match(rest)
+        if arguments is not None or not opening or int(opening[1]) == 0:
+            raise CircuitError(
+                "write a loop as 'REPEAT n {' on one line, with a whole number n of at least 1."
+            )
+        if len(self._blocks) > MAX_NESTING:
+            raise CircuitError(f"loops may nest {MAX_NESTING} deep. Write the inner ones out.")
+        count = int(opening[1])
+        self._blocks.append(_Block(line, count, count * self._blocks[-1].passes, self._records))
+        self._grow(1)
+        return rest[opening.end() :]
+
+    def _close_loop(self) -> None:
+        if len(self._blocks) == 1:
+            raise CircuitError("this '}' closes no REPEAT block. Remove it.")
+        block = self._blocks.pop()
+        self._records += (self._records - block.records_before) * (block.count - 1)
+        self._blocks[-1].items.append(Repeat(block.count, tuple(block.items), block.line))
+
+    def _append(self, instruction: Instruction) -> None:
+        items = self._blocks[-1].items
+        if instruction.name == "ELSE_CORRELATED_ERROR" and not (
+            items and isinstance(items[-1], Instruction) and items[-1].name in _CHAIN
+        ):
+            raise CircuitError(
+                "ELSE_CORRELATED_ERROR must directly follow E or another ELSE_CORRELATED_ERROR."
+            )
+        size = len(instruction.targets)
+        if GATES[instruction.name].takes is not Takes.QUBITS or instruction.name in FEEDBACK:
+            for target in instruction.targets:
+                if isinstance(target, Product):
+                    size += len(target.factors)
+                elif isinstance(target, Record) and target.lookback > self._records:
+                    raise CircuitError(
+                        f"rec[-{target.lookback}] reaches back past the start: "
+                        f"only {self._records} record(s) exist here."
+                    )
+        self._grow(1 + size)
+        self._records += records_appended(instruction)
+        items.append(instruction)
+
+    def _grow(self, size: int) -> None:
+        self._unrolled_size += size * self._blocks[-1].passes
+        if self._unrolled_size > MAX_UNROLLED_SIZE:
+            raise CircuitError(
+                f"with its loops written out, the circuit passes the limit of {MAX_UNROLLED_SIZE:,} "
+                "instructions and targets here. Use fewer rounds."
+            )
+
+
+def _gate(name: str) -> Gate:
+    if gate := GATES.get(ALIASES.get(name, name)):
+        return gate
+    if name in BEYOND_TWO_LEVELS:
+        raise CircuitError(
+            f"{name} takes qubits out of their two levels, which Pauli noise cannot express. "
+            "HERALDED_ERASE is the nearest instruction that can be sampled."
+        )
+    close = difflib.get_close_matches(name[:40], [*GATES, *ALIASES], n=1)
+    raise CircuitError(
+        f"there is no instruction {name[:40]}." + (f" Did you mean {close[0]}?" if close else "")
+    )
+
+
+def _check_pauli_observables(circuit: Circuit) -> None:
+    for instruction in written(circuit):
+        if instruction.name == "OBSERVABLE_INCLUDE" and any(
+            isinstance(t, Product) for t in instruction.targets
+        ):
+            if rotation := next(filter(rotates, written(circuit)), None):
+                raise CircuitError(
+                    f"a Pauli in OBSERVABLE_INCLUDE has no meaning beside {rotation.name} (line "
+                    f"{rotation.line}). Measure it with MPP and include the record.",
+                    instruction.line,
+                )
+            return

@@ -1,0 +1,28 @@
+"""Changing the strength of a circuit's stochastic noise."""
+
+from dataclasses import replace
+
+from qecsweep_kernels.circuit.arguments import check_arguments
+from qecsweep_kernels.circuit.gates import GATES
+from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten
+from qecsweep_kernels.errors import CircuitError
+
+
+def scale_noise(circuit: Circuit, factor: float) -> Circuit:
+    """Multiply every probability by `factor`. Rotations are left alone."""
+
+    def scaled(instruction: Instruction) -> list[Instruction]:
+        gate = GATES[instruction.name]
+        if not gate.args_are_probabilities or factor == 1:
+            return [instruction]
+        # 15 digits, so that 0.001 scaled to 0.003 is the circuit that says 0.003.
+        args = tuple(float(f"{arg * factor:.15g}") for arg in instruction.args)
+        try:
+            check_arguments(gate, args)
+        except CircuitError as error:
+            raise CircuitError(
+                f"scaled by {factor:g}, {error.reason} Use a smaller p.", instruction.line
+            ) from None
+        return [replace(instruction, args=args)]
+
+    return rewritten(circuit, scaled)

@@ -1,0 +1,79 @@
+"""Choosing between the GPU and the CPU. A GPU that is present but unusable is never passed over in silence."""
+
+import ctypes
+import os
+import platform
+import warnings
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from qecsweep_kernels.errors import DeviceError, InputError
+
+Device = Literal["cpu", "gpu"]
+
+_NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
+
+
+def resolve_device(wanted: str) -> Device:
+    if wanted not in ("auto", "gpu", "cpu"):
+        raise InputError(f"device is {wanted!r}, but must be 'auto', 'gpu' or 'cpu'.")
+    if wanted == "cpu":
+        return "cpu"
+    count, obstacle = _probe()
+    if count:
+        return "gpu"
+    if wanted == "gpu":
+        raise DeviceError(
+            obstacle or "No CUDA GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use the CPU."
+        )
+    if obstacle:
+        warnings.warn(f"{obstacle} Sampling on the CPU, which is far slower.", RuntimeWarning, stacklevel=2)
+    return "cpu"
+
+
+def visible_gpus() -> int:
+    """How many usable GPUs this process sees. It creates no CUDA context."""
+    return _probe()[0]
+
+
+def device_name(device: Device) -> str:
+    if device == "cpu":
+        return f"CPU ({platform.machine()})"
+    import cupy
+
+    return str(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
+
+
+@cache
+def _probe() -> tuple[int, str]:
+    """The number of usable GPUs, and what is in the way of one that is present."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        present = Path("/dev/nvidiactl").exists()
+        return 0, "A GPU is present, but libcuda.so.1 cannot be loaded. Install the NVIDIA driver." * present
+    status = driver.cuInit(0)
+    if status == _NO_DEVICE:
+        return 0, ""
+    if status:
+        return 0, f"The NVIDIA driver fails to start (CUDA error {status}). See what nvidia-smi says."
+    version = ctypes.c_int()
+    driver.cuDriverGetVersion(ctypes.byref(version))
+    major = version.value // 1000
+    if major < 12:
+        return (
+            0,
+            f"A GPU is present, but its driver has CUDA {major}. Upgrade the driver to CUDA 12 or later.",
+        )
+    fix = f"In qecsweep's folder, run: pip install '.[cuda{min(major, 13)}]'."
+    if find_spec("cupy") is None:
+        return 0, f"A GPU is present, but CuPy is not installed. {fix}"
+    try:
+        import cupy
+
+        cupy.cuda.nvrtc.getVersion()
+        return int(cupy.cuda.runtime.getDeviceCount()), ""
+    except Exception as error:  # CuPy has no one type for a missing library or a driver that is too old
+        return 0, f"A GPU is present, but CuPy cannot use it ({error}). {fix}"

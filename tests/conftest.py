@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from qecsweep_kernels.devices import visible_gpus
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--circuits",
+        default=os.environ.get("QECSWEEP_CIRCUITS"),
+        help="folder of the public benchmark circuits; tests that need it skip without it",
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not visible_gpus():
+        pytest.skip("no GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def circuits_dir(request):
+    folder = request.config.getoption("--circuits")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("no --circuits folder")
+    return Path(folder).resolve()

@@ -1,0 +1,110 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+import stim
+
+from qecsweep_kernels.circuit.census import census, detector_coordinates
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.scaling import scale_noise
+from qecsweep_kernels.circuit.text import circuit_digest, format_circuit
+from qecsweep_kernels.errors import CircuitError
+
+DATA = Path(__file__).parent / "data"
+CASES = json.loads((DATA / "cases.json").read_text())
+MALFORMED = json.loads((DATA / "malformed.json").read_text())
+CLEAN = "RX 0\nT 0\nDEPOLARIZE1(0.001) 0\nREPEAT 2 {\nMPP X0*Z1\n}\nDETECTOR rec[-1] rec[-2]\n"
+
+
+@pytest.mark.parametrize("case", MALFORMED, ids=lambda case: case["name"])
+def test_a_malformed_circuit_is_refused_at_its_line(case):
+    with pytest.raises(CircuitError) as caught:
+        parse_circuit(case["circuit"])
+    assert caught.value.line == case["line"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("LOSS(0.1) 0", "LOSS takes qubits out"),
+        ("M 0\nREADOUT_NOISE(0.1, 0.2) rec[-1]", "depends on the bit's value"),
+        ("DEPOLARISE1(0.1) 0", "Did you mean DEPOLARIZE1"),
+        ("X_ERROR (0.1) 0", "Remove the space"),
+        ("X_ERROR({p}) 0", "placeholder"),
+        ("REPEAT 1000000000000 {\nH 0\n}", "limit of 20,000,000"),
+        ("REPEAT 1 {\n" * 100, "nest 64 deep"),
+        ("H 16777216", "highest index"),
+        ("H " + "9" * 5000, "takes qubits"),
+        ("OBSERVABLE_INCLUDE(1e9)", "from 0 to 4095"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_refusal_names_its_cause(text, words):
+    with pytest.raises(CircuitError, match=words):
+        parse_circuit(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(" ", "\t").lower(),
+        CLEAN.replace("\n", "  # déjà vu \u2028 ]\n\n"),
+        CLEAN.replace("0.001", " 1e-3 ").replace("*", " * ").replace("T 0", "SQRT_Z[T] 0"),
+        CLEAN.replace("{\n", "{").replace("}\n", "} "),
+    ],
+)
+def test_spelling_does_not_change_a_circuit(text):
+    assert parse_circuit(text) == parse_circuit(CLEAN)
+
+
+def test_canonical_text_parses_back_to_the_same_circuit():
+    for case in CASES:
+        circuit = parse_circuit(case["circuit"])
+        assert parse_circuit(format_circuit(circuit)) == circuit, case["name"]
+
+
+def test_canonical_text_is_fixed_because_stored_points_are_named_by_it():
+    circuit = parse_circuit("cnot[a] 0 1\nrepeat 2{mz(1e-3) !0\n}\ncorrelated_error(.5) Z1*x0\nMPP !Z1*X0")
+    expected = "CX[a] 0 1\nREPEAT 2 {\n    M(0.001) !0\n}\nE(0.5) X0 Z1\nMPP !X0*Z1\n"
+    assert format_circuit(circuit) == expected
+
+
+def test_census_and_coordinates_agree_with_stim():
+    theirs = stim.Circuit.generated("color_code:memory_xyz", distance=5, rounds=7)
+    circuit = parse_circuit(str(theirs))
+    ours = census(circuit)
+    assert (ours.num_detectors, ours.num_observables, ours.num_measurements) == (
+        theirs.num_detectors,
+        theirs.num_observables,
+        theirs.num_measurements,
+    )
+    assert detector_coordinates(circuit) == [tuple(c) for c in theirs.get_detector_coordinates().values()]
+
+
+def test_scaling_gives_the_circuit_that_one_would_write():
+    scaled = scale_noise(parse_circuit("R_Z(0.001) 0\nM(0.001) 0"), 0.007 / 0.001)
+    assert circuit_digest(scaled) == circuit_digest(parse_circuit("R_Z(0.001) 0\nM(0.007) 0"))
+    with pytest.raises(CircuitError, match="line 2: scaled by 2000"):
+        scale_noise(parse_circuit("H 0\nM(0.001) 0"), 2000)
+
+
+def test_mangled_text_raises_nothing_but_circuit_errors():
+    rng = random.Random(5)
+    pieces = [*"(){}[]*!#,.-+e \t\n\0²٣", "rec[-1]", "sweep[0]", "X1", "1e999", "REPEAT 2 {", "[T]", "[R_Z("]
+    refused = 0
+    for _ in range(4000):
+        text = rng.choice(CASES)["circuit"]
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(text) + 1)
+            text = text[:at] + rng.choice(["", *pieces]) + text[at + rng.randint(0, 3) :]
+        try:
+            circuit = parse_circuit(text)
+        except CircuitError as error:
+            refused += error.line is not None
+        else:
+            assert parse_circuit(format_circuit(circuit)) == circuit
+    assert 2000 < refused < 4000
