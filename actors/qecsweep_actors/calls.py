@@ -1,0 +1,51 @@
+"""The shards that are out with actors.
+
+Invariant: a call's outcome is reported at most once, and never after its worker was forgotten.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from qecsweep_actors.job import Failed, Rejected, Sampled
+from qecsweep_actors.recruiter import reason_of
+
+Ticket = TypeVar("Ticket")
+
+
+class Calls(Generic[Ticket]):
+    def __init__(self) -> None:
+        self._open: dict[Any, tuple[str, Ticket]] = {}
+        self._by_worker: defaultdict[str, set[Any]] = defaultdict(set)
+
+    def add(self, call: Any, worker: str, ticket: Ticket) -> None:
+        self._open[call] = worker, ticket
+        self._by_worker[worker].add(call)
+
+    def forget(self, worker: str) -> None:
+        for call in self._by_worker.pop(worker, ()):
+            del self._open[call]
+
+    def outcomes(self, timeout: float) -> Iterator[tuple[Ticket, Sampled | Rejected | Failed]]:
+        """Waits for one, then gives all that are ready, oldest first: a wait costs the same for many."""
+        calls = list(self._open)
+        if not calls:
+            time.sleep(timeout)
+        elif ray.wait(calls, timeout=timeout)[0]:
+            for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
+                if call in self._open:
+                    worker, ticket = self._open.pop(call)
+                    self._by_worker[worker].remove(call)
+                    yield ticket, _outcome(call)
+
+
+def _outcome(call: Any) -> Sampled | Rejected | Failed:
+    try:
+        outcome: Sampled | Rejected = ray.get(call)
+    except RayError as error:
+        return Failed(reason_of(error), died=not isinstance(error, RayTaskError))
+    return outcome

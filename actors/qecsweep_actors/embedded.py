@@ -1,0 +1,105 @@
+"""A private Ray for one run.
+
+Invariant: it listens and connects on loopback only, asks for a token, and leaves no file or process.
+Ray has no public switches for most of this, so its version is pinned and a test traces its system calls.
+"""
+
+import logging
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import psutil
+import ray
+from ray._private import ray_constants
+from ray._private.authentication_test_utils import reset_auth_token_state
+from ray._private.utils import get_num_cpus
+
+_MAX_TEMP_PATH = 24  # Ray's socket paths, which lie below, may have 107 bytes
+_OBJECT_STORE_BYTES = 2**27
+_OBJECT_STORE_BYTES_PER_GPU = 2**29  # syndromes on their way to decoder workers
+
+
+def usable_cores() -> int:
+    """Ray's own count follows the cgroup, but not the affinity that Slurm and taskset set."""
+    cores = get_num_cpus(override_docker_cpu_warning=True)
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    return max(1, int(cores))
+
+
+def init_ray(address: str, **options: Any) -> Any:
+    """`ray.init`, without taking over SIGTERM or, under `uv run`, uploading the working folder."""
+    with (
+        patch("ray._private.utils.set_sigterm_handler"),
+        patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+    ):
+        return ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+
+
+@contextmanager
+def embedded_ray(cpus: int, gpus: int) -> Iterator[tuple[str | None, Path]]:
+    """Yields the address of the dashboard and the file that holds its token."""
+    with private_settings() as home:
+        try:
+            yield _start(home, cpus, gpus), home / "token"
+        finally:
+            _shut_down(home)
+
+
+@contextmanager
+def private_settings() -> Iterator[Path]:
+    """Yields a folder that is to be Ray's home while it starts, and to hold its temporary files."""
+    short = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_PATH else "/tmp"
+    with ExitStack() as stack:
+        private = tempfile.TemporaryDirectory(prefix="qecsweep-", dir=short, ignore_cleanup_errors=True)
+        home = Path(stack.enter_context(private))
+        # Without this file in its home, Ray asks cloud metadata addresses where it runs.
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
+        (home / "token").touch(mode=0o600)
+        (home / "token").write_text(secrets.token_hex(32))
+        environment = {
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: use loopback addresses
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN_PATH": str(home / "token"),
+        }
+        stack.callback(reset_auth_token_state)
+        stack.enter_context(patch.dict(os.environ, environment))
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        os.environ.pop("RAY_AUTH_TOKEN", None)
+        reset_auth_token_state()
+        yield home
+
+
+def _start(home: Path, cpus: int, gpus: int) -> str | None:
+    real_home = str(Path.home())  # workers keep their kernel caches there
+    with patch.dict(os.environ, HOME=str(home), PYTHONUSERBASE=site.getuserbase()):
+        context = init_ray(
+            "local",
+            num_cpus=cpus,
+            num_gpus=gpus,
+            object_store_memory=_OBJECT_STORE_BYTES + gpus * _OBJECT_STORE_BYTES_PER_GPU,
+            runtime_env={"env_vars": {"HOME": real_home}},
+            _temp_dir=str(home),
+        )
+    return str(context.dashboard_url) if context.dashboard_url else None
+
+
+def _shut_down(home: Path) -> None:
+    """Ray's agents and busy actors outlive `ray.shutdown` by up to a minute."""
+    ours: set[psutil.Process] = set()
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(str(home) in argument for argument in child.cmdline()):
+                ours.update([child, *child.children(recursive=True)])
+    ray.shutdown()
+    for process in ours:
+        with suppress(psutil.Error):
+            process.kill()

@@ -1,0 +1,199 @@
+"""Keeps as many sampling actors as the cluster can hold, and vets each before it gets a shard.
+
+An actor that is turned away stays alive and idle. Ray would otherwise put the next one on the same card.
+"""
+
+import itertools
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from qecsweep_actors import __version__
+from qecsweep_actors.census import Census, actors_wanted, take_census
+from qecsweep_actors.cluster import Cluster, Request
+from qecsweep_actors.job import Rejected, Worker
+from qecsweep_actors.sampling_actor import SamplingActor
+from qecsweep_kernels.devices import Device
+from qecsweep_kernels.errors import DeviceError
+
+CENSUS_SECONDS = 1.0
+PREPARE_SECONDS = 300.0
+_PATIENCE_SECONDS = 20.0
+_START_ATTEMPTS = 3
+
+
+def reason_of(error: RayError) -> str:
+    if isinstance(error, RayTaskError):
+        return f"{type(error.cause).__name__}: {error.cause}"
+    lines = str(error).strip().splitlines() or [""]
+    return f"{type(error).__name__}: {lines[-1].strip()}"
+
+
+@dataclass(eq=False, slots=True)
+class _Actor:
+    handle: Any
+    device: Device
+    since: float = field(default_factory=time.monotonic)
+    seat: str = ""  # empty until Ray has placed it
+    node: str = ""
+    name: str = ""
+
+
+class Recruiter:
+    def __init__(self, cluster: Cluster, request: Request, notify: Callable[[str], None]) -> None:
+        self._cluster, self._request, self._notify = cluster, request, notify
+        self._device: Device = "gpu" if request.device == "gpu" else "cpu"
+        self._actor_class: Any = ray.remote(SamplingActor)
+        self._names = (f"qecsweep-{tag}-{n}" for tag in [uuid.uuid4().hex[:4]] for n in itertools.count(1))
+        self._starting: dict[Any, _Actor] = {}  # by the call that it is to answer
+        self._serving: dict[str, _Actor] = {}
+        self._parked: list[_Actor] = []
+        self._barred: dict[str, str] = {}  # the reason, by seat
+        self._failed_starts: Counter[str] = Counter()  # in a row, by seat
+        self._last_refusal = ""
+        self._has_served = False
+        self._next_census = 0.0
+        self._said: set[str] = set()
+
+    def handle(self, name: str) -> Any:
+        return self._serving[name].handle
+
+    def poll(self, backlog: bool) -> list[Worker]:
+        """The workers that have become ready. `backlog` says that more of them would be of use."""
+        if time.monotonic() >= self._next_census:
+            self._adjust(take_census(), backlog)
+            self._next_census = time.monotonic() + CENSUS_SECONDS
+        calls = list(self._starting)
+        answered = ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else []
+        return [worker for call in answered if (worker := self._advance(call))]
+
+    def superseded(self) -> list[str]:
+        """CPU workers, once GPUs have joined."""
+        return [name for name, actor in self._serving.items() if actor.device != self._device]
+
+    def dismiss(self, name: str) -> None:
+        ray.kill(self._serving.pop(name).handle)
+
+    def bar(self, seat: str, reason: str) -> None:
+        self._barred[seat] = reason
+
+    def close(self) -> None:
+        for actor in self._actors():
+            ray.kill(actor.handle)
+
+    def _actors(self) -> list[_Actor]:
+        return [*self._starting.values(), *self._serving.values(), *self._parked]
+
+    def _adjust(self, census: Census, backlog: bool) -> None:
+        if census.gpus and self._request.device == "auto":
+            self._device = "gpu"
+        self._drop_stale(census)
+        seats = int(census.seats(self._device) / self._cluster.gpu_share)
+        usable = seats - sum(actor.device == self._device for actor in self._parked)
+        wanted = actors_wanted(self._request, self._cluster, usable, backlog)
+        self._give_up_if_hopeless(usable, wanted)
+        missing = wanted - len(self._serving) - len(self._starting)
+        for _ in range(missing):
+            self._hire()
+        unplaced = [call for call, actor in self._starting.items() if not actor.seat]
+        for call in unplaced[::-1][: max(0, -missing)]:
+            ray.kill(self._starting.pop(call).handle)
+        self._explain_wait(self._request.workers or max(usable, 1), usable)
+
+    def _drop_stale(self, census: Census) -> None:
+        self._parked = [actor for actor in self._parked if actor.node in census.nodes]
+        for call, actor in list(self._starting.items()):
+            if actor.device != self._device:
+                ray.kill(self._starting.pop(call).handle)
+            elif actor.seat and time.monotonic() - actor.since > PREPARE_SECONDS:
+                self._start_failed(self._starting.pop(call), f"no answer in {PREPARE_SECONDS:.0f} s")
+
+    def _give_up_if_hopeless(self, usable: int, wanted: int) -> None:
+        """A shared cluster that has served once may get good nodes again."""
+        if self._serving or (self._has_served and not self._cluster.is_private):
+            return
+        if (self._parked and usable <= 0) or self._failed_starts[""] >= _START_ATTEMPTS * max(wanted, 1):
+            raise DeviceError(f"No worker can be used. {self._last_refusal}")
+
+    def _explain_wait(self, needed: int, usable: int) -> None:
+        kind = self._device.upper()
+        waited = [time.monotonic() - actor.since for actor in self._starting.values() if not actor.seat]
+        placed = len(self._serving) + len(self._starting) - len(waited)
+        if needed > usable:
+            self._say(
+                f"Waiting for {needed - max(usable, 0)} more {kind}(s) to join the cluster, "
+                f"which has {max(usable, 0)} usable of the {needed} needed."
+            )
+        elif placed < needed and max(waited, default=0) > _PATIENCE_SECONDS:
+            self._say(f"Waiting for {needed - placed} {kind}(s) that the cluster has not yet set free.")
+        elif placed >= needed:
+            self._said = {text for text in self._said if not text.startswith("Waiting")}
+
+    def _hire(self) -> None:
+        # A GPU actor reserves no CPU: it would wait for one in silence, and decoder workers need them.
+        on_gpu = self._device == "gpu"
+        handle = self._actor_class.options(
+            name=next(self._names),
+            num_cpus=0 if on_gpu else 1,
+            num_gpus=self._cluster.gpu_share if on_gpu else 0,
+        ).remote(self._device, self._request.decoder_workers)
+        self._starting[handle.describe.remote()] = _Actor(handle, self._device)
+
+    def _advance(self, call: Any) -> Worker | None:
+        actor = self._starting.pop(call)
+        try:
+            answer = ray.get(call)
+        except RayError as error:
+            self._start_failed(actor, reason_of(error))
+            return None
+        if not actor.seat:
+            self._seat(actor, answer)
+        elif isinstance(answer, Rejected):
+            self._park(actor, answer.reason)
+        else:
+            self._serving[actor.name] = actor
+            self._has_served = True
+            del self._failed_starts[actor.seat], self._failed_starts[""]
+            return Worker(actor.name, actor.seat, answer)
+        return None
+
+    def _seat(self, actor: _Actor, facts: dict[str, str]) -> None:
+        taken = {other.seat for other in self._actors()}
+        seats = (f"{facts['node']}/{actor.device}{facts['gpu']}/{n}" for n in itertools.count())
+        actor.seat = next(seat for seat in seats if seat not in taken)
+        actor.node, actor.since = facts["node"], time.monotonic()
+        actor.name = f"{facts['host']}/{facts['node'][:6]}/{actor.device}{facts['gpu']}/{facts['pid']}"
+        if facts["version"] != __version__:
+            self._park(
+                actor,
+                f"it has qecsweep {facts['version']}, but the driver has {__version__}. "
+                "Install one version on all nodes",
+            )
+        elif actor.seat in self._barred:
+            self._park(actor, self._barred[actor.seat])
+        else:
+            self._starting[actor.handle.prepare.remote()] = actor
+
+    def _park(self, actor: _Actor, reason: str) -> None:
+        self._parked.append(actor)
+        self._last_refusal = f"Refused the worker {actor.name}: {reason.rstrip('.')}."
+        self._say(self._last_refusal)
+
+    def _start_failed(self, actor: _Actor, reason: str) -> None:
+        ray.kill(actor.handle)
+        self._failed_starts[actor.seat] += 1
+        if actor.seat and self._failed_starts[actor.seat] >= _START_ATTEMPTS:
+            self.bar(actor.seat, reason)
+        self._last_refusal = f"A worker failed to start: {reason}"
+        self._say(self._last_refusal)
+
+    def _say(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._notify(text)

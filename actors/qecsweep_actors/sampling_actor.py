@@ -1,0 +1,89 @@
+"""The process that samples on one GPU or one core.
+
+Invariant: it writes nothing and keeps only caches, so any shard can run again on any other actor.
+"""
+
+import os
+import socket
+import time
+from collections import OrderedDict
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import ray
+
+import qecsweep_actors
+from qecsweep_actors.job import WARM_JOBS, Job, Rejected, Sampled
+from qecsweep_kernels.devices import Device, device_name, resolve_device
+from qecsweep_kernels.errors import InputError
+
+if TYPE_CHECKING:
+    from qecsweep_actors.decoder_workers import DecoderWorkers
+    from qecsweep_kernels.decoding.counter import Counter
+
+
+class SamplingActor:
+    """The engines are imported late, because the driver imports this class and has no use for them."""
+
+    def __init__(self, device: Device, decoder_workers: int | None) -> None:
+        self._device = device
+        self._decoder_count = decoder_workers
+        self._decoders: DecoderWorkers | None = None
+        self._warm: OrderedDict[str, Counter] = OrderedDict()
+
+    def describe(self) -> dict[str, str]:
+        """Plain text under fixed keys, which a driver of any other version can read."""
+        context = ray.get_runtime_context()
+        return {
+            "version": qecsweep_actors.__version__,
+            "node": context.get_node_id(),
+            "host": socket.gethostname(),
+            "pid": str(os.getpid()),
+            "gpu": ",".join(context.get_accelerator_ids().get("GPU", [])),
+        }
+
+    def prepare(self) -> str | Rejected:
+        """The name of the device, once it is fit to sample."""
+        from qecsweep_actors.decoder_workers import DecoderWorkers, default_decoder_workers
+        from qecsweep_actors.known_count import gpu_miscount
+
+        if self._device == "gpu":
+            resolve_device("gpu")
+            if miscount := gpu_miscount():
+                return Rejected(miscount)
+            count = default_decoder_workers() if self._decoder_count is None else self._decoder_count
+            self._decoders = DecoderWorkers(count)
+        return device_name(self._device)
+
+    def sample(self, point_id: str, job: bytes, shot_offset: int, shots: int) -> Sampled | Rejected:
+        try:
+            setup_seconds = self._warm_up(point_id, job)
+            started = time.perf_counter()
+            counts = self._warm[point_id].counts(shots, shot_offset)
+        except InputError as error:
+            return Rejected(str(error))
+        seconds = time.perf_counter() - started
+        if counts.shots != shots or not 0 <= counts.errors <= shots - counts.discards <= shots:
+            raise RuntimeError(f"{shots} shots gave the impossible {counts}")
+        return Sampled(counts, seconds, setup_seconds, datetime.now(UTC))
+
+    def _warm_up(self, point_id: str, job: bytes) -> float:
+        if point_id in self._warm:
+            self._warm.move_to_end(point_id)
+            return 0.0
+        if len(self._warm) == WARM_JOBS:
+            self._warm.popitem(last=False)
+        started = time.perf_counter()
+        counter = self._open(Job.unpacked(job))
+        counter.counts(1, 0)  # builds the kernels, which would otherwise pass for sampling time
+        self._warm[point_id] = counter
+        return time.perf_counter() - started
+
+    def _open(self, job: Job) -> "Counter":
+        from qecsweep_kernels.engine import open_engine
+        from qecsweep_kernels.program import compile_task
+
+        from qecsweep_kernels.decoding.counter import open_counter
+
+        engine = open_engine(compile_task(job.task), job.seed, self._device)
+        return open_counter(engine, job.decoder, self._decoders)

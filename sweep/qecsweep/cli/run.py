@@ -1,0 +1,60 @@
+"""`qecsweep run`."""
+
+import signal
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+
+def command(
+    config: Annotated[str | None, typer.Argument(help="A TOML config. Default: a packaged demo.")] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="A folder, s3:// or gs://. Default: results/<config name>."),
+    ] = None,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a config key.")
+    ] = None,
+    address: Annotated[
+        str | None,
+        typer.Option(help="A Ray cluster, HOST:PORT or auto. Default: RAY_ADDRESS, else a private Ray."),
+    ] = None,
+    device: Annotated[Literal["auto", "gpu", "cpu"], typer.Option(help="gpu never falls back.")] = "auto",
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Sampling actors. Default: one for each GPU, or each core."),
+    ] = None,
+    decoder_workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="CPU decoders for each GPU. Default: its share of the cores."),
+    ] = None,
+    shard_shots: Annotated[
+        str | None, typer.Option(metavar="N", help="A fixed shard size. Default: about a second of work.")
+    ] = None,
+) -> None:
+    """Sample every point of a config. Running it again resumes."""
+    from qecsweep.config.sweep import load_sweep
+
+    sweep = load_sweep(config, overrides or ())
+
+    from qecsweep.driver.errors import SweepError
+    from qecsweep.driver.run import run_sweep
+    from qecsweep.store.display import print_summary
+
+    try:
+        summary = run_sweep(
+            sweep,
+            out,
+            address=address,
+            device=device,
+            workers=workers,
+            decoder_workers=decoder_workers,
+            shard_shots=shard_shots,
+        )
+    except SweepError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        raise typer.Exit(128 + signal.SIGINT) from None
+    print_summary(summary)

@@ -1,0 +1,144 @@
+"""Takes a sweep's points into the folder and the scheduler, while the first of them are already sampled.
+
+Jobs wait in a temporary file, so memory does not grow with the circuits of a large grid.
+"""
+
+import os
+import queue
+import tempfile
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from qecsweep.config.point import Label
+from qecsweep.config.sweep import Sweep
+from qecsweep.driver.point_state import PointState
+from qecsweep.driver.scheduler import Scheduler
+from qecsweep.store.catalog import Listing
+from qecsweep.store.definitions import definition
+from qecsweep.store.display import printable
+from qecsweep.store.ledger import Stream
+from qecsweep.store.parts import Row
+from qecsweep.store.tally import Tally
+from qecsweep.store.writer import Writer
+from qecsweep_actors.job import Job
+from qecsweep_kernels.errors import InputError
+
+_AHEAD = 64
+_EAGER_SECONDS = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class _Built:
+    point_id: str
+    label: Label
+    job: bytes
+    definition: Row
+
+
+class Intake:
+    def __init__(self, sweep: Sweep, writer: Writer, scheduler: Scheduler) -> None:
+        self.size = len(sweep)
+        self.names: dict[str, str] = {}  # by point_id
+        self.unbuilt: list[str] = []  # the error of each point that could not be built
+        self._sweep, self._writer, self._scheduler = sweep, writer, scheduler
+        self._seed = writer.begin_run(sweep.seed)
+        self._unseen = self.size
+        self._points = self._build_all()
+        self._built: queue.Queue[_Built | BaseException] = queue.Queue(_AHEAD)
+        self._closed = threading.Event()
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        self._spooled: dict[str, tuple[int, int]] = {}
+
+    @property
+    def exhausted(self) -> bool:
+        return self._unseen == 0
+
+    def stream(self, point_id: str) -> Stream:
+        return Stream(point_id, str(self._seed))
+
+    def job(self, point_id: str) -> bytes:
+        return os.pread(self._spool.fileno(), *self._spooled[point_id])
+
+    def find_work(self) -> None:
+        """Before Ray starts: take all of a small grid, and of a large one enough to begin with."""
+        until = time.monotonic() + _EAGER_SECONDS
+        for built in self._points:
+            if isinstance(built, InputError):
+                raise built
+            self._admit(built)
+            if self._scheduler.active and time.monotonic() > until:
+                return
+
+    def start(self) -> None:
+        """The rest is built on a thread, so that a slow generator holds up neither workers nor signals."""
+        threading.Thread(target=self._build_ahead, daemon=True).start()
+
+    def admit_ready(self) -> None:
+        for _ in range(self._built.qsize()):
+            self._admit(self._built.get())
+
+    def close(self) -> None:
+        self._closed.set()
+        while not self._built.empty():  # the thread may be waiting for room
+            self._built.get()
+        self._spool.close()
+
+    def _build_all(self) -> Iterator[_Built | BaseException]:
+        for index in range(self.size):
+            try:
+                point = self._sweep[index]
+            except InputError as error:
+                yield error
+            else:
+                job = Job(point.task, point.decoder, self._seed).packed()
+                yield _Built(point.point_id, point.label, job, definition(point))
+
+    def _build_ahead(self) -> None:
+        try:
+            for built in self._points:
+                if self._closed.is_set():
+                    return
+                self._built.put(built)
+        except BaseException as error:
+            self._built.put(error)
+
+    def _admit(self, built: _Built | BaseException) -> None:
+        self._unseen -= 1
+        if isinstance(built, InputError):
+            self.unbuilt.append(str(built))
+        elif isinstance(built, BaseException):
+            raise built
+        elif built.point_id in self.names:
+            self.size -= 1
+            twin = self.names[built.point_id]
+            warnings.warn(
+                f"{built.label} is the same point as {twin}, and gets no row of its own", stacklevel=1
+            )
+        else:
+            self._schedule(built)
+
+    def _schedule(self, built: _Built) -> None:
+        point_id, ledger = built.point_id, self._writer.ledger
+        if ledger.is_imported.get(point_id):
+            raise InputError(
+                f"{self._writer.folder} holds imported counts of {built.label}. New shots could repeat "
+                "those unnoticed, so choose another --out."
+            )
+        if point_id not in self._writer.catalog:
+            self._writer.define_point(built.definition)
+        self._writer.list_point(point_id, Listing(built.label, self._sweep.stop))
+        self.names[point_id] = printable(built.label)
+        point = PointState(
+            point_id, ledger.totals.get(point_id, Tally()), ledger.ranges[self.stream(point_id)].copy()
+        )
+        self._scheduler.add_point(point)
+        if point in self._scheduler.active:
+            self._spool_job(point_id, built.job)
+
+    def _spool_job(self, point_id: str, job: bytes) -> None:
+        self._spooled[point_id] = len(job), self._spool.tell()
+        self._spool.write(job)
+        self._spool.flush()

@@ -1,0 +1,153 @@
+"""Carries the scheduler's decisions to Ray, and Ray's answers to the ledger."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import assert_never
+
+from qecsweep.driver.intake import Intake
+from qecsweep.driver.progress import Progress
+from qecsweep.driver.scheduler import Scheduler, Shard
+from qecsweep.driver.signals import Interruption
+from qecsweep.driver.status import Speedometer, status_of
+from qecsweep.store.ledger import Entry
+from qecsweep.store.tally import Tally
+from qecsweep.store.writer import Writer
+from qecsweep_actors import __version__
+from qecsweep_actors.calls import Calls
+from qecsweep_actors.job import Failed, Rejected, Sampled, Worker
+from qecsweep_actors.metrics import Metrics
+from qecsweep_actors.recruiter import Recruiter
+
+_POLL_SECONDS = 0.05
+_BACKLOG_SECONDS = 60  # a new node takes about this long to arrive
+
+
+class _Chore:
+    """Runs every so often, and never for more than a tenth of the time."""
+
+    def __init__(self, action: Callable[[], object], seconds: Callable[[], float]) -> None:
+        self._action, self._seconds = action, seconds
+        self._due = 0.0
+
+    def __call__(self) -> None:
+        started = time.monotonic()
+        if started >= self._due:
+            self._action()
+            self._due = started + max(self._seconds(), min(10 * (time.monotonic() - started), 60))
+
+
+class Loop:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        intake: Intake,
+        writer: Writer,
+        recruiter: Recruiter,
+        progress: Progress,
+        metrics: Metrics,
+    ) -> None:
+        self._scheduler, self._intake, self._writer = scheduler, intake, writer
+        self._recruiter, self._progress, self._metrics = recruiter, progress, metrics
+        self._calls: Calls[Shard] = Calls()
+        self._speedometer = Speedometer()
+        self._backlog = False
+        self._started = time.monotonic()
+
+    def run(self, interruption: Interruption) -> None:
+        chores = [
+            _Chore(self._recruit, lambda: 0.1),
+            _Chore(self._police, lambda: 0.5),
+            _Chore(self._report, lambda: 1),
+            _Chore(self._writer.flush, self._flush_seconds),
+            _Chore(self._writer.publish, self._flush_seconds),
+        ]
+        while interruption.signal_number is None and not (self._scheduler.done and self._intake.exhausted):
+            self._intake.admit_ready()
+            for shard in self._scheduler.assign(time.monotonic()):
+                self._submit(shard)
+            for shard, outcome in self._calls.outcomes(_POLL_SECONDS):
+                self._receive(shard, outcome)
+            for chore in chores:
+                chore()
+
+    def _flush_seconds(self) -> float:
+        """A kill costs at most this much work. It grows, so that a run of days leaves few files."""
+        return min(max(2, (time.monotonic() - self._started) / 100), 30)
+
+    def _submit(self, shard: Shard) -> None:
+        point_id, worker = shard.point.point_id, shard.worker.name
+        method = self._recruiter.handle(worker).sample.options(name=self._intake.names[point_id])
+        call = method.remote(point_id, self._intake.job(point_id), shard.shot_offset, shard.shots)
+        self._calls.add(call, worker, shard)
+
+    def _receive(self, shard: Shard, outcome: Sampled | Rejected | Failed) -> None:
+        was_active = shard.point in self._scheduler.active
+        match outcome:
+            case Sampled():
+                self._store(shard, outcome)
+            case Rejected():
+                self._scheduler.reject(shard, outcome.reason, time.monotonic())
+            case Failed():
+                self._retry(shard, outcome)
+            case _:
+                assert_never(outcome)
+        point_id = shard.point.point_id
+        if was_active and point_id in self._scheduler.given_up:
+            self._progress.say(f"Gave up on {self._intake.names[point_id]}; the other points go on.")
+
+    def _store(self, shard: Shard, sampled: Sampled) -> None:
+        point_id, worker = shard.point.point_id, shard.worker
+        self._scheduler.finish(shard, sampled, time.monotonic())
+        stream, tally = self._intake.stream(point_id), Tally(sampled.counts, sampled.seconds)
+        self._writer.ledger.add(
+            Entry(
+                stream,
+                shard.shot_offset,
+                tally,
+                sampled.finished,
+                worker.device_name,
+                worker.name,
+                __version__,
+            )
+        )
+        self._speedometer.count(shard.shots)
+        self._metrics.count_shard(self._intake.names[point_id], sampled.counts)
+
+    def _retry(self, shard: Shard, failure: Failed) -> None:
+        name = self._intake.names[shard.point.point_id]
+        self._progress.say(f"Lost the worker {shard.worker.name} on {name}: {failure.reason}")
+        self._scheduler.fail(shard, failure)
+        self._dismiss(shard.worker)
+        self._metrics.count_retry(name)
+
+    def _dismiss(self, worker: Worker) -> None:
+        self._calls.forget(worker.name)
+        self._recruiter.dismiss(worker.name)
+
+    def _recruit(self) -> None:
+        for worker in self._recruiter.poll(self._backlog):
+            self._scheduler.add_worker(worker)
+
+    def _police(self) -> None:
+        """End workers that hang, that are retired, or that a GPU has made needless."""
+        for shard, outcome in self._calls.outcomes(0):  # the driver itself may have been held up
+            self._receive(shard, outcome)
+        for shard, failure in self._scheduler.overdue(time.monotonic()):
+            self._receive(shard, failure)
+        retired, superseded = self._scheduler.blame.retired, set(self._recruiter.superseded())
+        for seat, reason in retired.items():
+            self._recruiter.bar(seat, f"it is retired after failing again and again, last with {reason}")
+        for worker in self._scheduler.workers:
+            if worker.seat in retired or worker.name in superseded:
+                self._scheduler.remove_worker(worker)
+                self._dismiss(worker)
+
+    def _report(self) -> None:
+        rate = self._speedometer.read(time.monotonic())
+        status = status_of(self._scheduler, self._intake.size, len(self._intake.unbuilt), rate)
+        self._backlog = rate > 0 and (status.seconds_left is None or status.seconds_left > _BACKLOG_SECONDS)
+        self._progress.show(status)
+        gauges = asdict(status)
+        del gauges["seconds_left"]
+        self._metrics.set_gauges(**gauges)

@@ -1,0 +1,68 @@
+"""One point's shots, and how many more to ask for.
+
+Shards are sized from finished shards only, and every shard that finishes is counted.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+from qecsweep.config.stop import StopRule
+from qecsweep.store.ranges import RangeSet
+from qecsweep.store.tally import Tally, error_goal
+
+_FIRST_SHOTS = 16  # a wide circuit makes one shot a second
+_GROWTH = 64
+_SHORT_SECONDS = 0.1
+_MAX_SHOTS = 2**62
+
+
+@dataclass(eq=False, slots=True)
+class PointState:
+    point_id: str
+    tally: Tally = field(default_factory=Tally)
+    taken: RangeSet = field(default_factory=RangeSet)  # stored or in flight
+    shots_out: int = 0
+    seconds_out: float = 0.0  # expected
+    timed_shots: int = 0  # finished in this run
+    rates: dict[str, float] = field(default_factory=dict)  # shots per second, by device name
+    setup_seconds: float = 0.0
+
+    @property
+    def effort(self) -> float:
+        return self.tally.seconds + self.seconds_out
+
+    def rate(self, device_name: str) -> float | None:
+        """A device that has not been timed is taken to be slower than those that have."""
+        if device_name in self.rates or not self.rates:
+            return self.rates.get(device_name)
+        return min(self.rates.values()) / 4
+
+    def shots_wanted(self, stop: StopRule) -> int:
+        """How many more can go out without running far past the stop rule."""
+        if self.tally.meets(stop):
+            return 0
+        shots, seconds = self.tally.counts.shots, self.tally.seconds
+        estimates = [_MAX_SHOTS - shots, _MAX_SHOTS if stop.max_shots is None else stop.max_shots - shots]
+        for hits, goal in ((self.tally.counts.errors, error_goal(stop)), (self.tally.kept, stop.max_kept)):
+            if goal is not None:
+                # The rate is taken high, so that the last shards fall short more often than they overshoot.
+                likely_hits = hits + 1 + math.sqrt(hits + 1)
+                estimates.append(math.ceil((goal - hits) * shots / likely_hits) if shots else _FIRST_SHOTS)
+        if stop.max_seconds is not None:
+            left = 1.01 * stop.max_seconds - seconds
+            estimates.append(math.ceil(min(left * shots / seconds, _MAX_SHOTS)) if seconds else _FIRST_SHOTS)
+        return max(0, min(estimates) - self.shots_out)
+
+    def shots_trusted(self) -> int:
+        """The largest shard that the timings so far can vouch for. While they are tiny, one goes at a time."""
+        shots = max(_FIRST_SHOTS, _GROWTH * self.timed_shots)
+        worth_spreading = shots >= _SHORT_SECONDS * max(self.rates.values(), default=math.inf)
+        return shots if worth_spreading or not self.shots_out else 0
+
+    def seconds_left(self, stop: StopRule) -> float | None:
+        """Of one worker. None until there is something to go by."""
+        progress = self.tally.progress(stop)
+        if progress == 0 or not self.rates:
+            return None
+        mean_rate = sum(self.rates.values()) / len(self.rates)
+        return self.tally.counts.shots * (1 / progress - 1) / mean_rate

@@ -1,0 +1,42 @@
+"""SIGINT and SIGTERM end a run between two steps, never inside one."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+
+class Interruption:
+    def __init__(self) -> None:
+        self.signal_number: int | None = None
+        self.immediate = False  # while there is nothing to lose or to clean up
+
+    def __call__(self, signal_number: int, _frame: object) -> None:
+        self.signal_number = signal_number
+        if self.immediate:
+            self.leave()
+
+    def leave(self) -> NoReturn:
+        if self.signal_number == signal.SIGINT:
+            raise KeyboardInterrupt
+        raise SystemExit(128 + signal.SIGTERM)
+
+
+@contextmanager
+def deferred_signals() -> Iterator[Interruption]:
+    """The block polls for a signal, which takes its usual effect when the block has ended."""
+    interruption = Interruption()
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, interruption) for number in numbers}
+    try:
+        yield interruption
+    except Exception:
+        # A signal to the whole process group also ends Ray, and what fails then is not the cause.
+        if interruption.signal_number is None:
+            raise
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+    if interruption.signal_number is not None:
+        interruption.leave()

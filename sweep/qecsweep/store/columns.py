@@ -1,0 +1,35 @@
+"""The names that the summary keeps for itself. Every other column is a parameter."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RESULT_COLUMNS = frozenset(
+    {
+        "point_id",
+        "circuit",
+        "decoder",
+        "noise_model",
+        "method",
+        "stratum",
+        "shots",
+        "discards",
+        "errors",
+        "observable_errors",
+        "custom_counts",
+        "discard_rate",
+        "error_rate",
+        "error_rate_low",
+        "error_rate_high",
+        "exp_val_mean",
+        "exp_val_stderr",
+        "seconds",
+        "complete",
+        "in_config",
+    }
+)
+
+
+def parameter_columns(summary: "pd.DataFrame") -> list[str]:
+    return [name for name in summary.columns if name not in RESULT_COLUMNS]

@@ -1,0 +1,143 @@
+"""Adding counts from elsewhere to a folder, never a shot twice.
+
+A row cannot be split, so one that overlaps another in part is left out whole. The choice looks at ranges
+alone, never at their counts, and so biases no rate.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from qecsweep.config.point import Label
+from qecsweep.store.catalog import Listing, read_catalog
+from qecsweep.store.definitions import definition_parts
+from qecsweep.store.folder import Folder, Location, open_folder
+from qecsweep.store.ledger import IMPORTED, Entry, Ledger, Stream
+from qecsweep.store.manifest import read_manifest
+from qecsweep.store.summary import read_ledger
+from qecsweep.store.tally import Tally
+from qecsweep.store.writer import Writer, open_writer
+from qecsweep_actors import __version__
+from qecsweep_kernels.counts import Counts
+
+
+@dataclass(frozen=True, slots=True)
+class ImportedCounts:
+    """Counts that another tool sampled. Those with one `point_id` and `key` are the same shots."""
+
+    point_id: str
+    label: Label
+    key: str
+    counts: Counts
+    seconds: float
+
+
+@dataclass(slots=True)
+class MergeReport:
+    """Numbers of shots."""
+
+    added: int = 0
+    repeated: int = 0
+    overlapping: int = 0
+
+    def __str__(self) -> str:
+        sentences = [f"Added {self.added:,} shots."]
+        if self.repeated:
+            sentences.append(f"Skipped {self.repeated:,} that were already there.")
+        if self.overlapping:
+            sentences.append(f"Left out {self.overlapping:,} that may overlap stored ones.")
+        return " ".join(sentences)
+
+
+def merge_folders(sources: Sequence[Location], out: Location) -> MergeReport:
+    folders = [open_folder(source) for source in sources]
+    entries: list[Entry] = []
+    for folder in folders:
+        read_manifest(folder)
+        entries.extend(read_ledger(folder).entries())
+    with open_writer(out) as writer:
+        for folder in folders:
+            _copy_points(folder, writer)
+        return _store(entries, writer)
+
+
+def import_counts(location: Location, rows: Iterable[ImportedCounts]) -> MergeReport:
+    rows = list(rows)
+    now = datetime.now(UTC)
+    entries = [
+        Entry(
+            Stream(row.point_id, row.key), 0, Tally(row.counts, row.seconds), now, IMPORTED, "", __version__
+        )
+        for row in rows
+        if row.counts.shots
+    ]
+    with open_writer(location) as writer:
+        for row in rows:
+            if row.point_id not in writer.catalog:
+                writer.list_point(row.point_id, Listing(row.label, stop=None))
+        return _store(entries, writer)
+
+
+def _copy_points(source: Folder, writer: Writer) -> None:
+    catalog = read_catalog(source)
+    undefined = catalog.keys() - writer.catalog.keys()
+    definitions = definition_parts(source)
+    for name in definitions.names():
+        for row in definitions.rows(name):
+            if row["point_id"] in undefined:
+                undefined.remove(row["point_id"])
+                writer.define_point(row)
+    for point_id, listing in catalog.items():
+        known = writer.catalog.get(point_id)
+        if known is None or (listing.in_config and not known.in_config):
+            writer.list_point(point_id, listing)
+
+
+def _store(entries: list[Entry], writer: Writer) -> MergeReport:
+    streams = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: entry.device == IMPORTED):
+        streams[entry.stream].append(entry)
+    report = MergeReport()
+    for offered in streams.values():
+        _add_stream(offered, writer.ledger, report)
+    writer.publish()
+    writer.compact()
+    return report
+
+
+def _add_stream(offered: list[Entry], ledger: Ledger, report: MergeReport) -> None:
+    stream, imported = offered[0].stream, offered[0].device == IMPORTED
+    if ledger.is_imported.get(stream.point_id, imported) != imported:
+        # An export has lost its seeds and offsets, so it may hold the very shots that were sampled.
+        report.overlapping += sum(entry.shots for entry in offered)
+        return
+    stored = ledger.ranges[stream]
+    new = [entry for entry in offered if not stored.overlaps(entry.shot_offset, entry.shots)]
+    chosen = _most_shots_without_overlap(new)
+    for entry in chosen:
+        ledger.add(entry)
+    added = sum(entry.shots for entry in chosen)
+    covered = sum(entry.shots for entry in offered if stored.covers(entry.shot_offset, entry.shots))
+    report.added += added
+    report.repeated += covered - added
+    report.overlapping += sum(entry.shots for entry in offered) - covered
+
+
+def _most_shots_without_overlap(entries: list[Entry]) -> list[Entry]:
+    """Weighted interval scheduling."""
+    entries = sorted(entries, key=lambda entry: entry.shot_offset + entry.shots)
+    ends = [entry.shot_offset + entry.shots for entry in entries]
+    earlier = [bisect_right(ends, entry.shot_offset) for entry in entries]
+    best = [0]  # best[n]: the most shots that the first n entries can give
+    for entry, fitting in zip(entries, earlier, strict=True):
+        best.append(max(best[-1], best[fitting] + entry.shots))
+    chosen, count = [], len(entries)
+    while count:
+        if best[count] > best[count - 1]:
+            chosen.append(entries[count - 1])
+            count = earlier[count - 1]
+        else:
+            count -= 1
+    return chosen[::-1]

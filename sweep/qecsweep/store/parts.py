@@ -1,0 +1,95 @@
+"""A table kept as a subfolder of Parquet files that never change.
+
+Invariant: at no moment does a row lie twice where pandas would read it. Compaction therefore writes the
+joined file under a name that pandas skips, deletes the parts, and renames it over the last one. That file
+lists the parts it replaces, so our readers miss nothing, and the next writer can finish the job.
+"""
+
+import json
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+
+from qecsweep.store.errors import DamagedFileError
+from qecsweep.store.folder import Folder, parse_parquet
+
+Row = dict[str, Any]
+
+_WORTH_COMPACTING = 16
+_SMALL_BYTES = 2**20
+_JOINED_BYTES = 2**26
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    folder: Folder
+    subfolder: str
+    schema: pa.Schema
+    loss: str  # what going on without a part costs
+
+    def append(self, rows: list[Row]) -> None:
+        name = f"{self.subfolder}/part-{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
+        self.folder.write_table(name, pa.Table.from_pylist(rows, self.schema))
+
+    def names(self) -> list[str]:
+        """The files that hold each row once."""
+        if not self.folder.exists(self._joined):
+            return list(self._visible())
+        replaced = set(self._replaced())
+        return [self._joined, *(name for name in self._visible() if name not in replaced)]
+
+    def rows(self, name: str) -> Iterator[Row]:
+        for batch in self._read(name).to_batches(max_chunksize=4096):
+            yield from batch.to_pylist(maps_as_pydicts="strict")
+
+    def damaged(self, name: str, reason: object) -> DamagedFileError:
+        return DamagedFileError(self.folder.show(name), reason, self.loss)
+
+    def compact(self) -> None:
+        small = [name for name, size in self._visible().items() if size < _SMALL_BYTES]
+        while len(small) >= _WORTH_COMPACTING:
+            tables: dict[str, pa.Table] = {}
+            room = _JOINED_BYTES
+            while small and room > 0:
+                name = small.pop(0)
+                tables[name] = self._read(name)
+                room -= tables[name].nbytes
+            joined = pa.concat_tables(tables.values()).combine_chunks()
+            note = {"replaces": json.dumps(list(tables))}
+            self.folder.write_table(self._joined, joined.replace_schema_metadata(note))
+            self.finish_compaction()
+
+    def finish_compaction(self) -> None:
+        if self.folder.exists(self._joined):
+            *others, last = self._replaced()
+            for name in others:
+                self.folder.delete(name)
+            self.folder.replace(self._joined, last)
+
+    @property
+    def _joined(self) -> str:
+        return f"{self.subfolder}/_joined.parquet"
+
+    def _replaced(self) -> list[str]:
+        names = json.loads(self._read(self._joined).schema.metadata[b"replaces"])
+        return [f"{self.subfolder}/{PurePosixPath(name).name}" for name in names]
+
+    def _visible(self) -> dict[str, int]:
+        """The size of each file that pandas reads."""
+        files = self.folder.files(self.subfolder)
+        return {name: info.size for name, info in files.items() if not info.base_name.startswith((".", "_"))}
+
+    def _read(self, name: str) -> pa.Table:
+        data = self.folder.read(name)
+        try:
+            table = parse_parquet(data).read(use_threads=False)
+            checked = table.select(self.schema.names).cast(self.schema)
+            checked.validate(full=True)
+        except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+            raise self.damaged(name, error) from error
+        return checked.replace_schema_metadata(table.schema.metadata)

@@ -1,0 +1,128 @@
+import subprocess
+import sys
+
+import pytest
+
+from harness.simulation import Card, Simulation, cards, tile
+from qecsweep.config.stop import StopRule
+from qecsweep.driver.point_state import PointState
+from qecsweep.driver.scheduler import Scheduler
+from qecsweep.store.tally import Tally
+from qecsweep_kernels.counts import Counts
+
+
+def names(count):
+    return [f"point{index}" for index in range(count)]
+
+
+def test_the_scheduler_needs_no_ray():
+    code = "import sys, qecsweep.driver.scheduler; sys.exit('ray' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("points", [1, 200])
+def test_a_thousand_mixed_failing_gpus_stay_busy_and_count_each_shot_once(points):
+    max_shots = 6 * 10**16 // points
+    scheduler = Scheduler(StopRule(max_shots=max_shots))
+    run = Simulation(scheduler, cards(1000, (1, 1, 0.5, 0.2)), seconds_between_faults=3600).run(names(points))
+
+    print(
+        f"utilisation {run.utilisation:.3f}, {run.faults} faults, {len(run.history) / run.now:.0f} shards/s"
+    )
+    assert run.faults > 100
+    assert run.utilisation >= 0.95
+    assert len(run.history) / run.now < 200
+    assert all(tile(run.stored[name], 0, max_shots) for name in names(points))
+
+
+@pytest.mark.parametrize("shard_shots", [1, 2, 3, 4, None])
+def test_six_shots_are_exactly_six(shard_shots):
+    run = Simulation(Scheduler(StopRule(max_shots=6), shard_shots), cards(2)).run(["a"])
+
+    assert tile(run.stored["a"], 0, 6)
+    assert max(shard.shots for shard in run.history) == (shard_shots or 6)
+
+
+def test_holes_are_filled_first():
+    point = PointState("a", Tally(Counts(300), 1.0))
+    point.taken.add(100, 100)
+    point.taken.add(500, 200)
+
+    run = Simulation(Scheduler(StopRule(max_shots=1000), 250), cards(1)).run([point])
+
+    assert run.stored["a"] == [(0, 100), (200, 450), (450, 500), (700, 950), (950, 1000)]
+
+
+@pytest.mark.parametrize("workers", [1, 8, 1000])
+@pytest.mark.parametrize("error_period", [2, 1000, 10**10])
+@pytest.mark.parametrize(
+    ("stop", "goal"), [(StopRule(max_errors=100), 100), (StopRule(relative_error=0.05), 400)]
+)
+def test_an_error_goal_is_met_and_hardly_passed(stop, goal, error_period, workers):
+    scheduler = Scheduler(stop)
+    Simulation(scheduler, cards(workers), error_period=error_period).run(["a"])
+
+    assert goal <= scheduler.points["a"].tally.counts.errors <= 1.1 * goal
+
+
+@pytest.mark.parametrize("workers", [1, 8])
+def test_kept_shots_and_seconds_end_a_point_on_time(workers):
+    by_kept, by_seconds = Scheduler(StopRule(max_kept=10**12)), Scheduler(StopRule(max_seconds=0.5))
+    for scheduler in (by_kept, by_seconds):
+        Simulation(scheduler, cards(workers)).run(["a"])
+
+    assert 10**12 <= by_kept.points["a"].tally.kept <= 1.001e12
+    assert 0.5 <= by_seconds.points["a"].tally.seconds <= 0.6
+
+
+def test_the_first_rule_that_is_met_ends_a_point():
+    scheduler = Scheduler(StopRule(max_errors=100, max_seconds=5))
+    Simulation(scheduler, cards(2), error_period=10**18).run(["a"])
+
+    assert scheduler.points["a"].tally.counts.errors == 0
+    assert 5 <= scheduler.points["a"].tally.seconds < 6
+
+
+def test_every_point_gets_early_data_before_any_gets_much():
+    run = Simulation(Scheduler(StopRule(max_shots=10**13)), cards(2), setup_seconds=2).run(names(40))
+
+    shots = dict.fromkeys(names(40), 0)
+    for shard in run.history:
+        shots[shard.point.point_id] += shard.shots
+        if min(shots.values()) > 0:
+            break
+    assert max(shots.values()) < 0.03e13
+
+
+def test_a_worker_stays_with_points_that_it_has_compiled():
+    run = Simulation(Scheduler(StopRule(max_shots=3 * 10**13)), cards(2), setup_seconds=2).run(names(40))
+
+    assert run.utilisation > 0.9
+
+
+def test_shards_of_a_slow_circuit_stay_short():
+    run = Simulation(Scheduler(StopRule(max_shots=2000)), cards(2), rate=20).run(["a"])
+
+    assert max(shard.shots for shard in run.history) < 30
+
+
+def test_a_node_of_broken_cards_is_retired_and_fails_no_point():
+    broken = [Card(f"broken{index}", broken=True) for index in range(8)]
+    scheduler = Scheduler(StopRule(max_shots=10**13))
+    run = Simulation(scheduler, [*cards(8), *broken]).run(names(20))
+
+    assert set(scheduler.blame.retired) == {card.seat for card in broken}
+    assert all(tile(run.stored[name], 0, 10**13) for name in names(20))
+
+
+@pytest.mark.parametrize("workers", [1, 2, 50])
+@pytest.mark.parametrize("shot", [0, 10**12])
+def test_a_point_that_keeps_failing_is_given_up_and_retires_no_worker(shot, workers):
+    scheduler = Scheduler(StopRule(max_shots=10**13))
+    run = Simulation(scheduler, cards(workers), poisoned=("point1", shot)).run(names(3))
+
+    assert scheduler.given_up == {"point1": "CUDARuntimeError"}
+    assert scheduler.blame.retired == {}
+    assert run.faults <= 10
+    assert tile(run.stored["point0"], 0, 10**13)
+    assert tile(run.stored["point2"], 0, 10**13)

@@ -1,0 +1,150 @@
+"""A seeded cluster in simulated time, which drives the real scheduler."""
+
+import heapq
+import itertools
+import random
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from qecsweep.driver.point_state import PointState
+from qecsweep.driver.scheduler import Scheduler
+from qecsweep_actors.job import Failed, Sampled, Worker
+from qecsweep_kernels.counts import Counts
+
+LATENCY = 0.002
+OVERHEAD = 0.001  # of each shard
+RESTART = 5.0
+
+
+@dataclass
+class Card:
+    seat: str
+    speed: float = 1.0
+    broken: bool = False
+    worker: Worker | None = None
+    shards: deque = field(default_factory=deque)
+    busy: bool = False
+
+
+@dataclass
+class Simulation:
+    """Every `error_period`-th shot is an error, and every other shot is discarded."""
+
+    scheduler: Scheduler
+    cards: list[Card]
+    rate: float = 1e11
+    error_period: int = 10**6
+    setup_seconds: float = 0.2
+    seconds_between_faults: float | None = None  # of one card; a tenth of the faults are hangs
+    poisoned: tuple[str, int] | None = None  # the point and the shot that raise wherever they run
+
+    def __post_init__(self):
+        self.now = 0.0
+        self.useful_seconds = 0.0
+        self.faults = 0
+        self.stored = defaultdict(list)
+        self.history = []
+        self._random = random.Random(1)
+        self._events = []
+        self._order = itertools.count()
+        self._cards = {card.seat: card for card in self.cards}
+
+    def run(self, points):
+        for point in points:
+            self.scheduler.add_point(PointState(point) if isinstance(point, str) else point)
+        for card in self.cards:
+            self._start(card)
+        self._police()
+        while not self.scheduler.done:
+            for shard in self.scheduler.assign(self.now):
+                self._after(LATENCY, self._arrive, shard)
+            self.now, _, action, arguments = heapq.heappop(self._events)
+            assert self.now < 1e5, "the sweep does not end"
+            action(*arguments)
+        return self
+
+    @property
+    def utilisation(self):
+        """The share of all cards' time that went into shots that were counted."""
+        return self.useful_seconds / (self.now * len(self.cards))
+
+    def _after(self, seconds, action, *arguments):
+        heapq.heappush(self._events, (self.now + seconds, next(self._order), action, arguments))
+
+    def _start(self, card):
+        if card.seat not in self.scheduler.blame.retired:
+            card.worker = Worker(f"{card.seat}@{self.now}", card.seat, f"speed {card.speed}")
+            self.scheduler.add_worker(card.worker)
+
+    def _stop(self, card):
+        card.worker, card.shards, card.busy = None, deque(), False
+        self._after(RESTART, self._start, card)
+
+    def _police(self):
+        for shard, failure in self.scheduler.overdue(self.now):
+            self._fail(shard, failure)
+        for seat in self.scheduler.blame.retired:
+            if self._cards[seat].worker:
+                self.scheduler.remove_worker(self._cards[seat].worker)
+                self._stop(self._cards[seat])
+        self._after(1, self._police)
+
+    def _card_of(self, shard):
+        card = self._cards[shard.worker.seat]
+        return card if card.worker == shard.worker else None
+
+    def _arrive(self, shard):
+        if card := self._card_of(shard):
+            card.shards.append(shard)
+            self._begin_next(card)
+
+    def _begin_next(self, card):
+        if card.busy or not card.shards:
+            return
+        card.busy, shard = True, card.shards.popleft()
+        setup = self.setup_seconds * shard.cold
+        seconds = OVERHEAD + shard.shots / (self.rate * card.speed) * self._random.uniform(0.9, 1.1)
+        lifetime = self._random.expovariate(1 / (self.seconds_between_faults or 1e30))
+        if card.broken or self._is_poisoned(shard):
+            self._after(LATENCY, self._fail, shard, Failed("CUDARuntimeError", died=False))
+        elif lifetime > setup + seconds:
+            self._after(setup + seconds, self._end, shard, seconds, setup)
+        elif self._random.random() < 0.9:
+            self._after(lifetime + 2, self._fail, shard, Failed("ActorDiedError", died=True))
+
+    def _is_poisoned(self, shard):
+        point, shot = self.poisoned or (None, 0)
+        return point == shard.point.point_id and 0 <= shot - shard.shot_offset < shard.shots
+
+    def _end(self, shard, seconds, setup):
+        if card := self._card_of(shard):
+            card.busy = False
+            self._begin_next(card)
+            self._after(LATENCY, self._finish, shard, seconds, setup)
+
+    def _finish(self, shard, seconds, setup):
+        if self._card_of(shard):
+            start, stop = shard.shot_offset, shard.shot_offset + shard.shots
+            errors = stop // self.error_period - start // self.error_period
+            counts = Counts(shard.shots, (stop + 1) // 2 - (start + 1) // 2, errors)
+            self.scheduler.finish(shard, Sampled(counts, seconds, setup, datetime.now(UTC)), self.now)
+            self.useful_seconds += shard.shots / (self.rate * self._card_of(shard).speed)
+            self.stored[shard.point.point_id].append((start, stop))
+            self.history.append(shard)
+
+    def _fail(self, shard, failure):
+        if card := self._card_of(shard):
+            self.faults += 1
+            self.scheduler.fail(shard, failure)
+            self._stop(card)
+
+
+def cards(count, speeds=(1.0,)):
+    return [Card(f"gpu{index}", speeds[index % len(speeds)]) for index in range(count)]
+
+
+def tile(ranges, start, stop):
+    """Whether the ranges hold each shot from start to stop exactly once."""
+    ranges = sorted(ranges)
+    return [start, *(end for _, end in ranges)] == [*(begin for begin, _ in ranges), stop]

@@ -1,0 +1,80 @@
+import time
+import uuid
+
+import pandas as pd
+import pytest
+from pyarrow.fs import FileSystem
+
+from harness.results import entry, fill, steps
+from qecsweep.store import lock
+from qecsweep.store.errors import StoreError
+from qecsweep.store.folder import open_folder
+from qecsweep.store.merge import merge_folders
+from qecsweep.store.summary import load_summary
+from qecsweep.store.writer import open_writer
+from qecsweep_kernels.errors import InputError
+
+server = pytest.importorskip("moto.server")
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    s3 = server.ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    s3.start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield "{}:{}".format(*s3.get_host_and_port())
+    s3.stop()
+
+
+@pytest.fixture
+def address(endpoint, monkeypatch):
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 3.0)
+    bucket = uuid.uuid4().hex
+    options = f"region=us-east-1&scheme=http&endpoint_override={endpoint}&allow_bucket_creation=true"
+    address = f"s3://key:secret@{bucket}/sweep?{options}"
+    FileSystem.from_uri(address)[0].create_dir(bucket)
+    return address
+
+
+def test_a_bucket_is_written_resumed_compacted_and_merged(address, tmp_path):
+    fill(address, steps(0, 100, 50))
+    merge_folders([fill(tmp_path / "local", steps(0, 200, 50))], address)
+    with open_writer(fill(address, steps(200, 320, 10))) as writer:
+        writer.compact()
+    merge_folders([address], tmp_path / "copy")
+
+    filesystem, root = FileSystem.from_uri(address)
+    assert len(open_folder(address).files("shards")) == 1
+    assert pd.read_parquet(f"{root}/shards", filesystem=filesystem).shots.sum() == 320
+    assert pd.read_parquet(f"{root}/summary.parquet", filesystem=filesystem).errors[0] == 32
+    assert load_summary(tmp_path / "copy").shots[0] == 320
+
+
+def test_a_second_writer_is_refused_without_showing_credentials(address):
+    with open_writer(address), pytest.raises(StoreError, match="in use") as refusal:
+        fill(address, [])
+
+    assert "secret" not in str(refusal.value)
+
+
+def test_the_lease_of_a_killed_writer_expires(address):
+    open_folder(address).write(".leases/killed", b"held")
+
+    assert load_summary(fill(address, [entry(0, 10)])).shots[0] == 10
+
+
+def test_a_writer_that_lost_its_lease_stores_nothing_more(address):
+    with open_writer(address) as writer:
+        writer.folder.delete(*writer.folder.files(".leases"))
+        time.sleep(lock.LEASE_SECONDS * 0.6)
+        writer.ledger.add(entry(0, 10))
+        with pytest.raises(StoreError, match="in use"):
+            writer.flush()
+
+    assert load_summary(address).empty
+
+
+def test_an_unknown_scheme_is_bad_input():
+    with pytest.raises(InputError, match="s3://bucket/folder"):
+        open_folder("s4://bucket/folder")
