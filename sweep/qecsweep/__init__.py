@@ -1,1 +1,49 @@
-"""Exact multi-GPU noise sweeps for quantum error correction circuits."""
+"""Exact multi-GPU noise sweeps for quantum error correction circuits.
+
+Each name is imported at its first use, so that `import qecsweep` is quick and loads neither Ray nor CuPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from qecsweep_actors import __version__
+from qecsweep_kernels.errors import CircuitError, DeviceError, InputError
+
+if TYPE_CHECKING:
+    from qecsweep.analysis.fit import fit
+    from qecsweep.analysis.plot import plot
+    from qecsweep.api import load, run
+    from qecsweep.driver.errors import SweepError
+    from qecsweep.sampler import Sampler
+
+__all__ = [
+    "CircuitError",
+    "DeviceError",
+    "InputError",
+    "Sampler",
+    "SweepError",
+    "__version__",
+    "fit",
+    "load",
+    "plot",
+    "run",
+]
+
+_MODULES = {
+    "Sampler": "sampler",
+    "SweepError": "driver.errors",
+    "fit": "analysis.fit",
+    "load": "api",
+    "plot": "analysis.plot",
+    "run": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,114 @@
+"""Sorting a summary's rows into curves, and curves into families that differ only in size."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
+
+from qecsweep.analysis.selection import records
+from qecsweep.config.messages import suggestion
+from qecsweep.config.sources import parameters_in_name
+from qecsweep.store.columns import parameter_columns
+from qecsweep_kernels.errors import InputError
+
+SIZE_NAMES = ("d", "distance", "d2", "L", "d1")
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    key: dict[str, Any]  # what tells it from the other families
+    rows: pd.DataFrame
+
+    def __str__(self) -> str:
+        return described(self.key)
+
+
+def described(values: dict[str, Any]) -> str:
+    def term(name: str, value: Any) -> str:
+        if name in ("circuit", "decoder"):
+            return str(value)
+        if name == "noise_model":
+            return str(value).partition(":")[0]
+        return f"{name} = {value:g}" if isinstance(value, float) else f"{name} = {value}"
+
+    return ", ".join(term(name, value) for name, value in values.items() if value != "")
+
+
+def parameters(table: pd.DataFrame) -> list[str]:
+    return [name for name in parameter_columns(table) if not name.startswith("#")]
+
+
+def numeric_parameters(table: pd.DataFrame) -> list[str]:
+    return [
+        name for name in parameters(table) if is_numeric_dtype(table[name]) and not is_bool_dtype(table[name])
+    ]
+
+
+def varying(table: pd.DataFrame) -> list[str]:
+    """The numeric parameters with several values: p first, then other strengths, then whole numbers."""
+    names = [name for name in numeric_parameters(table) if table[name].nunique() > 1]
+    return sorted(names, key=lambda name: (name != "p", not is_float_dtype(table[name])))
+
+
+def strengths(table: pd.DataFrame) -> list[str]:
+    """The parameters that look like noise strengths, with those that vary in front."""
+    names = dict.fromkeys([*varying(table), *numeric_parameters(table)])
+    return [name for name in names if name == "p" or (is_float_dtype(table[name]) and name not in SIZE_NAMES)]
+
+
+def checked_parameter(table: pd.DataFrame, name: str) -> str:
+    if name not in (known := numeric_parameters(table)):
+        raise InputError(f"There is no numeric parameter {name!r}. {suggestion(name, known)}")
+    return name
+
+
+def choose_axes(table: pd.DataFrame, x: str | None, size: str | None) -> tuple[str | None, str | None]:
+    """The noise parameter and the size parameter, by default from their names and types."""
+    candidates = varying(table)
+    x, size = (name and checked_parameter(table, name) for name in (x, size))
+    if x and x == size:
+        raise InputError(f"{x!r} cannot be both the noise strength and the size.")
+    usual = [name for name in SIZE_NAMES if name in candidates and name != x]
+    preferred = [name for name in (*strengths(table), *usual, *candidates) if name in candidates]
+    x = x or next((name for name in preferred if name != size), None)
+    return x, size or next((name for name in usual if name != x), None)
+
+
+def families(table: pd.DataFrame, x: str | None, size: str | None) -> list[Family]:
+    """Split by all but x, the size, and what merely follows them, as rounds = 3 * d does."""
+    # A name such as d=5,p=0.001 only repeats its parameters.
+    table = table.assign(circuit=["" if parameters_in_name(name) else name for name in table["circuit"]])
+    numeric = sorted(numeric_parameters(table), key=lambda name: table[name].nunique())
+    textual = [name for name in parameters(table) if name not in numeric]
+    keys: list[str] = []
+    for name in ("circuit", "decoder", "noise_model", *textual, *numeric):
+        if name in (x, size) or _count(table, [*keys, name]) == _count(table, keys):
+            continue
+        follows_size = size is not None and _follows(table, name, size, keys)
+        follows_x = x is not None and _follows(table, name, x, [*keys, size] if size else keys)
+        if name not in numeric or not (follows_size or follows_x):
+            keys.append(name)
+    return [Family(key, rows) for key, rows in grouped(table, keys, sort=False)]
+
+
+def grouped(
+    table: pd.DataFrame, keys: Sequence[str], sort: bool = True
+) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """Each group, with those of its keys' values that are not missing."""
+    if not keys:
+        yield {}, table
+        return
+    for _, rows in table.groupby(list(keys), dropna=False, sort=sort):
+        (values,) = records(rows[list(keys)].head(1))
+        yield {name: value for name, value in values.items() if pd.notna(value)}, rows
+
+
+def _follows(table: pd.DataFrame, name: str, leader: str, within: list[str]) -> bool:
+    together = _count(table, [*within, leader, name])
+    return together == _count(table, [*within, leader]) == _count(table, [*within, name])
+
+
+def _count(table: pd.DataFrame, columns: list[str]) -> int:
+    return len(table[columns].drop_duplicates()) if columns else 1

@@ -1,0 +1,1 @@
+"""The kinds of picture, each drawn on axes that it is given."""

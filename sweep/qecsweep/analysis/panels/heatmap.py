@@ -1,0 +1,54 @@
+"""The error rate over two parameters."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import LogNorm
+
+from qecsweep.analysis.families import Family
+from qecsweep.analysis.intervals import Floats
+from qecsweep.analysis.panels.marks import literal
+from qecsweep.analysis.selection import RateUnit
+from qecsweep_kernels.errors import InputError
+
+MAX_TICKS = 8
+
+
+def shown_rates(rows: pd.DataFrame, unit: RateUnit) -> Floats:
+    """The upper bound stands in for a rate of 0."""
+    return unit.convert(rows["error_rate"].mask(rows["error_rate"] == 0, rows["error_rate_high"]), rows)
+
+
+def colour_scale(table: pd.DataFrame, unit: RateUnit) -> LogNorm:
+    rates = shown_rates(table, unit)
+    rates = rates[rates > 0]
+    return LogNorm(rates.min() / 1.01, rates.max() * 1.01) if len(rates) else LogNorm(1e-3, 1)
+
+
+def draw_heatmap(ax: Axes, family: Family, x: str, y: str, unit: RateUnit, scale: LogNorm) -> None:
+    """A cell for each value of the grid, so that linear and logarithmic ranges both fill the picture."""
+    rows = family.rows.dropna(subset=[x, y])
+    if rows.duplicated([x, y]).any():
+        raise InputError(f"Several points have the same {x} and {y}. Choose among them with --where.")
+    (x_values, columns), (y_values, lines) = (
+        np.unique(rows[n].to_numpy(float), return_inverse=True) for n in (x, y)
+    )
+    cells = np.full((len(y_values), len(x_values)), np.nan)
+    cells[lines, columns] = shown_rates(rows, unit)
+    mesh = ax.pcolormesh(
+        np.arange(len(x_values) + 1) - 0.5, np.arange(len(y_values) + 1) - 0.5, cells, norm=scale
+    )
+    ax.figure.colorbar(mesh, ax=ax, label=f"Logical error rate {unit}")
+    if (unseen := (rows["error_rate"] == 0).to_numpy()).any():
+        ax.plot(columns[unseen], lines[unseen], "v", color="white", mec="0.2", mew=0.5, ms=5)
+        ax.set_title("▽ none seen: 95% upper bound", loc="right", fontsize="x-small", color="0.4")
+    _label(ax.xaxis, x, x_values)
+    _label(ax.yaxis, y, y_values)
+    ax.set_title(literal(family), loc="left", fontsize="small")
+
+
+def _label(axis: Axis, name: str, values: Floats) -> None:
+    places = range(0, len(values), max(1, -(-len(values) // MAX_TICKS)))
+    axis.set_ticks(places, [f"{values[place]:.3g}" for place in places], fontsize="small")
+    axis.set_label_text(literal(name))

@@ -1,0 +1,142 @@
+"""Pictures of a summary: which panels to draw, and the figure that holds them."""
+
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import matplotlib
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from qecsweep.analysis.families import checked_parameter, choose_axes, families, strengths, varying
+from qecsweep.analysis.gaps import has_gaps
+from qecsweep.analysis.panels.curves import Curves
+from qecsweep.analysis.panels.gap_cuts import draw_gap_cuts
+from qecsweep.analysis.panels.heatmap import colour_scale, draw_heatmap
+from qecsweep.analysis.selection import RateUnit, Results, selected
+from qecsweep.config.messages import suggestion
+from qecsweep_kernels.errors import InputError
+
+KINDS = ("main", "errors", "discards", "heatmap", "gaps")
+PANEL_INCHES = (5.0, 3.8)
+MAX_PANELS = 12
+MIN_HEATMAP_SIDE = 4  # values of each parameter, for the main plot to be a heat map
+
+Panel = Callable[[Axes], None]
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    kind: str = "main"
+    x: str | None = None
+    y: str | None = None
+    size: str | None = None
+    where: str | None = None
+    unit: RateUnit = RateUnit()  # noqa: RUF009 - frozen
+
+
+def plot(
+    results: Results,
+    kind: str = "main",
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    size: str | None = None,
+    where: str | None = None,
+    per_round: str | int | None = None,
+    per_observable: str | int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a summary or a results folder, and return the axes. The options are those of `qecsweep plot`.
+
+    Where the picture has several panels, the others are in `ax.figure.axes`; given axes get the first only.
+    """
+    panels = _panels(results, View(kind, x, y, size, where, RateUnit(per_round, per_observable)))
+    if ax is None:
+        from matplotlib import pyplot
+
+        return _laid_out(pyplot.figure(), panels).axes[0]
+    panels[0](ax)
+    return ax
+
+
+def rendered(results: Results, view: View, file_format: str) -> bytes:
+    figure = _laid_out(Figure(), _panels(results, view))
+    buffer = io.BytesIO()
+    # Journals ask for TrueType in place of matplotlib's Type 3 fonts.
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(buffer, format=file_format, dpi=200, bbox_inches="tight")
+    return buffer.getvalue()
+
+
+def main_plot_png(summary: pd.DataFrame) -> bytes:
+    with warnings.catch_warnings(action="ignore"):
+        return rendered(summary, View(), "png")
+
+
+def _panels(results: Results, view: View) -> list[Panel]:
+    if view.kind not in KINDS:
+        raise InputError(f"There is no kind of plot {view.kind!r}. {suggestion(view.kind, KINDS)}")
+    table = view.unit.attached(selected(results, view.where))
+    if view.kind == "gaps":
+        if view.unit != RateUnit():
+            raise InputError("A plot of gap cuts is per kept shot. Leave out per-round and per-observable.")
+        return [partial(draw_gap_cuts, table=table)]
+    if view.kind == "heatmap" or (view.kind == "main" and (view.y or (not view.x and _suits_heatmap(table)))):
+        return _heatmaps(table, view)
+    curves = Curves(table, *choose_axes(table, view.x, view.size), view.unit)
+    if view.kind != "main":
+        return [curves.draw_errors if view.kind == "errors" else curves.draw_discards]
+    panels: list[Panel] = [curves.draw_errors]
+    if table["custom_counts"].map(has_gaps).all():
+        panels.append(partial(draw_gap_cuts, table=table))
+    return [*panels, curves.draw_discards] if table["discards"].any() else panels
+
+
+def _suits_heatmap(table: pd.DataFrame) -> bool:
+    names = [name for name in strengths(table) if table[name].nunique() >= MIN_HEATMAP_SIDE][:2]
+    if len(names) < 2:
+        return False
+    found = families(table, *names)
+    cells = table[names[0]].nunique() * table[names[1]].nunique()
+    return len(found) <= MAX_PANELS and all(
+        cells / 2 <= len(f.rows) and not f.rows.duplicated(names).any() for f in found
+    )
+
+
+def _heatmaps(table: pd.DataFrame, view: View) -> list[Panel]:
+    free = [name for name in varying(table) if name not in (view.x, view.y)]
+    wanted = [name and checked_parameter(table, name) for name in (view.x, view.y)]
+    x, y = (name or (free.pop(0) if free else "") for name in wanted)
+    if not (x and y) or x == y:
+        raise InputError("A heat map needs two numeric parameters that vary. Name them with --x and --y.")
+    table = view.unit.unsaturated(table)
+    found = families(table, x, y)
+    if not 0 < len(found) <= MAX_PANELS:
+        raise InputError(f"There would be {len(found)} heat maps. Choose 1 to {MAX_PANELS} with --where.")
+    scale = colour_scale(table, view.unit)
+    return [partial(draw_heatmap, family=family, x=x, y=y, unit=view.unit, scale=scale) for family in found]
+
+
+def _laid_out(figure: Figure, panels: list[Panel]) -> Figure:
+    columns = 2 if len(panels) == 4 else min(3, len(panels))
+    lines = -(-len(panels) // columns)
+    figure.set_layout_engine("constrained")
+    axes = [figure.add_subplot(lines, columns, number + 1) for number in range(len(panels))]
+    for panel, ax in zip(panels, axes, strict=True):
+        panel(ax)
+    figure.set_size_inches(PANEL_INCHES[0] * columns, PANEL_INCHES[1] * lines)
+    # A legend beside its panel gets room of its own.
+    legends = [legend for ax in axes if (legend := ax.get_legend()) and legend.get_gid() == "beside"]
+    if legends:
+        extents = [legend.get_window_extent() for legend in legends]
+        width, height = (
+            max(getattr(box, side) for box in extents) / figure.dpi for side in ("width", "height")
+        )
+        figure.set_size_inches(
+            (PANEL_INCHES[0] + width) * columns, max(PANEL_INCHES[1], height + 0.8) * lines
+        )
+    return figure

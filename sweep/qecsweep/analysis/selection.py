@@ -1,0 +1,99 @@
+"""Choosing the rows of a summary, and the rate that is read from them."""
+
+import os
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from qecsweep.analysis import rates
+from qecsweep.analysis.intervals import Floats
+from qecsweep.config.expression import Expression
+from qecsweep.config.messages import located
+from qecsweep.config.values import positive_number
+from qecsweep.store.summary import load_summary
+from qecsweep_kernels.errors import InputError
+
+Results = pd.DataFrame | str | os.PathLike[str]
+
+
+def selected(results: Results, where: str | None = None) -> pd.DataFrame:
+    """The rows with shots for which the condition holds.
+
+    Rows that the last config does not cover may come from an older circuit under the same name. They are
+    left out unless the condition speaks of `in_config`.
+    """
+    with located("where"):
+        condition = Expression(where) if where else None
+    table = results if isinstance(results, pd.DataFrame) else load_summary(results)
+    if not (condition and "in_config" in condition.names) and not table["in_config"].all():
+        warnings.warn(
+            f"{(~table['in_config']).sum()} points that the last config does not cover are left out. "
+            "To include them, select with the condition 'in_config or not in_config'.",
+            stacklevel=3,
+        )
+        table = table[table["in_config"]]
+    if condition:
+        with located("where"):
+            condition.require(map(str, table.columns))
+            table = table[np.array([condition.holds(row) for row in records(table)], dtype=bool)]
+    table = table[table["shots"] > 0]
+    if table.empty:
+        raise InputError(f"No point {f'with {where} ' if where else ''}has any shots.")
+    return table.reset_index(drop=True)
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows of Python values. A missing one is NaN, which every comparison takes."""
+    filled = table.astype(object).where(table.notna(), np.nan)
+    return [{str(name): value for name, value in row.items()} for row in filled.to_dict("records")]
+
+
+@dataclass(frozen=True, slots=True)
+class RateUnit:
+    """Per kept shot, unless expressions in the parameters give the number of rounds or of observables."""
+
+    per_round: str | int | None = None
+    per_observable: str | int | None = None
+
+    def __str__(self) -> str:
+        units = ["round"] * bool(self.per_round) + ["observable"] * bool(self.per_observable)
+        return f"per {' and '.join(units) or 'kept shot'}"
+
+    def attached(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with what `convert` needs, under names that no parameter of a grid can have."""
+        counted = [max(1, len(errors)) for errors in table["observable_errors"]]
+        rounds = _evaluated("per-round", self.per_round, table) if self.per_round else 1
+        observables = (
+            _evaluated("per-observable", self.per_observable, table) if self.per_observable else counted
+        )
+        return table.assign(**{"#rounds": rounds, "#observables": observables})
+
+    def convert(self, rate: ArrayLike, rows: pd.DataFrame) -> Floats:
+        observables: ArrayLike = rows["#observables"].to_numpy()
+        if self.per_observable:
+            rate, observables = rates.per_observable(rate, observables), 1
+        if self.per_round:
+            return rates.per_round(rate, rows["#rounds"].to_numpy(), observables)
+        return np.asarray(rate, dtype=float)
+
+    def unsaturated(self, rows: pd.DataFrame) -> pd.DataFrame:
+        if not self.per_round:
+            return rows
+        saturated = rates.is_saturated(rows["error_rate"], rows["#observables"])
+        if saturated.any():
+            warnings.warn(
+                f"{saturated.sum()} points are saturated: their shots fail about as often as a coin toss, "
+                "which leaves the rate per round open. They are left out; the rate per shot shows them.",
+                stacklevel=3,
+            )
+        return rows[~saturated]
+
+
+def _evaluated(option: str, text: str | int, table: pd.DataFrame) -> list[float]:
+    with located(option):
+        expression = Expression(str(text))
+        return [positive_number(expression(row)) for row in records(table)]

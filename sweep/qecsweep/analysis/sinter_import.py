@@ -1,0 +1,144 @@
+"""Reading sinter's CSV, also after a spreadsheet has saved it. A count is read exactly or refused."""
+
+import csv
+import hashlib
+import io
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from qecsweep.analysis.sinter_export import FORMULA
+from qecsweep.config import values
+from qecsweep.config.files import read_text
+from qecsweep.config.messages import located
+from qecsweep.config.point import Label, Value
+from qecsweep.store.columns import RESULT_COLUMNS
+from qecsweep.store.merge import ImportedCounts
+from qecsweep_kernels.counts import Counts
+from qecsweep_kernels.errors import InputError
+
+MAX_CSV_BYTES = 2**30
+REQUIRED = ("shots", "errors", "discards", "seconds", "decoder", "strong_id", "json_metadata")
+_TORN = "If sinter was stopped while it wrote this line, delete the line."
+
+
+def read_sinter_files(paths: Iterable[Path]) -> list[ImportedCounts]:
+    """Each row gets a key made from its content, by which a folder knows a row that it already holds."""
+    rows = []
+    labels: dict[str, Label] = {}
+    for path in paths:
+        seen: Counter[str] = Counter()
+        for line, cells in _rows(path):
+            with located(f"{path}, line {line}"):
+                point_id, label, counts, seconds = _parsed(cells)
+                if labels.setdefault(point_id, label) != label:
+                    raise InputError(
+                        f"The strong_id {point_id!r} is both ({labels[point_id]}) and ({label})."
+                    )
+            content = [point_id, counts.shots, counts.discards, counts.errors, seconds, counts.custom_counts]
+            digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:24]
+            seen[digest] += 1  # equal rows of one file are separate increments
+            rows.append(ImportedCounts(point_id, label, f"{digest}-{seen[digest]}", counts, seconds))
+    return rows
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    text = read_text(path, MAX_CSV_BYTES)
+    found = re.search(r"(?im)^.*?\bstrong_id\b.*$", text)
+    if not found:
+        raise InputError(f"{path} has no header of sinter's, with the columns {', '.join(REQUIRED)}.")
+    skipped = text.count("\n", 0, found.start())
+    csv.field_size_limit(MAX_CSV_BYTES)
+    delimiter = max(",;\t", key=found[0].count)
+    reader = csv.reader(io.StringIO(text[found.start() :]), delimiter=delimiter, skipinitialspace=True)
+    header = [cell.strip().lower() for cell in next(reader)]
+    for name in REQUIRED:
+        if header.count(name) != 1:
+            raise InputError(f"{path}, line {skipped + 1}: The header must have one column named {name!r}.")
+    needed = max(header.index(name) for name in (*REQUIRED, "custom_counts") if name in header) + 1
+    unended = 0 if text.endswith("\n") else text.count("\n") + 1
+    line = skipped + 2
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells) and [cell.lower() for cell in cells] != header:
+            optional = header[needed - 1] == "custom_counts" and line != unended
+            if len(cells) < needed - optional or any(cells[len(header) :]):
+                raise InputError(
+                    f"{path}, line {line}: There are {len(cells)} cells, not {len(header)}. {_TORN}"
+                )
+            yield line, dict(zip(header, cells, strict=False))
+        line = skipped + reader.line_num + 1
+
+
+def _parsed(cells: dict[str, str]) -> tuple[str, Label, Counts, float]:
+    shots, errors, discards = (_count(name, cells[name]) for name in ("shots", "errors", "discards"))
+    if errors + discards > shots:
+        raise InputError(f"{errors} errors and {discards} discards are more than the {shots} shots.")
+    custom = _json("custom_counts", cells.get("custom_counts") or "{}")
+    with located("custom_counts"):
+        if not isinstance(custom, dict):
+            raise InputError('Expected an object such as {"C0":5}.')
+        custom = {values.text(key): values.whole_number(count) for key, count in custom.items()}
+    if not cells["strong_id"]:
+        raise InputError("The strong_id is empty.")
+    label = _label(_json("json_metadata", cells["json_metadata"] or "null"), _text(cells["decoder"]))
+    counts = Counts(shots=shots, discards=discards, errors=errors, custom_counts=custom)
+    return _text(cells["strong_id"]), label, counts, _seconds(cells["seconds"])
+
+
+def _count(name: str, cell: str) -> int:
+    with located(name):
+        if re.fullmatch(r"\d{1,3}(\.\d{3}|,000)", cell):
+            raise InputError(f"{cell!r} has a decimal mark or a thousands separator. Write digits alone.")
+        if (rounded := re.fullmatch(r"\d[.,](\d+)E\+(\d{1,2})", cell)) and len(rounded[1]) < int(rounded[2]):
+            raise InputError(
+                f"A spreadsheet has rounded this count to {cell}. Import the file that sinter wrote."
+            )
+        grouped = re.fullmatch(r"\d{1,3}([,.'\u2019\s])\d{3}(\1\d{3})*", cell)
+        return values.whole_number(cell.replace(grouped[1], "") if grouped else cell)
+
+
+def _seconds(cell: str) -> float:
+    """Of a comma and a point, the later is the decimal mark. sinter never writes a lone comma."""
+    digits = re.sub(r"[\s'\u2019]|[,.](?=.*[,.])", "", cell).replace(",", ".")
+    try:
+        if 0 <= float(digits) < math.inf:
+            return float(digits)
+    except ValueError:
+        pass
+    raise InputError(f"seconds: {cell!r} is not a time.")
+
+
+def _json(name: str, cell: str) -> Any:
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not JSON ({error}). {_TORN}") from None
+
+
+def _text(cell: str) -> str:
+    return values.text(cell.removeprefix("'") if FORMULA.match(cell) else cell)
+
+
+def _label(metadata: Any, decoder: str) -> Label:
+    named = dict(metadata) if isinstance(metadata, dict) else {"metadata": metadata}
+    with located("json_metadata"):
+        circuit, noise_model = (values.text(str(named.pop(name, ""))) for name in ("circuit", "noise_model"))
+        for name in RESULT_COLUMNS.intersection(named):
+            raise InputError(f"The key {name!r} is the name of a column of the results. Rename it.")
+        parameters = {values.text(name): _value(value) for name, value in named.items() if value is not None}
+    return Label(circuit, parameters, decoder, noise_model)
+
+
+def _value(value: Any) -> Value:
+    """What fits no column's type is kept as JSON text."""
+    try:
+        return values.parameter_value(value)
+    except InputError:
+        if isinstance(value, str):
+            raise
+        return json.dumps(value, sort_keys=True, separators=(",", ":"))

@@ -1,0 +1,72 @@
+"""The built-in generators. Each gives text with placeholders, so one call serves every noise strength."""
+
+import re
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+import stim
+
+from qecsweep.circuits.distillation import fifteen_to_one
+from qecsweep.config.messages import located
+from qecsweep.config.values import whole_number
+from qecsweep_kernels.errors import InputError
+
+MAX_DISTANCE = 101
+STIM_TASKS = (
+    "surface_code:rotated_memory_x",
+    "surface_code:rotated_memory_z",
+    "surface_code:unrotated_memory_x",
+    "surface_code:unrotated_memory_z",
+    "repetition_code:memory",
+    "color_code:memory_xyz",
+)
+_NOISE_OPTIONS = (
+    "after_clifford_depolarization",
+    "after_reset_flip_probability",
+    "before_measure_flip_probability",
+    "before_round_data_depolarization",
+)
+
+
+def stim_memory(task: str, d: int, rounds: int | None = None) -> str:
+    """Stim's circuit with all four of its noise options at p."""
+    with located("d"):
+        d = whole_number(d, 2, MAX_DISTANCE)
+    with located("rounds"):
+        rounds = whole_number(d if rounds is None else rounds, 1)
+    try:
+        circuit = stim.Circuit.generated(
+            task, distance=d, rounds=rounds, **dict.fromkeys(_NOISE_OPTIONS, 0.125)
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    # Stim prints six digits, so p goes in afterwards.
+    return re.sub(r"(DEPOLARIZE[12]|_ERROR)\(0\.125\)", r"\1({p})", str(circuit))
+
+
+def coherent_memory(basis: str, d: int, rounds: int | None = None, twirl: bool = False) -> str:
+    """The rotated surface code with R_Z(theta), or its Pauli twirl, wherever Stim's depolarizes."""
+    if twirl not in (True, False):
+        raise InputError(f"twirl: {twirl!r} is not true or false.")
+    noise = "Z_ERROR({sin(pi * theta / 2) ** 2})" if twirl else "R_Z[noise]({theta})"
+    return re.sub(
+        r"DEPOLARIZE[12]\(\{p\}\)", noise, stim_memory(f"surface_code:rotated_memory_{basis}", d, rounds)
+    )
+
+
+def without_noise(generator: Callable[..., str]) -> Callable[..., str]:
+    """For a named noise model. A built-in's noise is on the lines that hold a placeholder."""
+
+    @wraps(generator)
+    def clean(**arguments: Any) -> str:
+        return re.sub(r"(?m)^.*\(\{.*\}\).*\n", "", generator(**arguments))
+
+    return clean
+
+
+GENERATORS: dict[str, Callable[..., str]] = {
+    **{task: partial(stim_memory, task) for task in STIM_TASKS},
+    **{f"surface_code:coherent_memory_{basis}": partial(coherent_memory, basis) for basis in "xz"},
+    "distillation:15_to_1": fifteen_to_one,
+}

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qecsweep.cli.options import Folder, PerObservable, PerRound, Size, Where, X, write_output
+from qecsweep_kernels.errors import InputError
+
+FORMATS = ("png", "svg", "pdf")
+
+
+def command(
+    folder: Folder,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .svg or .pdf file.")],
+    kind: Annotated[str, typer.Option(help="main, errors, discards, heatmap or gaps.")] = "main",
+    x: X = None,
+    y: Annotated[str | None, typer.Option("--y", help="A heat map's second parameter.")] = None,
+    size: Size = None,
+    where: Where = None,
+    per_round: PerRound = None,
+    per_observable: PerObservable = None,
+) -> None:
+    """Draw error and discard rates, a heat map, or gap cuts."""
+    from qecsweep.analysis.plot import View, rendered
+    from qecsweep.analysis.selection import RateUnit
+
+    file_format = out.suffix.lower().removeprefix(".")
+    if file_format not in FORMATS:
+        raise InputError(f"--out {out} must end in one of: .{', .'.join(FORMATS)}.")
+    view = View(kind, x, y, size, where, RateUnit(per_round, per_observable))
+    write_output(out, rendered(folder, view, file_format))

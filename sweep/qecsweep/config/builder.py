@@ -1,0 +1,120 @@
+"""From a label to its point: fill in the circuit, add or rescale its noise, and choose its outputs."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from qecsweep.circuits.add_noise import add_noise, is_clean
+from qecsweep.circuits.noise_models import MODELS
+from qecsweep.config.decoders import ModelFiles, decoders_of
+from qecsweep.config.expression import Expression
+from qecsweep.config.grid import with_inputs
+from qecsweep.config.messages import located
+from qecsweep.config.point import Label, Parameters, Point, identify
+from qecsweep.config.postselect import WORDS, checked_indices, postselected_detectors
+from qecsweep.config.schema import Config
+from qecsweep.config.sources import sources_of
+from qecsweep.config.values import number
+from qecsweep_kernels.circuit.census import census
+from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.scaling import scale_noise
+from qecsweep_kernels.decoding.spec import DecoderSpec
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.task import Task
+
+_parsed = lru_cache(maxsize=4)(parse_circuit)
+
+
+class PointBuilder:
+    def __init__(self, config: Config, folder: Path) -> None:
+        self.config = config
+        self.sources = {source.name: source for source in sources_of(config, folder)}
+        self.decoders = decoders_of(config, folder)
+        self.noise_model = MODELS[config.noise.model] if config.noise.model else None
+        with located("decoder_model"):
+            self._models = ModelFiles(config.decoder_model, folder) if config.decoder_model else None
+
+    def build(self, label: Label) -> Point:
+        with located(label):
+            task = self._task(self._circuit(label), label.parameters)
+            decoder = self._decoder(label)
+            return Point(identify(task, decoder), label, task, decoder)
+
+    def names_read(self, label: Label) -> set[str]:
+        """The parameters that building this point looks at, directly or through [derive]."""
+        rule = self.config.postselect
+        names = self._circuit_names(label)
+        names.update(self.noise_model.parameters if self.noise_model else ())
+        names.update(["p"] if self.config.noise.rescale_from else ())
+        names.update(Expression(rule).names if isinstance(rule, str) and rule.lower() not in WORDS else ())
+        names.update(self._models.names(label.parameters) if self._models else ())
+        return with_inputs(self.config, names)
+
+    def _circuit_names(self, label: Label) -> set[str]:
+        source = self.sources[label.circuit]
+        return {*source.arguments(label.parameters), *source.template(label.parameters).names}
+
+    def _circuit(self, label: Label) -> Circuit:
+        circuit = _parsed(self.sources[label.circuit].template(label.parameters).filled(label.parameters))
+        if self.config.noise.rescale_from:
+            if "p" in with_inputs(self.config, self._circuit_names(label)):
+                raise InputError(
+                    "rescale_from would apply p twice, as the circuit takes p itself. Remove it."
+                )
+            if is_clean(circuit):
+                raise InputError(
+                    "p changes nothing: the circuit has no noise to rescale. To add noise, put "
+                    'model = "uniform", or another, in place of rescale_from.'
+                )
+        return self._noisy(circuit, label.parameters)
+
+    def _noisy(self, circuit: Circuit, parameters: Parameters) -> Circuit:
+        if self.noise_model:
+            return add_noise(circuit, self.noise_model.rules(parameters))
+        if not self.config.noise.rescale_from:
+            return circuit
+        if "p" not in parameters:
+            raise InputError("noise.rescale_from needs the parameter p. Give it values under [grid].")
+        with located("p"):
+            if (strength := number(parameters["p"])) < 0:
+                raise InputError(f"{strength} is below 0.")
+        return scale_noise(circuit, strength / self.config.noise.rescale_from)
+
+    def _task(self, circuit: Circuit, parameters: Parameters) -> Task:
+        config, counted = self.config, census(circuit)
+        if not counted.num_observables and not counted.num_exp_vals:
+            raise InputError("The circuit has no observable, so no shot can fail. Add an OBSERVABLE_INCLUDE.")
+        with located("observables"):
+            scored = sorted(
+                set(checked_indices(config.observables or (), counted.num_observables, "observable"))
+            )
+        outputs = counted.num_detectors + counted.num_observables
+        if isinstance(config.reference, tuple) and len(config.reference) != outputs:
+            raise InputError(
+                f"reference: There are {len(config.reference)} bits for {counted.num_detectors} detectors and "
+                f"{counted.num_observables} observables. Give one for each."
+            )
+        return Task(
+            circuit,
+            postselect=postselected_detectors(config.postselect, circuit, parameters),
+            observables=tuple(scored) if 0 < len(scored) < counted.num_observables else None,
+            reference=config.reference,
+            precision=config.precision,
+        )
+
+    def _decoder(self, label: Label) -> DecoderSpec:
+        spec, parameters = self.decoders[label.decoder], label.parameters
+        if not (self._models and spec.decodes):
+            return spec
+        with located("decoder_model"):
+            template = self._models.template(parameters)
+            text = template.filled(parameters)
+            if not self._models.is_circuit:
+                return replace(spec, model=text)
+            model = _parsed(text)
+            if self.noise_model:
+                has_own_noise = not is_clean(model)
+            else:
+                has_own_noise = "p" in with_inputs(self.config, self._models.names(parameters))
+            return replace(spec, model=model if has_own_noise else self._noisy(model, parameters))

@@ -1,0 +1,50 @@
+"""The files that a config names."""
+
+import glob
+import re
+from pathlib import Path
+
+from qecsweep_kernels.errors import InputError
+
+MAX_FILE_BYTES = 64 * 2**20
+
+
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+    """Bytes that are not UTF-8 are replaced, which is harmless in a comment and refused elsewhere."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(max_bytes + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+    if len(text) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB.")
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Unpack it if it is compressed, or save it as UTF-8.")
+    return text
+
+
+def matching_files(pattern: str, folder: Path) -> list[Path]:
+    """The file of that very name, which may hold brackets, or else the pattern's matches, d9 before d11."""
+    try:
+        wanted = Path(pattern).expanduser()
+        if (folder / wanted).is_file():
+            return [folder / wanted]
+        for form in (str(wanted), str(wanted).replace("[", "[[]")):
+            names = glob.glob(form, root_dir=folder, recursive=True)  # noqa: PTH207 - may be absolute
+            if paths := [folder / name for name in sorted(names, key=_natural) if (folder / name).is_file()]:
+                return paths
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot look for {pattern!r}: {error}.") from None
+    raise InputError(f"No file matches {pattern!r}. Paths are relative to {folder.resolve()}.")
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(20), name)
+
+
+def split_function(reference: str, folder: Path) -> tuple[Path, str] | None:
+    """The file and the function of "my_file.py:function"; None if it is not of that form."""
+    file, _, function = reference.rpartition(":")
+    if reference.endswith(".py"):
+        raise InputError(f"Name the function too, as in '{reference}:function'.")
+    return (folder / file, function) if file.endswith(".py") else None

@@ -1,0 +1,72 @@
+"""Compiling a point ahead of its run, and the warnings that its reference run gives cause for."""
+
+from collections.abc import Hashable, Sequence
+
+from qecsweep_kernels.program import Program, compile_task
+
+from qecsweep.config.messages import located
+from qecsweep.config.point import Label, Point
+from qecsweep_kernels.decoding.check import check_decoder
+
+MAX_NAMED = 12
+
+
+class OutputWatch:
+    """Collects one warning of each kind for each circuit."""
+
+    def __init__(self) -> None:
+        self._warnings: dict[Hashable, str] = {}
+        self._references: dict[Hashable, tuple[Label, list[int]]] = {}
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._warnings.values())
+
+    def look_at(self, label: Label, program: Program) -> None:
+        if program.task.reference != "noiseless":
+            return
+        if random := random_outputs(program):
+            self._warnings.setdefault(
+                (label.circuit, "random"),
+                f"{label}: Random even without noise: {named(random)}. Discards and errors are counted "
+                "against one arbitrary outcome. If that is not meant, check the circuit, or set "
+                'reference = "raw".',
+            )
+        self._compare_reference(label, program)
+
+    def _compare_reference(self, label: Label, program: Program) -> None:
+        bits = [int(bit) for bit in program.reference]
+        shape = program.census.num_detectors, program.census.num_observables
+        first, first_bits = self._references.setdefault((label.circuit, shape), (label, bits))
+        names = [f"{kind}{index}" for kind, count in zip("DL", shape, strict=True) for index in range(count)]
+        if changed := [name for name, a, b in zip(names, bits, first_bits, strict=True) if a != b]:
+            self._warnings.setdefault(
+                (label.circuit, "changes"),
+                f"The noiseless reference changes across the grid: {named(changed)} between ({first}) and "
+                f"({label}). If a rotation is noise, tag it, as in R_Z[noise](0.02); "
+                "or give the reference's bits.",
+            )
+
+
+def compile_point(point: Point, watch: OutputWatch) -> Program:
+    with located(point.label):
+        program = compile_task(point.task)
+        check_decoder(point.decoder, program)
+    watch.look_at(point.label, program)
+    return program
+
+
+def random_outputs(program: Program) -> list[str]:
+    """The post-selected detectors and scored observables that are random in the reference run."""
+    task = program.task
+    detectors = sorted(set(program.random_detectors).intersection(task.postselect))
+    observables = [i for i in program.random_observables if task.observables is None or i in task.observables]
+    return [f"D{index}" for index in detectors] + [f"L{index}" for index in observables]
+
+
+def named(outputs: Sequence[str]) -> str:
+    words = {"D": "detector", "L": "observable"}
+    shown = [f"{words[name[0]]} {name[1:]}" for name in outputs]
+    if len(shown) > MAX_NAMED:
+        shown[MAX_NAMED // 2 : -MAX_NAMED // 2] = [f"{len(shown) - MAX_NAMED} more"]
+    return ", ".join(shown)

@@ -1,0 +1,53 @@
+"""One circuit with every setting that decides its counts.
+
+Invariant: a point's id is a hash of what decides its counts and of nothing else. Ids are stored with
+results, so a change to what is hashed would make every stored point start over.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.decoding.spec import DecoderSpec
+from qecsweep_kernels.task import Task
+
+Value = bool | int | float | str
+Parameters = Mapping[str, Value]
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """What a point is called in tables."""
+
+    circuit: str
+    parameters: Parameters
+    decoder: str = "none"
+    noise_model: str = ""  # the exact variant, where a named model added the noise
+
+    def __str__(self) -> str:
+        terms = [f"{name}={value}" for name, value in self.parameters.items()]
+        terms = [self.circuit, *(term for term in terms if term not in self.circuit.split(","))]
+        return " ".join(terms if self.decoder == "none" else [*terms, self.decoder])
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    point_id: str
+    label: Label
+    task: Task
+    decoder: DecoderSpec
+
+
+def identify(task: Task, decoder: DecoderSpec) -> str:
+    decisive = {
+        "circuit": circuit_digest(task.circuit).hex(),
+        "postselect": task.postselect,
+        "observables": task.observables,
+        "reference": task.reference,
+        "precision": task.precision,
+        "method": "direct",
+        **decoder.identity(),
+    }
+    return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,53 @@
+"""Which detectors discard a shot."""
+
+import operator
+from collections.abc import Iterable, Mapping
+
+from qecsweep.config.expression import Expression
+from qecsweep.config.messages import located
+from qecsweep_kernels.circuit.census import census, detector_coordinates
+from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.errors import InputError
+
+WORDS = ("all", "none")
+
+
+def postselected_detectors(
+    rule: str | Iterable[int], circuit: Circuit, parameters: Mapping[str, object] | None = None
+) -> tuple[int, ...]:
+    """The indices, sorted, with those of DISCARD. An expression sees `index`, `coords` and the parameters."""
+    counted = census(circuit)
+    with located("postselect"):
+        if not isinstance(rule, str):
+            chosen = checked_indices(rule, counted.num_detectors, "detector")
+        elif rule.lower() in WORDS:
+            chosen = list(range(counted.num_detectors if rule.lower() == "all" else 0))
+        else:
+            chosen = _matching(Expression(rule), circuit, parameters or {})
+    return tuple(sorted({*chosen, *counted.discard_detectors}))
+
+
+def checked_indices(values: Iterable[int], count: int, noun: str) -> list[int]:
+    try:
+        listed = list(values)
+        indices = [operator.index(value) for value in listed]
+    except TypeError:
+        raise InputError(f"Give a list of {noun} indices, which are whole numbers.") from None
+    if any(isinstance(value, bool) for value in listed):
+        raise InputError(f"Give a list of {noun} indices, not a mask of true and false.")
+    for index in indices:
+        if not 0 <= index < count:
+            raise InputError(f"There is no {noun} {index}: the circuit has {count}, numbered from 0.")
+    return indices
+
+
+def _matching(condition: Expression, circuit: Circuit, parameters: Mapping[str, object]) -> list[int]:
+    if not condition.names & {"index", "coords"}:
+        raise InputError(
+            f'{condition.text!r} is not "all", "none", a list of indices or a condition on index and coords.'
+        )
+    return [
+        index
+        for index, coords in enumerate(detector_coordinates(circuit))
+        if condition.holds({**parameters, "index": index, "coords": list(coords)})
+    ]

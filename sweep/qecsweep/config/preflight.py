@@ -1,0 +1,121 @@
+"""Checks on a sweep before any worker starts.
+
+Building every point of a large grid would delay its start by minutes. Faults show at the edges, so these
+checks build the points at which a parameter or a placeholder is least or greatest.
+"""
+
+import itertools
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from qecsweep.config.builder import PointBuilder
+from qecsweep.config.grid import with_inputs
+from qecsweep.config.messages import located, suggestion
+from qecsweep.config.outputs import OutputWatch, compile_point
+from qecsweep.config.point import Label
+from qecsweep_kernels.errors import InputError
+
+COMPILE_SECONDS = 3.0  # past this, further points are left to the workers, which report the same errors
+MAX_TRIED = 12  # values of one parameter
+
+Item = TypeVar("Item")
+
+
+def preflight(builder: PointBuilder, labels: Sequence[Label]) -> None:
+    edges = check_edges(builder, labels)
+    watch = OutputWatch()
+    compile_point(builder.build(edges[0]), watch)  # apart, as the first also pays for imports
+    deadline = time.monotonic() + COMPILE_SECONDS
+    for label in itertools.takewhile(lambda _: time.monotonic() < deadline, edges[1:]):
+        compile_point(builder.build(label), watch)
+    for message in watch.warnings:
+        warnings.warn(message, stacklevel=2)
+
+
+def check_edges(builder: PointBuilder, labels: Sequence[Label]) -> list[Label]:
+    """Build the points at the edges of the grid, and give their labels, each circuit's first in front."""
+    found = []
+    for _, group in itertools.groupby(labels, key=lambda label: label.circuit):
+        own = list(group)
+        point_id = cache(lambda index, own=own: builder.build(own[index]).point_id)
+        edges = _edges(builder, own)
+        for index in edges:
+            point_id(index)
+        with located(own[0].circuit):
+            _refuse_unread(builder, [own[index] for index in edges])
+        for name in builder.config.grid:
+            if not _has_effect(name, builder, own, point_id):
+                raise InputError(
+                    f"{own[0].circuit}: The parameter {name!r} changes nothing: its values give the same "
+                    "circuit and settings. Make the circuit depend on it, or remove it."
+                )
+        found.append([own[index] for index in edges])
+    return [label for turn in itertools.zip_longest(*found) for label in turn if label]
+
+
+def _edges(builder: PointBuilder, labels: Sequence[Label]) -> list[int]:
+    first_with: dict[str, dict[Any, int]] = defaultdict(dict)
+    for index, label in enumerate(labels):
+        for name, value in _quantities(builder, label).items():
+            first_with[name].setdefault(value, index)
+    chosen = [0, len(labels) - 1]
+    for first in first_with.values():
+        values = sorted(first)
+        # A generator may refuse any one distance or basis, but hardly one strength between two others.
+        tried = spread(values, 2 if isinstance(values[0], float) else MAX_TRIED)
+        chosen += [first[value] for value in tried]
+    return sorted(set(chosen))
+
+
+def _quantities(builder: PointBuilder, label: Label) -> Mapping[str, Any]:
+    quantities = {**label.parameters, "decoder": label.decoder}
+    source = builder.sources[label.circuit]
+    if source.arguments(label.parameters):
+        return quantities  # to see its placeholders would take a call of the generator
+    with located(label):
+        placeholders = source.template(label.parameters).values(label.parameters)
+    return quantities | {f"{{{text}}}": value for text, value in placeholders.items()}
+
+
+def _refuse_unread(builder: PointBuilder, labels: Sequence[Label]) -> None:
+    config = builder.config
+    read = with_inputs(config, config.skip.names if config.skip else ())
+    read = read.union(*map(builder.names_read, labels))
+    for name in (name for name in [*config.derive, *config.grid] if name not in read):
+        unset = sorted({*read, *builder.sources[labels[0].circuit].accepted} - {*labels[0].parameters, "pi"})
+        if name == "p":
+            hint = "Write {p} in the circuit, or give rescale_from or model under [noise]."
+        else:
+            hint = suggestion(name, unset) if unset else f"Write {{{name}}} in the circuit, or remove it."
+        raise InputError(f"The parameter {name!r} changes nothing. {hint}")
+
+
+def _has_effect(
+    name: str, builder: PointBuilder, labels: Sequence[Label], point_id: Callable[[int], str]
+) -> bool:
+    lines = [line for line in _lines_along(name, builder, labels) if len(line) > 1]
+    return not lines or any(
+        point_id(index) != point_id(line[0])
+        for line in spread(lines, MAX_TRIED)
+        for index in reversed(spread(line, MAX_TRIED))
+    )
+
+
+def _lines_along(name: str, builder: PointBuilder, labels: Sequence[Label]) -> Iterator[list[int]]:
+    """Groups of labels that differ in this parameter alone, and in what is derived from it."""
+    others = [other for other in builder.config.grid if other != name]
+    lines = defaultdict(list)
+    for index, label in enumerate(labels):
+        lines[label.decoder, *(label.parameters[other] for other in others)].append(index)
+    yield from lines.values()
+
+
+def spread(items: Sequence[Item], count: int) -> Sequence[Item]:
+    """At most so many, evenly spaced, with the first and the last."""
+    if len(items) <= count:
+        return items
+    return [items[step * (len(items) - 1) // (count - 1)] for step in range(count)]

@@ -1,0 +1,115 @@
+"""TOML text or a dict, with the overrides of --set, to a checked Config."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from qecsweep.config.files import read_text
+from qecsweep.config.messages import located, suggestion
+from qecsweep.config.schema import Config, Noise, Stop
+from qecsweep.config.values import plain
+from qecsweep_kernels.errors import InputError
+
+MAX_CONFIG_BYTES = 2**20
+KEYS = (
+    *Config.model_fields,
+    *(f"noise.{key}" for key in Noise.model_fields),
+    *(f"stop.{key}" for key in Stop.model_fields),
+)
+
+
+def read_config(source: Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Config:
+    if isinstance(source, Mapping):
+        return _checked(_overridden(plain(source), overrides))
+    text = read_text(source, MAX_CONFIG_BYTES)
+    with located(source):
+        if source.suffix == ".stim":
+            raise InputError(f'This is a circuit. Name it in a TOML config: circuits = ["{source.name}"].')
+        return _checked(_overridden(_toml(text), overrides))
+
+
+def _toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError("Lists or tables are nested too deeply.") from None
+    except ValueError as error:
+        hint = " Write paths with / or in single quotes." * ("'\\'" in str(error) or "hex" in str(error))
+        raise InputError(f"Not valid TOML: {error}.{hint}") from None
+
+
+def _overridden(document: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    for override in overrides:
+        key, equals, written = (part.strip() for part in override.partition("="))
+        if not (key and equals):
+            raise InputError(f"--set {override!r} is not KEY=VALUE, as in --set stop.max_shots=1e9.")
+        *tables, last = key.split(".")
+        table = document
+        for name in tables:
+            table = table.setdefault(name, {})
+            if not isinstance(table, dict):
+                raise InputError(f"--set {override!r}: {name!r} is not a table.")
+        table[last] = _override_value(written)
+    return document
+
+
+def _override_value(written: str) -> Any:
+    """A TOML value, a list without its brackets, or else text: the shell has taken the quotes."""
+    for form in (written, f"[{written}]"):
+        try:
+            return _toml(f"value = {form}")["value"]
+        except InputError:
+            continue
+    return written
+
+
+def _checked(document: dict[str, Any]) -> Config:
+    for table in ("grid", "derive"):
+        names = document.get(table)
+        for key in Config.model_fields.keys() & (names if isinstance(names, dict) else ()):
+            raise InputError(
+                f"{table}.{key}: {key!r} is a key of the config. Put it above the first [table]."
+            )
+    try:
+        config = Config.model_validate(_without_none(document))
+    except ValidationError as error:
+        raise InputError(_explained(error.errors()[0])) from None
+    if bool(config.circuits) == (config.generator is not None):
+        raise InputError('Give either circuits = ["my_circuit.stim"] or a generator, and not both.')
+    if config.noise.model and config.noise.rescale_from:
+        raise InputError("noise: Give either rescale_from or model, and not both.")
+    if config.stop == Stop():
+        raise InputError(f"stop: Give at least one of {', '.join(Stop.model_fields)} under [stop].")
+    return config
+
+
+def _without_none(table: dict[str, Any]) -> dict[str, Any]:
+    """From Python, None asks for the default."""
+    kept = {key: value for key, value in table.items() if value is not None}
+    return {key: _without_none(value) if isinstance(value, dict) else value for key, value in kept.items()}
+
+
+def _explained(problem: Mapping[str, Any]) -> str:
+    path = [str(part) for part in problem["loc"] if part != "[key]"]
+    key = ".".join(path)
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"There is no key {key!r}. {_key_hint(path)}"
+        case "value_error":
+            return f"{key}: {problem['ctx']['error']}"
+        case "model_type" | "dict_type":
+            return f"{key}: This is a table: write [{key}] on a line, and its keys below."
+        case _:
+            return f"{key}: {problem['msg']}."
+
+
+def _key_hint(path: list[str]) -> str:
+    if path[-1] in Config.model_fields:
+        return f"Put {path[-1]!r} above the first [table]."
+    for key in KEYS:
+        if key.endswith(f".{path[-1]}"):
+            return f"Did you mean {key!r}?"
+    return suggestion(".".join(path), KEYS)

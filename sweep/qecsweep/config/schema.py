@@ -1,0 +1,133 @@
+"""The keys of a config, and what each may hold."""
+
+import keyword
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PlainValidator, StrictBool
+
+from qecsweep.circuits.noise_models import MODELS
+from qecsweep.config import values
+from qecsweep.config.expression import Expression
+from qecsweep.config.messages import located, suggestion
+from qecsweep.config.point import Value
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.task import Precision, Reference
+
+RANGE_KEYS = ("start", "stop", "num", "log")
+
+
+def _axis(value: Any) -> list[Value]:
+    axis = [values.parameter_value(item) for item in values.listed(_range(value))]
+    if len({isinstance(item, str) for item in axis}) > 1:
+        raise InputError("The list mixes text with numbers. Write numbers without quotes.")
+    return list(dict.fromkeys(axis))
+
+
+def _range(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    for key in value.keys() - RANGE_KEYS:
+        raise InputError(f"A range has no key {key!r}. {suggestion(key, RANGE_KEYS)}")
+    if not {"start", "stop", "num"} <= value.keys() or not isinstance(value.get("log", False), bool):
+        raise InputError("A range is { start = 0.001, stop = 0.1, num = 9 }, with log = true if wanted.")
+    with located("num"):
+        count = values.whole_number(value["num"], 1, values.MAX_POINTS)
+    end = values.positive_number if value.get("log") else values.number
+    space = np.geomspace if value.get("log") else np.linspace
+    with np.errstate(all="ignore"):
+        steps = space(float(end(value["start"])), float(end(value["stop"])), count)
+    # Twelve digits, so that a range's 0.01 is the same point as a listed 0.01 on every machine.
+    rounded = [float(f"{step:.12g}") for step in steps]
+    whole = all(isinstance(value[key], int) for key in ("start", "stop")) and all(
+        map(float.is_integer, rounded)
+    )
+    return [int(step) for step in rounded] if whole else rounded
+
+
+def _parameter_name(name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise InputError("A parameter's name is a letter, then letters, digits or _, and no Python keyword.")
+    return name
+
+
+def _expression(value: Any) -> Expression:
+    return Expression(repr(values.number(value)) if isinstance(value, int | float) else values.text(value))
+
+
+def _indices(value: Any) -> list[int]:
+    return [values.whole_number(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _postselect(value: Any) -> str | list[int]:
+    if isinstance(value, bool):
+        raise InputError('Write "all" or "none".')
+    return value if isinstance(value, str) else _indices(value)
+
+
+def _reference(value: Any) -> Reference:
+    if value in ("noiseless", "raw"):
+        return "raw" if value == "raw" else "noiseless"
+    if isinstance(value, str | list) and all(bit in (0, 1, "0", "1") for bit in value):
+        return tuple(int(bit) for bit in value)
+    raise InputError('Write "noiseless", "raw", or a list of bits: detectors, then observables.')
+
+
+def _generator(value: Any) -> str | Callable[..., Any]:
+    return value if callable(value) else values.text(value)
+
+
+def _decoders(value: Any) -> list[Any]:
+    return [item if _is_decoder(item) else values.text(item) for item in values.listed(value)]
+
+
+def _is_decoder(value: Any) -> bool:
+    return hasattr(value, "compile_decoder_for_dem") or hasattr(value, "decode_via_files")
+
+
+def _model(value: Any) -> str:
+    if (name := values.text(value).lower()) not in MODELS:
+        raise InputError(f"There is no model {value!r}. {suggestion(name, MODELS)}")
+    return name
+
+
+Budget = Annotated[int | None, PlainValidator(lambda value: values.whole_number(value, least=1))]
+Positive = Annotated[float | None, PlainValidator(values.positive_number)]
+Name = Annotated[str, PlainValidator(_parameter_name)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
+
+
+class Noise(Table):
+    rescale_from: Positive = None
+    model: Annotated[str | None, PlainValidator(_model)] = None
+
+
+class Stop(Table):
+    max_shots: Budget = None
+    max_errors: Budget = None
+    max_kept: Budget = None
+    max_seconds: Positive = None
+    relative_error: Positive = None
+
+
+class Config(Table):
+    circuits: Annotated[list[str], PlainValidator(lambda v: [*map(values.text, values.listed(v))])] = []
+    generator: Annotated[str | Callable[..., Any] | None, PlainValidator(_generator)] = None
+    postselect: Annotated[str | list[int], PlainValidator(_postselect)] = "none"
+    decoder: Annotated[list[Any], PlainValidator(_decoders)] = ["none"]
+    decoder_model: Annotated[str | None, PlainValidator(values.text)] = None
+    gaps: StrictBool = False
+    observables: Annotated[list[int] | None, PlainValidator(lambda v: _indices(values.listed(v)))] = None
+    reference: Annotated[Reference, PlainValidator(_reference)] = "noiseless"
+    precision: Precision = "double"
+    method: Literal["direct"] = "direct"
+    seed: Annotated[int | None, PlainValidator(lambda v: values.whole_number(v, most=2**64 - 1))] = None
+    skip: Annotated[Expression | None, PlainValidator(_expression)] = None
+    grid: dict[Name, Annotated[list[Value], PlainValidator(_axis)]] = {}
+    derive: dict[Name, Annotated[Expression, PlainValidator(_expression)]] = {}
+    noise: Noise = Noise()
+    stop: Stop = Stop()

@@ -1,0 +1,46 @@
+"""Text with placeholders such as `{2 * p}`. Filling them in keeps every line number."""
+
+import re
+
+from qecsweep.config.expression import Expression
+from qecsweep.config.point import Parameters
+from qecsweep_kernels.errors import CircuitError, InputError
+
+# Comments and tags are matched only to be passed over, except the tags that hold an angle.
+_TOKEN = re.compile(r"#.*|\[(?!(?:R_[XYZ]|U3|R_PAULI)\()[^\[\]\n]*\]|\{[ \t]*([^\s{}#][^{}#\n]*)\}")
+
+
+class Template:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._placeholders: dict[str, tuple[Expression, int]] = {}
+        line, position = 1, 0
+        for token in _TOKEN.finditer(text):
+            if token[1] and token[1] not in self._placeholders:
+                line, position = line + text.count("\n", position, token.start()), token.start()
+                try:
+                    self._placeholders[token[1]] = Expression(token[1]), line
+                except InputError as error:
+                    raise CircuitError(str(error), line) from None
+        self.names = {name for expression, _ in self._placeholders.values() for name in expression.names}
+
+    def values(self, parameters: Parameters) -> dict[str, float]:
+        values = {}
+        for key, (expression, line) in self._placeholders.items():
+            try:
+                values[key] = _number(expression, parameters)
+            except InputError as error:
+                raise CircuitError(str(error), line) from None
+        return values
+
+    def filled(self, parameters: Parameters) -> str:
+        # Without ".0", a whole number also serves as a REPEAT count.
+        written = {key: repr(value).removesuffix(".0") for key, value in self.values(parameters).items()}
+        return _TOKEN.sub(lambda token: written.get(token[1], token[0]), self.text) if written else self.text
+
+
+def _number(expression: Expression, parameters: Parameters) -> float:
+    value = expression(parameters)
+    if isinstance(value, str):
+        raise InputError(f"{{{expression.text}}} is the text {value!r}. Give a number, without quotes.")
+    return float(value)

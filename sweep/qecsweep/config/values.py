@@ -1,0 +1,85 @@
+"""Single values as people write them. Each function gives the plain value or says what it must be."""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+
+from qecsweep.config.point import Value
+from qecsweep_kernels.errors import InputError
+
+MAX_COUNT = 2**63 - 1
+MAX_POINTS = 100_000
+
+
+def plain(value: Any) -> Any:
+    """A config made in Python, in the types that TOML would give."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, range):
+        return list(value[: MAX_POINTS + 1])  # enough to be refused
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        # Through its digits, so that a single-precision 0.001 is 0.001.
+        return (array.astype(str).astype(float) if array.dtype.kind == "f" else array).tolist()
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def listed(value: Any) -> list[Any]:
+    values = value if isinstance(value, list) else [value]
+    if not values:
+        raise InputError("The list is empty. Give at least one value.")
+    return values
+
+
+def whole_number(value: Any, least: int = 0, most: int = MAX_COUNT) -> int:
+    """Takes 1e6, "1e6" and "1_000_000" too."""
+    try:
+        number = Decimal(str(value))
+        if least <= number <= most and number == number.to_integral_value():
+            return int(number)
+    except (InvalidOperation, ValueError):
+        pass
+    raise InputError(f"{_shown(value)} is not a whole number from {least} to {most}.")
+
+
+def number(value: Any) -> int | float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < math.inf:
+        raise InputError(f"{_shown(value)} is not a finite number.")
+    if isinstance(value, int) and abs(value) > MAX_COUNT:
+        raise InputError(f"A whole number may be at most {MAX_COUNT}.")
+    return value
+
+
+def positive_number(value: Any) -> float:
+    if number(value) <= 0:
+        raise InputError(f"{value!r} is not above 0.")
+    return float(value)
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{_shown(value)} is not text. Put it in quotes.")
+    if re.search("[\ufffd\ud800-\udfff]", value):
+        raise InputError(f"{value!r} is not UTF-8. Save the file as UTF-8.")
+    return value
+
+
+def parameter_value(value: Any) -> Value:
+    if isinstance(value, bool):
+        return value
+    return text(value) if isinstance(value, str) else number(value)
+
+
+def _shown(value: Any) -> str:
+    return repr(value) if isinstance(value, str | float | bool) or _is_small(value) else "The value"
+
+
+def _is_small(value: Any) -> bool:
+    return isinstance(value, int) and abs(value) < 10**30

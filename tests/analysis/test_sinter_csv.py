@@ -1,0 +1,113 @@
+import csv
+import io
+
+import pytest
+import sinter
+
+import qecsweep
+from qecsweep.analysis.sinter_export import sinter_csv
+from qecsweep.analysis.sinter_import import read_sinter_files
+from qecsweep.store.merge import import_counts
+
+CLEAN = """\
+     shots,    errors,  discards, seconds,decoder,strong_id,json_metadata,custom_counts
+   1000000,        12,      2500,    1.50,pymatching,aa,"{""b"":""é"",""d"":3,""p"":0.001}",
+   1000000,        12,      2500,    1.50,pymatching,aa,"{""b"":""é"",""d"":3,""p"":0.001}",
+1134463380480,7,0,2000.5,pymatching,bb,"{""d"":5,""p"":0.001,""x"":[1]}","{""C3"":9,""E3"":7}"
+"""
+
+
+def resaved(text, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows(
+        [cell.strip() for cell in row] for row in csv.reader(io.StringIO(text))
+    )
+    return out.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "a.csv").write_bytes(text.encode())
+        return read_sinter_files([tmp_path / "a.csv"])
+
+    return read
+
+
+def totals(stats):
+    return {s.strong_id: (s.shots, s.errors, s.discards, s.decoder, s.custom_counts) for s in stats}
+
+
+def test_rows_add_up_and_a_second_import_changes_nothing(read, tmp_path):
+    import_counts(tmp_path / "out", read(CLEAN) + read(CLEAN))
+    first = qecsweep.load(tmp_path / "out")
+    assert first[["d", "shots", "errors", "discards"]].to_numpy().tolist() == [
+        [3, 2_000_000, 24, 5000],
+        [5, 1134463380480, 7, 0],
+    ]
+    assert import_counts(tmp_path / "out", read(CLEAN)).added == 0
+    assert import_counts(tmp_path / "out", read(CLEAN + CLEAN.splitlines()[1])).added == 1_000_000
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.rstrip(),
+        CLEAN.replace("   1000000", "1e6").replace(",\n", "\n"),
+        CLEAN.replace("   1000000", '"1,000,000"').replace("2000.5", '"2,000.5"'),
+        "My runs\n\n" + CLEAN.replace("\n", "\n,,,,,,,\n\n") + CLEAN.splitlines()[0],
+        resaved(CLEAN, quoting=csv.QUOTE_ALL),
+        resaved(CLEAN, delimiter="\t"),
+        "sep=;\n" + resaved(CLEAN, delimiter=";").replace("1.50", "1,5").replace("2000.5", "2.000,5"),
+    ],
+)
+def test_a_file_from_a_spreadsheet_is_the_clean_one(read, saved):
+    assert read(saved) == read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("1134463380480", "1.13446E+12", "line 4: shots: A spreadsheet has rounded"),
+        ("2500", "2.500", "line 2: discards: '2.500' has a decimal mark"),
+        (" 12,", " -1,", "line 2: errors: '-1' is not a whole number"),
+        ("2500", "999999", "line 2: 12 errors and 999999 discards"),
+        (",bb,", ",aa,", "line 4: The strong_id 'aa' is both"),
+        ('""x""', '""shots""', "line 4: json_metadata: The key 'shots'"),
+        ("errors", "fails", "line 1: .*'errors'"),
+    ],
+)
+def test_a_doubtful_cell_is_refused_by_line(read, old, new, message):
+    with pytest.raises(qecsweep.InputError, match=message):
+        read(CLEAN.replace(old, new))
+
+
+def test_a_last_line_torn_anywhere_is_named(read):
+    start = CLEAN.index("1134463380480")
+    for end in range(start + 1, len(CLEAN) - 2):
+        if not CLEAN[:end].endswith(('}",', '}","')):  # which is a whole line without custom counts
+            with pytest.raises(qecsweep.InputError, match=r"a\.csv, line 4"):
+                read(CLEAN[:end])
+
+
+def test_sinter_reads_an_export_and_no_cell_is_a_formula(summary_of, read):
+    gaps = {"C1": 2**60, "E1": 3}
+    row = {"d": 3, "note": "=1+1", "decoder": "=cmd.py:f", "shots": 2**61 + 1, "errors": 3, "discards": 4}
+    text = sinter_csv(
+        summary_of([{**row, "custom_counts": {**gaps, "handed_to_pymatching": 1}}, {"shots": 5}])
+    )
+    first, second = sinter.read_stats_from_csv_files(io.StringIO(text))
+    assert totals([first]) == {"id0": (2**61 + 1, 3, 4, "'=cmd.py:f", gaps)}
+    assert repr(first.json_metadata) == repr({"circuit": "c", "d": 3, "note": "=1+1"})
+    assert second.json_metadata == {"circuit": "c"}
+    assert read(text)[0].label.decoder == "=cmd.py:f"
+
+
+def test_the_published_cultivation_counts_survive_import_and_export(circuits_dir, tmp_path):
+    published = circuits_dir / "cultivation_stats.csv"
+    import_counts(tmp_path / "out", read_sinter_files([published]))
+    exported = sinter.read_stats_from_csv_files(io.StringIO(sinter_csv(qecsweep.load(tmp_path / "out"))))
+    expected = sinter.read_stats_from_csv_files(published)
+    assert totals(exported) == totals(expected)
+    assert [stats.json_metadata for stats in exported] == [stats.json_metadata for stats in expected]

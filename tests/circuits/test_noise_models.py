@@ -1,0 +1,112 @@
+import math
+
+import pytest
+import stim
+
+from qecsweep import CircuitError, InputError
+from qecsweep.circuits.add_noise import add_noise
+from qecsweep.circuits.noise_models import MODELS
+from qecsweep.config.sweep import read_sweep
+from qecsweep_kernels.circuit.model import unrolled
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.text import format_circuit
+
+
+def parsed(text):
+    return parse_circuit(text.replace(";", "\n"))
+
+
+def noisy(text, model, **parameters):
+    return add_noise(parsed(text), MODELS[model].rules(parameters))
+
+
+@pytest.mark.parametrize(
+    ("clean", "expected"),
+    [
+        ("H 0; CZ 1 2", "H 0; DEPOLARIZE1(.01) 0; CZ 1 2; DEPOLARIZE2(.01) 1 2"),
+        ("T 0; CCZ 1 2 3", "T 0; DEPOLARIZE1(.01) 0; CCZ 1 2 3; DEPOLARIZE3(.01) 1 2 3"),
+        ("R 0; RX 1; RY 2", "R 0; X_ERROR(.01) 0; RX 1; Z_ERROR(.01) 1; RY 2; X_ERROR(.01) 2"),
+        ("M !0; MXX 1 2", "M(.01) !0; DEPOLARIZE1(.01) 0; MXX(.01) 1 2; DEPOLARIZE2(.01) 1 2"),
+        ("MRX 0", "MRX(.01) 0; Z_ERROR(.01) 0"),
+        ("CX 0 1 1 2", "CX 0 1; DEPOLARIZE2(.01) 0 1; CX 1 2; DEPOLARIZE2(.01) 1 2"),
+        (
+            "H 0; TICK; TICK; H 5",
+            "H 0; DEPOLARIZE1(.01) 0; DEPOLARIZE1(.01) 5; TICK; DEPOLARIZE1(.01) 0 5; TICK;"
+            "H 5; DEPOLARIZE1(.01) 5; DEPOLARIZE1(.01) 0",
+        ),
+        ("M 0; CX rec[-1] 1", "M(.01) 0; DEPOLARIZE1(.01) 0; CX rec[-1] 1; DEPOLARIZE1(.01) 1"),
+        ("T[noiseless] 0; TICK; M[noiseless] 1", "T[noiseless] 0; TICK; M[noiseless] 1"),
+        ("H 0; T[noiseless] 1", "H 0; DEPOLARIZE1(.01) 0; T[noiseless] 1"),
+        ("H 0; TICK[noiseless]; I[noiseless] 1", "H 0; DEPOLARIZE1(.01) 0; TICK[noiseless]; I[noiseless] 1"),
+        (
+            "MPP X0; TICK; MPP Z0; TICK; H 0; TICK; MPP Z0; TICK; H 0; TICK; MPP X0; DETECTOR rec[-1]",
+            "MPP[noiseless] X0; TICK[noiseless]; MPP[noiseless] Z0; TICK; H 0; DEPOLARIZE1(.01) 0; TICK;"
+            "MPP(.01) Z0; DEPOLARIZE1(.01) 0; TICK; H 0; DEPOLARIZE1(.01) 0; TICK;"
+            "MPP[noiseless] X0; DETECTOR[noiseless] rec[-1]",
+        ),
+    ],
+)
+def test_uniform_noise(clean, expected):
+    assert noisy(clean, "uniform", p=0.01) == parsed(expected)
+
+
+@pytest.mark.parametrize(
+    ("clean", "expected"),
+    [
+        ("H 0; CZ 1 2", "H 0; DEPOLARIZE1(.001) 0; CZ 1 2; DEPOLARIZE2(.01) 1 2"),
+        ("RX 0; TICK; MX 0", "RX 0; Z_ERROR(.02) 0; TICK; MX(.05) 0; DEPOLARIZE1(.01) 0"),
+        (
+            "R 0; TICK; H 1",
+            "R 0; X_ERROR(.02) 0; DEPOLARIZE1(.001) 1; DEPOLARIZE1(.02) 1; TICK;"
+            "H 1; DEPOLARIZE1(.001) 1; DEPOLARIZE1(.001) 0",
+        ),
+    ],
+)
+def test_si1000_noise(clean, expected):
+    assert noisy(clean, "si1000", p=0.01) == parsed(expected)
+
+
+def test_bias_is_the_ratio_of_z_to_x_and_y_and_one_half_depolarizes():
+    _, one, _, two = noisy("H 0; CZ 1 2", "biased", p=0.011, bias=10)
+    assert one.args == pytest.approx((0.0005, 0.0005, 0.01))
+    assert [at for at, p in enumerate(two.args) if p == max(two.args)] == [2, 11, 14]  # IZ, ZI, ZZ
+    assert sum(two.args) == pytest.approx(0.011)
+    assert noisy("CZ 0 1", "biased", p=0.015, bias=0.5)[1].args == pytest.approx([0.001] * 15)
+
+
+def test_coherent_noise_is_tagged_and_its_twirl_has_strength_p():
+    assert noisy("CZ 0 1; M 2", "coherent", theta=0.02) == parsed("CZ 0 1; R_Z[noise](.02) 0 1; M(0) 2")
+    assert math.sin(math.pi * noisy("H 0", "coherent", p=0.01)[1].args[0] / 2) ** 2 == pytest.approx(0.01)
+    assert noisy("H 0", "coherent", p=0.01, twirl=True)[1].args == pytest.approx((0.01,))
+
+
+@pytest.mark.parametrize(
+    "body", ["TICK; H 0; TICK; M 1", "H 0; TICK", "H 1", "H 0; REPEAT 2 {; TICK; M 1; }"]
+)
+def test_a_loop_gets_the_noise_of_its_unrolled_form(body):
+    looped = f"R 2; REPEAT 4 {{; {body}; }}; TICK; M 0"
+    flat = format_circuit(tuple(unrolled(parsed(looped))))
+    assert tuple(unrolled(noisy(looped, "si1000", p=0.01))) == noisy(flat, "si1000", p=0.01)
+
+
+@pytest.mark.parametrize("model", ["uniform", "si1000"])
+def test_a_model_replaces_stims_noise_keeps_the_distance_and_is_recorded(model):
+    config = {
+        "generator": "surface_code:rotated_memory_x",
+        "grid": {"d": 3, "p": 0.001},
+        "stop": {"max_shots": 1},
+    }
+    point = read_sweep({**config, "noise": {"model": model}})[0]
+    assert len(stim.Circuit(format_circuit(point.task.circuit)).shortest_graphlike_error()) == 3
+    assert point.label.noise_model.startswith(f"{model}: results flip")
+
+
+@pytest.mark.parametrize("clean", ["H 0; X_ERROR(0.1) 0", "H 0; M(0.1) 0", "H 0; SPP X0*X1*X2*X3"])
+def test_what_a_model_has_no_rule_for_is_refused_by_line(clean):
+    with pytest.raises(CircuitError, match=r"line 2.*\[noiseless\]"):
+        noisy(clean, "uniform", p=0.01)
+
+
+def test_a_strength_out_of_range_is_refused():
+    with pytest.raises(InputError, match=r"p: .*0 to 0\.2, not 0\.3"):
+        noisy("M 0", "si1000", p=0.3)
