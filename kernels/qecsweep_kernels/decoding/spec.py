@@ -95,7 +95,9 @@ def _digest(data: bytes) -> str:
 
 def _unknown_name(name: str) -> str:
     if name == "perfectionist":
-        return 'To discard on any detection, as \'perfectionist\' does, use postselect = "all" and no decoder.'
+        return (
+            "To discard on any detection, as 'perfectionist' does, use postselect = \"all\" and no decoder."
+        )
     close = difflib.get_close_matches(name, DECODER_NAMES, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return (

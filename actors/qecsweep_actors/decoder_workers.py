@@ -1,0 +1,142 @@
+"""CPU decoder processes that serve one GPU actor, on its node.
+
+Back-pressure is the call itself: the owner samples no more until its batch is decoded, and a worker never has
+more than two chunks. The owner decodes what no worker can take, so a lost or late one only costs time.
+"""
+
+import itertools
+import math
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from qecsweep_kernels.decoding.host import HostDecoder
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.matching.bits import Words
+
+CHUNKS_PER_WORKER = 2
+CHUNK_SECONDS = 0.05  # long beside a remote call, and short beside a shard
+CHUNK_BYTES = 2**21
+LEAST_REMOTE_SECONDS = 0.002  # less work than this is not worth a remote call
+PROBE_ROWS = 32
+COMPILED_DECODERS = 16
+REPLACEMENTS_PER_WORKER = 3
+
+
+def default_decoder_workers() -> int:
+    """This node's CPUs per GPU, less the one that drives the GPU."""
+    node_id = ray.get_runtime_context().get_node_id()
+    resources = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == node_id)  # type: ignore[no-untyped-call]
+    return max(int(resources.get("CPU", 0) // max(resources.get("GPU", 0), 1)) - 1, 0)
+
+
+class DecoderWorker:
+    def __init__(self) -> None:
+        self._decoders: dict[int, HostDecoder] = {}
+
+    def load(self, shipped: list[Any], key: int) -> None:
+        """The reference is in a list so that Ray fetches the decoder only when asked to."""
+        decoder = self._decoders.pop(key, None) or ray.get(shipped[0])
+        self._decoders[key] = decoder
+        if len(self._decoders) > COMPILED_DECODERS:
+            del self._decoders[next(iter(self._decoders))]
+
+    def decode(self, shipped: list[Any], key: int, syndromes: Words) -> tuple[Words, float]:
+        self.load(shipped, key)
+        return _timed(self._decoders[key], syndromes)
+
+
+@dataclass(slots=True)
+class _Job:
+    """What is known about one decoder."""
+
+    key: int
+    shipped: list[Any] | None = None
+    seconds_per_row: float | None = None
+
+
+class DecoderWorkers:
+    """A `DecoderPool`. Its workers start when first needed, and end with the process that made it."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._starts_left = count * (1 + REPLACEMENTS_PER_WORKER)
+        self._starting: dict[Any, Any] = {}  # first call -> worker
+        self._ready: list[Any] = []
+        self._jobs: WeakKeyDictionary[HostDecoder, _Job] = WeakKeyDictionary()
+        self._keys = itertools.count()
+
+    def decode(self, decoder: HostDecoder, syndromes: Words) -> Words:
+        if not self._count or len(syndromes) == 1:
+            return decoder.decode(syndromes)
+        job = self._jobs.setdefault(decoder, _Job(next(self._keys)))
+        if job.seconds_per_row is None:
+            probe = syndromes[:PROBE_ROWS]
+            job.seconds_per_row = _timed(decoder, probe)[1] / len(probe)
+        chunks = self._chunks(syndromes, job.seconds_per_row * len(syndromes))
+        results = [_timed(decoder, syndromes)] if len(chunks) == 1 else self._spread(decoder, job, chunks)
+        job.seconds_per_row = sum(seconds for _, seconds in results) / len(syndromes)
+        return np.concatenate([verdicts for verdicts, _ in results])
+
+    def _chunks(self, syndromes: Words, seconds: float) -> list[Words]:
+        """The same number for each worker, unless there is too little work for all."""
+        rounds = math.ceil(max(seconds / CHUNK_SECONDS, syndromes.nbytes / CHUNK_BYTES) / self._count)
+        wanted = min(max(rounds * self._count, 2), int(seconds / LEAST_REMOTE_SECONDS), len(syndromes))
+        return np.array_split(syndromes, max(wanted, 1))
+
+    def _spread(self, decoder: HostDecoder, job: _Job, chunks: list[Words]) -> list[tuple[Words, float]]:
+        job.shipped = job.shipped or [ray.put(decoder)]
+        waiting = deque(range(len(chunks)))
+        running: dict[Any, tuple[Any, int]] = {}  # call -> worker and chunk
+        results: dict[int, tuple[Words, float]] = {}
+        while waiting or running:
+            self._recruit(job)
+            for worker in self._free_places([worker for worker, _ in running.values()])[: len(waiting)]:
+                index = waiting.popleft()
+                running[worker.decode.remote(job.shipped, job.key, chunks[index])] = worker, index
+            if not running:
+                index = waiting.popleft()
+                results[index] = _timed(decoder, chunks[index])
+                continue
+            (call,), _ = ray.wait(list(running))
+            worker, index = running.pop(call)
+            results[index] = self._result(worker, call) or _timed(decoder, chunks[index])
+        return [results[index] for index in range(len(chunks))]
+
+    def _free_places(self, busy: list[Any]) -> list[Any]:
+        """Each worker once for every chunk it has room for, the idle ones first."""
+        loads = [(worker, sum(other is worker for other in busy)) for worker in self._ready]
+        return [worker for depth in range(CHUNKS_PER_WORKER) for worker, load in loads if load <= depth]
+
+    def _result(self, worker: Any, call: Any) -> tuple[Words, float] | None:
+        """None if the call failed. If the decoder was at fault, the owner's own attempt raises its error."""
+        try:
+            verdicts, seconds = ray.get(call)
+        except InputError:
+            return None
+        except RayError:
+            self._ready = [other for other in self._ready if other is not worker]
+            return None
+        return verdicts.copy(), seconds
+
+    def _recruit(self, job: _Job) -> None:
+        while self._starts_left and len(self._ready) + len(self._starting) < self._count:
+            self._starts_left -= 1
+            here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+            worker: Any = ray.remote(DecoderWorker).options(num_cpus=1, scheduling_strategy=here).remote()
+            self._starting[worker.load.remote(job.shipped, job.key)] = worker
+        if self._starting:
+            for call in ray.wait(list(self._starting), num_returns=len(self._starting), timeout=0)[0]:
+                self._ready.append(self._starting.pop(call))
+
+
+def _timed(decoder: HostDecoder, syndromes: Words) -> tuple[Words, float]:
+    start = time.perf_counter()
+    return decoder.decode(syndromes), time.perf_counter() - start

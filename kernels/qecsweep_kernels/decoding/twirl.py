@@ -1,0 +1,138 @@
+"""A Clifford stand-in for a circuit, from which Stim derives the decoder's model. It is never sampled."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import stim
+
+from qecsweep_kernels.circuit.census import records_appended
+from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Kind
+from qecsweep_kernels.circuit.model import (
+    Circuit,
+    Instruction,
+    Product,
+    Record,
+    Target,
+    rewritten,
+    unrolled,
+    written,
+)
+from qecsweep_kernels.circuit.text import format_circuit
+from qecsweep_kernels.errors import CircuitError
+
+SMALL_ANGLE = 1 / 8  # half-turns from a Clifford gate: half a T gate
+
+
+def clifford_proxy(circuit: Circuit) -> stim.Circuit:
+    """Raises CircuitError at a gate that is far from every Clifford gate."""
+    proxy = rewritten(circuit, _for_stim)
+    if any(instruction.name == "READOUT_NOISE" for instruction in written(proxy)):
+        proxy = tuple(_readout_noise_as_records(proxy))
+    return stim.Circuit(format_circuit(proxy))
+
+
+def _for_stim(instruction: Instruction) -> Iterator[Instruction]:
+    name = instruction.name
+    if GATES[name].kind is Kind.NON_CLIFFORD:
+        yield from _twirled(instruction)
+    elif name in ("DEPOLARIZE3", "PAULI_CHANNEL_3"):
+        yield from _three_qubit_channel(instruction)
+    elif name != "EXP_VAL":
+        yield replace(instruction, name="DETECTOR" if name == "DISCARD" else name, tag="")
+
+
+def _twirled(gate: Instruction) -> Iterator[Instruction]:
+    if not gate.targets:
+        return
+    if not gate.args:
+        raise _cannot_twirl(gate)
+    if gate.name == "U3":
+        yield from _twirled_u3(gate)
+        return
+    (angle,) = gate.args
+    quarter_turns = 0 if gate.tag == COHERENT_NOISE_TAG else round(2 * angle)
+    residue = angle - quarter_turns / 2
+    if abs(residue) > SMALL_ANGLE and gate.tag != COHERENT_NOISE_TAG:
+        raise _cannot_twirl(gate)
+    for axis in _axes(gate):
+        yield from [Instruction("SPP", (), (axis,))] * (quarter_turns % 4)
+        if residue:
+            yield Instruction("E", (_flip_probability(residue),), (axis,))
+
+
+def _twirled_u3(gate: Instruction) -> Iterator[Instruction]:
+    """Near the identity its three angles need not be small. Elsewhere each is twirled on its own."""
+    theta, phi, lam = gate.args
+    tilt, turn, skew = map(_flip_probability, (theta, phi + lam, phi - lam))
+    channel = (tilt * skew, tilt * (1 - skew), (1 - tilt) * turn)
+    if gate.tag == COHERENT_NOISE_TAG or sum(channel) <= _flip_probability(SMALL_ANGLE):
+        yield Instruction("PAULI_CHANNEL_1", channel, gate.targets)
+        return
+    for target, (name, angle) in product(gate.targets, (("R_Z", lam), ("R_Y", theta), ("R_Z", phi))):
+        yield from _twirled(replace(gate, name=name, args=(angle,), targets=(target,)))
+
+
+def _flip_probability(half_turns: float) -> float:
+    return math.sin(math.pi * half_turns / 2) ** 2
+
+
+def _axes(rotation: Instruction) -> list[Product]:
+    if rotation.name == "R_PAULI":
+        return [target for target in rotation.targets if isinstance(target, Product) and target.factors]
+    letter = GATES[rotation.name].basis
+    return [Product(tuple((qubit, letter) for qubit in group)) for group in _qubit_groups(rotation)]
+
+
+def _qubit_groups(instruction: Instruction) -> list[list[int]]:
+    qubits = [target for target in instruction.targets if isinstance(target, int)]
+    arity = GATES[instruction.name].arity
+    return [qubits[start : start + arity] for start in range(0, len(qubits), arity)]
+
+
+def _cannot_twirl(gate: Instruction) -> CircuitError:
+    what = f"{gate.name}({gate.args[0]:g})" if gate.args else gate.name
+    hint = f" If it is noise, write {gate.name}[{COHERENT_NOISE_TAG}]." if gate.args else ""
+    return CircuitError(
+        f"{what} is more than {SMALL_ANGLE} half-turns from a Clifford gate, so no error model follows from "
+        f"the circuit. Give decoder_model, a Clifford circuit or a .dem with the same detectors.{hint}",
+        gate.line,
+    )
+
+
+def _three_qubit_channel(channel: Instruction) -> Iterator[Instruction]:
+    """Its exclusive cases count as independent, as Stim approximates other channels."""
+    chances = channel.args if channel.name == "PAULI_CHANNEL_3" else (channel.args[0] / 63,) * 63
+    cases = list(zip(list(product("IXYZ", repeat=3))[1:], chances, strict=True))
+    for group, (letters, chance) in product(_qubit_groups(channel), cases):
+        factors = tuple(
+            (qubit, letter) for qubit, letter in zip(group, letters, strict=True) if letter != "I"
+        )
+        yield Instruction("E", (chance,), (Product(factors),))
+
+
+def _readout_noise_as_records(circuit: Circuit) -> Iterator[Instruction]:
+    """Each flip becomes a noisy record, which later lines read along with the record that it flips."""
+    parts: list[list[int]] = []  # per record of the circuit, the new records whose XOR it is
+    total = 0
+
+    def spread(target: Target) -> list[Target]:
+        if isinstance(target, Record):
+            return [Record(total - part) for part in parts[-target.lookback]]
+        return [target]
+
+    for instruction in unrolled(circuit):
+        targets = instruction.targets
+        if instruction.name == "READOUT_NOISE":
+            for record in (target for target in targets if isinstance(target, Record)):
+                parts[-record.lookback].append(total)
+                total += 1
+                yield Instruction("MPAD", instruction.args, (0,))
+            continue
+        arity = GATES[instruction.name].arity
+        groups = (map(spread, targets[start : start + arity]) for start in range(0, len(targets), arity))
+        yield replace(instruction, targets=tuple(t for g in groups for case in product(*g) for t in case))
+        for _ in range(records_appended(instruction)):
+            parts.append([total])
+            total += 1

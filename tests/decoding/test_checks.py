@@ -1,0 +1,151 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from decoding.decoders import Answering, answering, engine_of, program_of
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.decoding.check import check_decoder
+from qecsweep_kernels.decoding.counter import open_counter
+from qecsweep_kernels.decoding.spec import DecoderFile, DecoderSpec, decoder_spec
+from qecsweep_kernels.errors import CircuitError, InputError
+
+READ = "M 0\nDETECTOR(1, 2) rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
+NOISY = "X_ERROR(0.1) 0\n" + READ
+HYPEREDGE = NOISY + "DETECTOR rec[-1]\n" * 19
+
+
+def check(text, decoder="pymatching", model=None, **settings):
+    spec = decoder if isinstance(decoder, DecoderSpec) else DecoderSpec(decoder, model=model)
+    check_decoder(spec, program_of(text, **settings))
+
+
+def from_file(source, function="make"):
+    return DecoderSpec(f"mine.py:{function}", DecoderFile(source, function))
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"), [("pymatchng", "Did you mean 'pymatching'"), ("perfectionist", 'postselect = "all"')]
+)
+def test_an_unknown_name_gets_a_hint(name, hint):
+    with pytest.raises(InputError, match=hint):
+        DecoderSpec(name)
+
+
+def test_gaps_need_a_matching_decoder():
+    with pytest.raises(InputError, match="Gaps need"):
+        DecoderSpec("pymatching-correlated", gaps=True)
+
+
+def test_the_identity_holds_what_decides_counts():
+    specs = [
+        DecoderSpec(),
+        DecoderSpec("matching"),
+        DecoderSpec("pymatching"),
+        DecoderSpec("pymatching", gaps=True),
+        DecoderSpec("pymatching", model="error(0.1) D0"),
+        DecoderSpec("pymatching", model="error(0.100000001) D0"),
+        DecoderSpec("pymatching", model=parse_circuit(NOISY)),
+        from_file("a = 1"),
+        from_file("a = 2"),
+        from_file("a = 2", "other"),
+        decoder_spec(Answering(1)),
+        decoder_spec(Answering(2)),
+    ]
+    assert len({str(spec.identity()) for spec in specs}) == len(specs)
+    assert pickle.loads(pickle.dumps(specs)) == specs
+
+
+def test_labels_comments_and_line_ends_are_no_part_of_the_identity():
+    plain, messy = (DecoderSpec("matching", model=m) for m in ("error(0.1) D0", "# é\r\nERROR(1e-1)\tD0\r\n"))
+    assert plain.identity() == messy.identity()
+    assert from_file("a = 1\n").identity() == DecoderSpec("b.py", DecoderFile("a = 1\r\n", "make")).identity()
+
+
+def test_a_decoder_that_does_not_pickle_is_refused():
+    with pytest.raises(InputError, match="must pickle"):
+        decoder_spec(Answering(lambda events: events))
+
+
+@pytest.mark.parametrize("gate", ["T 0", "R_Z(0.25) 0", "R_Z(0.3) 0", "CCZ 0 1 2", "U3(0.25, 0, 0) 0"])
+def test_a_gate_far_from_clifford_asks_for_a_model(gate):
+    with pytest.raises(CircuitError, match="Give decoder_model") as refusal:
+        check(f"H 0\n{gate}\nM 0\nOBSERVABLE_INCLUDE(0) rec[-1]")
+    assert refusal.value.line == 2
+
+
+def test_random_outputs_ask_for_a_model():
+    with pytest.raises(InputError, match=r"non-deterministic.*decoder_model"):
+        check("H 0\n" + READ)
+
+
+@pytest.mark.parametrize("name", ["matching", "pymatching", "pymatching-correlated"])
+def test_a_hyperedge_is_refused_for_matching(name):
+    with pytest.raises(InputError, match="at most two detectors"):
+        check(HYPEREDGE, name)
+    with pytest.raises(InputError, match=r"at most two detectors.*D0 L0 D1 D2"):
+        check(HYPEREDGE, name, "error(0.1) D0 D1 ^ D19\nerror(0.1) D0 L0 D1 D2")
+
+
+def test_other_decoders_get_the_hyperedge_whole():
+    def inspect(*, dem):
+        raise ValueError(f"{len(dem[0].target_groups())} part of {len(dem[0].targets_copy())} targets")
+
+    spec = answering(None)
+    spec.custom.decoder.compile_decoder_for_dem = inspect
+    with pytest.raises(InputError, match="'mine' failed to compile: ValueError: 1 part of 21 targets"):
+        check(HYPEREDGE, spec)
+
+
+def test_no_model_is_built_without_a_decoder():
+    engine = engine_of("T 0\n" + HYPEREDGE)
+    assert open_counter(engine, DecoderSpec()) is engine
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("error(0.1) D0 D1 L0", "2 detectors and 1 observables, but the circuit has 1 and 1"),
+        ("error(0.1) D0", "1 detectors and 0 observables"),
+        ("detector D0\nlogical_observable L0", "no errors"),
+        ("error(0.1) D0 L0\ndetector(2, 1) D0", r"Detector 0 is at \(2.0, 1.0\)"),
+        ("X_ERROR(0.1) 0", "no detector error model"),
+        ("error(1) D0 L0", "probability 1"),
+        ("repeat 1000000000000 {\nerror(0.1) D0 L0\n}", "limit"),
+        (parse_circuit("H 0\nT 0\n" + NOISY), "decoder_model, line 2"),
+        (parse_circuit("H 0\n" + NOISY), "No error model follows from decoder_model"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused(model, message):
+    with pytest.raises(InputError, match=message):
+        check(NOISY, model=model)
+
+
+def test_a_reference_other_than_the_models_is_refused():
+    check("X 0\n" + NOISY)
+    check(NOISY, reference="raw")
+    with pytest.raises(InputError, match="reference of detector 0"):
+        check("X 0\n" + NOISY, reference="raw")
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        (from_file("def make(:"), "failed to load: SyntaxError"),
+        (from_file("import not_installed"), "No module named 'not_installed'"),
+        (from_file(""), "no attribute 'make'"),
+        (from_file("make = lambda: 5"), "must be one sinter.Decoder, but is 5"),
+        (answering(lambda events: 1 / 0), "failed to decode: ZeroDivisionError"),
+        (answering(lambda events: np.zeros((1, 1), bool)), "returned bool"),
+        (answering(lambda events: np.zeros((1, 3), np.uint8)), r"shape \(1, 3\)"),
+    ],
+)
+def test_a_broken_decoder_is_reported_before_sampling(spec, message):
+    with pytest.raises(InputError, match=message):
+        check(NOISY, spec)
+
+
+def test_a_shot_that_the_model_cannot_explain_is_an_error_not_a_count(device):
+    spec = DecoderSpec("matching", model="error(0.1) D0 D1 L0")
+    with pytest.raises(InputError, match="failed to explain a shot"):
+        open_counter(engine_of(NOISY + "DETECTOR", device), spec).counts(1000, 0)

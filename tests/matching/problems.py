@@ -1,0 +1,71 @@
+"""Error models to match on, and PyMatching's answers for them."""
+
+import numpy as np
+import pymatching
+import stim
+
+from qecsweep_kernels.matching.bits import bytes_to_words, pack, to_host, word_count
+from qecsweep_kernels.matching.graph import matching_graph
+
+
+def memory_circuit(d, p, kind="surface_code:rotated_memory_z", rounds=None):
+    return stim.Circuit.generated(
+        kind,
+        distance=d,
+        rounds=rounds or d,
+        after_clifford_depolarization=p,
+        before_round_data_depolarization=p,
+        before_measure_flip_probability=p,
+        after_reset_flip_probability=p,
+    )
+
+
+def memory_model(*args, **kwargs):
+    return memory_circuit(*args, **kwargs).detector_error_model(decompose_errors=True)
+
+
+def random_model(seed, nodes, *, observables=1, boundary=True, chances=(0.001, 0.3), levels=None):
+    """A connected graph with parallel edges. With `levels`, so few probabilities occur that ties abound."""
+    rng = np.random.default_rng(seed)
+    edges = [(node, rng.integers(node)) for node in range(1, nodes)]
+    edges += [rng.choice(nodes, 2, replace=False) for _ in range(2 * nodes)]
+    edges += edges[:5]
+    edges += [(node,) for node in rng.choice(nodes, max(nodes // 10, 1))] * boundary
+    probabilities = rng.choice(rng.uniform(*chances, levels or len(edges)), len(edges))
+    lines = [f"logical_observable L{observables - 1}"]
+    for index, (edge, p) in enumerate(zip(edges, probabilities, strict=True)):
+        flipped = [0] if index == 0 else np.flatnonzero(rng.random(observables) < 0.2)
+        lines.append(" ".join([f"error({p})", *(f"D{node}" for node in edge), *(f"L{k}" for k in flipped)]))
+    return stim.DetectorErrorModel("\n".join(lines))
+
+
+def sample_rows(model, shots, seed=1):
+    events, _, _ = model.compile_sampler(seed=seed).sample(shots, bit_packed=True)
+    return bytes_to_words(events, word_count(model.num_detectors))
+
+
+def pymatching_answers(model, rows):
+    """From PyMatching's own reading of the model, for the watched detectors.
+
+    Weights are counted from the likeliest set of errors, so that none is negative.
+    """
+    watched = rows & pack(matching_graph(model).watched)
+    events = np.ascontiguousarray(watched.view(np.uint8)[:, : -(-model.num_detectors // 8)])
+    matching = pymatching.Matching.from_detector_error_model(model)
+    flips, weights = matching.decode_batch(
+        events, bit_packed_shots=True, bit_packed_predictions=True, return_weights=True
+    )
+    likeliest = np.zeros(model.num_detectors, np.uint8)
+    for u, v, data in matching.edges():
+        if data["weight"] < 0:
+            likeliest[[u] if v is None else [u, v]] ^= 1
+    _, negative = matching.decode(likeliest, return_weight=True)
+    return bytes_to_words(flips, word_count(model.num_observables)), weights - negative
+
+
+def assert_same_weights(model, rows, matcher, xp):
+    """Returns the matcher's predictions and PyMatching's."""
+    flips, weights = map(to_host, matcher.solve(xp.asarray(rows)))
+    expected_flips, expected_weights = pymatching_answers(model, rows)
+    np.testing.assert_allclose(weights, expected_weights / matching_graph(model).unit, rtol=0, atol=0.01)
+    return flips, expected_flips

@@ -1,0 +1,94 @@
+import math
+from collections import defaultdict
+from itertools import product
+
+import numpy as np
+import pytest
+import stim
+
+from matching.problems import memory_model, pymatching_answers, sample_rows
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.matching.bits import to_host
+from qecsweep_kernels.matching.decoder import MAX_GAP, MatchingDecoder, matching_problem
+from qecsweep_kernels.matching.host import HostMatcher
+
+# (detectors, observables) as bit masks. Observable 0 cuts inner edges, and observable 1 boundary edges.
+LADDER = [(1, 0), (8, 2), (3, 1), (24, 1), (6, 0), (48, 0), (9, 0), (18, 0), (36, 0), (4, 0), (32, 0)]
+
+
+def ladder_model(chances):
+    def targets(letter, mask):
+        return " ".join(f"{letter}{bit}" for bit in range(6) if mask >> bit & 1)
+
+    errors = zip(chances, LADDER, strict=True)
+    return stim.DetectorErrorModel(
+        "\n".join(f"error({p}) {targets('D', d)} {targets('L', o)}" for p, (d, o) in errors)
+    )
+
+
+def class_weights(chances, scored_mask):
+    """By trying every set of errors: syndrome -> scored flips -> least weight in decibels."""
+    best = defaultdict(dict)
+    for chosen in product([False, True], repeat=len(LADDER)):
+        syndrome = flips = weight = 0
+        for happened, p, (detectors, observables) in zip(chosen, chances, LADDER, strict=True):
+            if happened:
+                syndrome ^= detectors
+                flips ^= observables & scored_mask
+                weight += 10 * math.log10((1 - p) / p)
+        best[syndrome][flips] = min(weight, best[syndrome].get(flips, math.inf))
+    return best
+
+
+def verdicts_on_both(problem, rows, kernels):
+    on_device, unsolved = MatchingDecoder(problem, kernels.open, kernels.xp).decode(kernels.xp.asarray(rows))
+    assert not to_host(unsolved).any()
+    return to_host(on_device), MatchingDecoder(problem, HostMatcher, np).decode(rows)[0]
+
+
+@pytest.mark.parametrize("largest", [0.3, 0.95])
+@pytest.mark.parametrize("scored", [(0,), (1,), (0, 1)])
+def test_the_gap_is_the_distance_to_the_second_best_class(kernels, scored, largest):
+    chances = np.random.default_rng(5).uniform(0.001, largest, len(LADDER))
+    mask = sum(1 << observable for observable in scored)
+    best = class_weights(chances, mask)
+    rows = np.arange(64, dtype=np.uint64)[:, None]
+    for verdicts in verdicts_on_both(matching_problem(ladder_model(chances), scored), rows, kernels):
+        for syndrome, (flips, gap) in enumerate(verdicts.tolist()):
+            first, second, *_ = sorted(best[syndrome].values())
+            assert best[syndrome][flips & mask] == first
+            assert gap == round(second - first)
+
+
+def test_surface_code_predictions_differ_from_pymatchings_only_at_gap_zero(kernels):
+    # With noise on data qubits alone all weights are equal, and an even distance makes ties common.
+    circuit = stim.Circuit.generated(
+        "surface_code:unrotated_memory_x", distance=4, rounds=1, before_round_data_depolarization=0.15
+    )
+    model = circuit.detector_error_model(decompose_errors=True)
+    rows = sample_rows(model, 5000)
+    on_device, on_host = verdicts_on_both(matching_problem(model, (0,)), rows, kernels)
+    differ = on_device[:, 0] & 1 != pymatching_answers(model, rows)[0][:, 0]
+    assert differ.any()
+    assert not on_device[differ, 1].any()
+    assert (on_device[:, 1] == on_host[:, 1]).all()
+
+
+def test_gaps_agree_between_devices_under_circuit_noise(kernels):
+    model = memory_model(7, 0.005)
+    on_device, on_host = verdicts_on_both(matching_problem(model, (0,)), sample_rows(model, 1000), kernels)
+    assert (on_device[:, 1] == on_host[:, 1]).all()
+    assert len(np.unique(on_host[:, 1])) > 50
+
+
+@pytest.mark.parametrize("text", ["error(0.1) D0 L0", "detector D0\nlogical_observable L0"])
+def test_the_gap_is_the_largest_where_no_other_class_exists(kernels, text):
+    problem = matching_problem(stim.DetectorErrorModel(text), (0,))
+    for verdicts in verdicts_on_both(problem, np.zeros((1, 1), np.uint64), kernels):
+        assert verdicts.tolist() == [[0, MAX_GAP]]
+
+
+def test_gaps_of_an_observable_on_a_closed_loop_are_refused():
+    ring = stim.DetectorErrorModel("error(0.1) D0 D1 L0\nerror(0.1) D1 D2\nerror(0.1) D2 D0")
+    with pytest.raises(InputError, match=r"closed loop .* observable 0"):
+        matching_problem(ring, (0,))
