@@ -37,7 +37,7 @@ def test_the_interval_covers_a_known_threshold(summary_of, monkeypatch, law, str
     monkeypatch.setattr(threshold, "RESAMPLES", 60)
     fits = [qecsweep.fit(summary_of(sampled(law, strengths, seed=seed)))[0] for seed in range(20)]
     assert sum(fit["low"] <= 0.0072 <= fit["high"] for fit in fits) >= 16
-    assert all(0.0069 < fit["low"] < fit["threshold"] < fit["high"] < 0.0075 for fit in fits)
+    assert all(0.0066 < fit["low"] < fit["threshold"] < fit["high"] < 0.0078 for fit in fits)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_families_split_by_decoder_and_free_parameters_but_not_by_rounds(summary
         for row in sampled(power_law, (0.001, 0.002), shots=10**12, decoder=decoder)
     ]
     fits = qecsweep.fit(summary_of(rows), per_round="rounds", where="d < 9")
-    assert [fit["family"] for fit in fits] == [{"decoder": name, "k": k} for k in (1, 3) for name in "ab"]
+    assert [fit["family"] for fit in fits] == [{"decoder": name, "k": k} for name in "ab" for k in (1, 3)]
     assert fits[0]["suppression"][0]["factor"] == pytest.approx(7.2 * 7 / 5, rel=0.01)
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
 from qecsweep.analysis.selection import records
+from qecsweep.config.file_names import parameters_in_name
 from qecsweep.config.messages import suggestion
-from qecsweep.config.sources import parameters_in_name
 from qecsweep.store.columns import parameter_columns
 from qecsweep_kernels.errors import InputError
 
@@ -80,17 +80,30 @@ def families(table: pd.DataFrame, x: str | None, size: str | None) -> list[Famil
     """Split by all but x, the size, and what merely follows them, as rounds = 3 * d does."""
     # A name such as d=5,p=0.001 only repeats its parameters.
     table = table.assign(circuit=["" if parameters_in_name(name) else name for name in table["circuit"]])
-    numeric = sorted(numeric_parameters(table), key=lambda name: table[name].nunique())
-    textual = [name for name in parameters(table) if name not in numeric]
+    numeric = numeric_parameters(table)
     keys: list[str] = []
-    for name in ("circuit", "decoder", "noise_model", *textual, *numeric):
-        if name in (x, size) or _count(table, [*keys, name]) == _count(table, keys):
-            continue
-        follows_size = size is not None and _follows(table, name, size, keys)
-        follows_x = x is not None and _follows(table, name, x, [*keys, size] if size else keys)
-        if name not in numeric or not (follows_size or follows_x):
+    for name in ("circuit", "decoder", "noise_model", *(n for n in parameters(table) if n not in numeric)):
+        if _count(table, [*keys, name]) > _count(table, keys):
             keys.append(name)
-    return [Family(key, rows) for key, rows in grouped(table, keys, sort=False)]
+    free = [name for name in numeric if name not in (x, size)]
+    return [
+        part for group in grouped(table, keys, sort=False) for part in _split(Family(*group), free, x, size)
+    ]
+
+
+def _split(family: Family, names: list[str], x: str | None, size: str | None) -> Iterator[Family]:
+    """By the parameter with the fewest values first, as others may follow the size only within its groups."""
+    rows = family.rows
+    counts = {name: rows[name].nunique(dropna=False) for name in names}
+    for name in sorted((n for n in names if counts[n] > 1), key=lambda n: (counts[n], n not in SIZE_NAMES)):
+        follows_size = size and _follows(rows, name, size, [])
+        follows_x = x and _follows(rows, name, x, [size] if size else [])
+        if not (follows_size or follows_x):
+            others = [other for other in names if other != name]
+            for key, part in grouped(rows, [name]):
+                yield from _split(Family({**family.key, **key}, part), others, x, size)
+            return
+    yield family
 
 
 def grouped(

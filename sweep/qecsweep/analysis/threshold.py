@@ -66,6 +66,8 @@ def weighted_line(x: Floats, y: Floats, spread: Floats) -> tuple[float, float, f
 
 
 def fit_threshold(samples: Samples) -> Threshold:
+    if len(set(samples.size)) < 2:
+        raise NoCrossingError("The curves do not cross: there are no two sizes with errors.")
     y, spread = samples.measured()
     log_x = np.log(samples.x)
     crossing = _crossing(log_x, samples.size, y, spread)
@@ -126,9 +128,7 @@ def _crossing(log_x: Floats, size: Floats, y: Floats, spread: Floats) -> float:
         raise NoCrossingError(
             f"The curves do not cross from below: {finding}. Add weaker noise, or more shots."
         )
-    raise NoCrossingError(
-        "The curves do not cross: no two sizes with errors differ clearly. Add shots or sizes."
-    )
+    raise NoCrossingError("The curves do not cross: no two sizes differ clearly. Add shots.")
 
 
 def _trends(log_x: Floats, size: Floats, y: Floats, spread: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,5 +1,6 @@
 """The command line. Each command is a module here, which imports its heavy parts only when it runs."""
 
+import io
 import sys
 import warnings
 from importlib import import_module
@@ -31,6 +32,8 @@ def _plain_warning(message: Warning | str, *_: Any, **__: Any) -> str:
 
 def main() -> None:
     warnings.formatwarning = _plain_warning
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not fail in an ASCII terminal
     try:
         app(prog_name="qecsweep")
     except (InputError, DeviceError, OSError) as error:

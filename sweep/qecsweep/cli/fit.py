@@ -29,6 +29,7 @@ def command(
 
 def _report(result: dict[str, Any]) -> str:
     from qecsweep.analysis.families import described
+    from qecsweep.store.display import printable
 
     lines = [described(result["family"]), result["note"] or _threshold(result)]
     if result["suppression"]:
@@ -40,7 +41,7 @@ def _report(result: dict[str, Any]) -> str:
     for row in result["suppression"]:
         interval = f"{row['low']:.3g} to {row['high']:.3g}"
         lines.append(f"{row['x']:>12g}  {row['factor']:>8.3g}  {interval:<20}  {row['distance'] or 'none'}")
-    return "\n".join(filter(None, lines))
+    return "\n".join(printable(line) for text in lines for line in text.splitlines())
 
 
 def _threshold(result: dict[str, Any]) -> str:

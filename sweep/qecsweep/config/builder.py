@@ -92,8 +92,8 @@ class PointBuilder:
         outputs = counted.num_detectors + counted.num_observables
         if isinstance(config.reference, tuple) and len(config.reference) != outputs:
             raise InputError(
-                f"reference: There are {len(config.reference)} bits for {counted.num_detectors} detectors and "
-                f"{counted.num_observables} observables. Give one for each."
+                f"reference: There are {len(config.reference)} bits for {counted.num_detectors} detectors "
+                f"and {counted.num_observables} observables. Give one for each."
             )
         return Task(
             circuit,

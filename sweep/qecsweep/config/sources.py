@@ -1,7 +1,6 @@
 """Where circuits come from: files, built-in generators and users' functions."""
 
 import inspect
-import re
 import runpy
 import traceback
 import zlib
@@ -12,15 +11,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
-from qecsweep_kernels.circuit.stim_text import circuit_text
-
 from qecsweep.circuits.generators import GENERATORS, without_noise
+from qecsweep.config.file_names import parameters_in_name
 from qecsweep.config.files import matching_files, read_text, split_function
 from qecsweep.config.messages import located, suggestion
 from qecsweep.config.point import Parameters, Value
 from qecsweep.config.schema import Config
 from qecsweep.config.template import Template
-from qecsweep.config.values import MAX_COUNT
+from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.errors import InputError
 
 
@@ -95,20 +93,6 @@ def sources_of(config: Config, folder: Path) -> list[Source]:
         }
         stems = Counter(path.stem for path in found.values())
         return [CircuitFile(path, _name(path, folder, stems[path.stem] == 1)) for path in found.values()]
-
-
-def parameters_in_name(stem: str) -> Parameters:
-    """`d=5,b=X` gives d and b, as in sinter. Any other name gives none."""
-    terms = [[part.strip() for part in term.split("=")] for term in stem.split(",")]
-    if not all(len(term) == 2 and term[0] for term in terms):
-        return {}
-    return {name: _typed(value) for name, value in terms}
-
-
-def _typed(value: str) -> Value:
-    if re.fullmatch(r"[-+]?\d+", value):
-        return int(value) if abs(int(value)) <= MAX_COUNT else value
-    return float(value) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", value) else value
 
 
 def _name(path: Path, folder: Path, stem_is_unique: bool) -> str:

@@ -11,7 +11,6 @@ from qecsweep.analysis.selection import records
 from qecsweep_kernels.errors import InputError
 
 MARK_EVERY = 10  # decibels
-MAX_ANNOTATED = 3  # curves
 
 
 def draw_gap_cuts(ax: Axes, table: pd.DataFrame) -> None:
@@ -30,7 +29,7 @@ def draw_gap_cuts(ax: Axes, table: pd.DataFrame) -> None:
         marked = np.unique(cuts["cut"] // MARK_EVERY, return_index=True)[1]
         style = Style.numbered(number, number, 0)
         legend.append((draw_rate(ax, cost, rate, low, high, style, markevery=marked.tolist()), label))
-        for index in marked[rate[marked] > 0] if len(points) <= MAX_ANNOTATED else ():
+        for index in marked[rate[marked] > 0] if len(points) == 1 else ():
             text, place = f"{cuts['cut'].iloc[index]} dB", (cost[index], rate[index])
             ax.annotate(
                 text, place, (4, 3), textcoords="offset points", fontsize="x-small", color=style.colour
@@ -40,4 +39,9 @@ def draw_gap_cuts(ax: Axes, table: pd.DataFrame) -> None:
     if is_logarithmic(np.concatenate(costs)):
         ax.set_xscale("log")
         label_log_axis(ax.xaxis, np.concatenate(costs))
-    finish(ax, "Attempts per kept shot", "Logical error rate per kept shot", legend)
+    finish(
+        ax,
+        f"Attempts per kept shot (a marker at each {MARK_EVERY} dB of cut)",
+        "Logical error rate per kept shot",
+        legend,
+    )

@@ -44,6 +44,7 @@ def draw_heatmap(ax: Axes, family: Family, x: str, y: str, unit: RateUnit, scale
         ax.plot(columns[unseen], lines[unseen], "v", color="white", mec="0.2", mew=0.5, ms=5)
         ax.set_title("▽ none seen: 95% upper bound", loc="right", fontsize="x-small", color="0.4")
     _label(ax.xaxis, x, x_values)
+    ax.tick_params("x", labelrotation=45)
     _label(ax.yaxis, y, y_values)
     ax.set_title(literal(family), loc="left", fontsize="small")
 
