@@ -19,7 +19,7 @@ class Census:
 
 
 def take_census() -> Census:
-    alive = [node for node in ray.nodes() if node["Alive"]]
+    alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     cpus, gpus = (sum(int(node["Resources"].get(name, 0)) for node in alive) for name in ("CPU", "GPU"))
     return Census(frozenset(node["NodeID"] for node in alive), cpus, gpus)
 

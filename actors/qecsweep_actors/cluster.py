@@ -48,7 +48,7 @@ def connect(request: Request) -> Iterator[Cluster]:
     address = request.cluster_address
     if ray.is_initialized():
         _refuse_second_cluster(request.address)
-        yield Cluster(ray._private.worker.get_dashboard_url())
+        yield Cluster(ray._private.worker.get_dashboard_url())  # type: ignore[no-untyped-call]
     elif address is not None:
         try:
             yield Cluster(_join(address))

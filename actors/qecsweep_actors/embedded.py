@@ -21,7 +21,7 @@ from ray._private import ray_constants
 from ray._private.authentication_test_utils import reset_auth_token_state
 from ray._private.utils import get_num_cpus
 
-_MAX_TEMP_PATH = 24  # Ray's socket paths, which lie below, may have 107 bytes
+_MAX_TEMP_PATH = 20  # Ray's socket paths, which lie below, may have 107 bytes
 _OBJECT_STORE_BYTES = 2**27
 _OBJECT_STORE_BYTES_PER_GPU = 2**29  # syndromes on their way to decoder workers
 

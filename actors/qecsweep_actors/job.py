@@ -23,7 +23,7 @@ class Job:
     def packed(self) -> bytes:
         from ray import cloudpickle  # also carries a decoder class that a script defines
 
-        return zlib.compress(cloudpickle.dumps(self), level=1)
+        return zlib.compress(cloudpickle.dumps(self), level=1)  # type: ignore[no-untyped-call]
 
     @staticmethod
     def unpacked(data: bytes) -> "Job":

@@ -54,7 +54,7 @@ class PointState:
         return max(0, min(estimates) - self.shots_out)
 
     def shots_trusted(self) -> int:
-        """The largest shard that the timings so far can vouch for. While they are tiny, one goes at a time."""
+        """The largest shard that the timings so far vouch for. Tiny ones go out one at a time."""
         shots = max(_FIRST_SHOTS, _GROWTH * self.timed_shots)
         worth_spreading = shots >= _SHORT_SECONDS * max(self.rates.values(), default=math.inf)
         return shots if worth_spreading or not self.shots_out else 0

@@ -24,7 +24,7 @@ class Progress:
         self._console = Console(stderr=True, highlight=False, force_jupyter=False)
         self._live: Live | None = None
         self._started = time.monotonic()
-        self._next_log = self._started + 5
+        self._next_log = 0.0
 
     def say(self, text: str) -> None:
         self._console.print(Text(printable(text)), soft_wrap=True)
@@ -33,7 +33,7 @@ class Progress:
         now = time.monotonic()
         if self._console.is_interactive:
             self._draw(status)
-        elif now >= self._next_log:
+        elif now >= self._next_log and status.workers:
             self._next_log = now + min(max(5, (now - self._started) / 10), 300)
             self.say(self._headline(status))
             for row in self._rows(_LOGGED_POINTS):

@@ -1,0 +1,75 @@
+"""Measures the real driver and real actors on a private Ray.
+
+    python benchmarks/driver.py [CIRCUIT]    shards per second, and one actor beside several on each device
+    python benchmarks/driver.py --ledger DIR    the sustained rate of a run that has ended
+
+Rates come from the ledger's timestamps, so they leave out start-up and include every gap between shards.
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import pandas as pd
+
+import qecsweep
+from qecsweep_actors.cluster import Request, connect
+from qecsweep_actors.recruiter import Recruiter
+
+SHARING = 4
+
+
+def sustained(shards: pd.DataFrame) -> tuple[float, float, float]:
+    """Shots and shards per second, and the share of the time that workers sampled, once all had begun."""
+    end = (shards.finished - shards.finished.min()).dt.total_seconds()
+    start = end - shards.seconds
+    begun, ended = start.groupby(shards.worker).min().max(), end.max()
+    inside = ((end - begun) / shards.seconds).clip(0, 1)
+    window = ended - begun
+    busy = (inside * shards.seconds).sum() / (window * shards.worker.nunique())
+    return (inside * shards.shots).sum() / window, inside.sum() / window, busy
+
+
+def report(title: str, folder: Path) -> None:
+    shards = pd.read_parquet(folder / "shards")
+    shots, per_second, busy = sustained(shards)
+    print(
+        f"{title}: {shots:.3g} shots/s, {per_second:.0f} shards/s, "
+        f"{shards.worker.nunique()} workers busy {busy:.1%} of the time, on {shards.device.iloc[0]}"
+    )
+
+
+def measure(circuit: str | None, seconds: float) -> None:
+    source = {"circuits": circuit} if circuit else {"generator": "distillation:15_to_1", "grid": {"p": 0.001}}
+    cases = {
+        "one actor": (1, None, {"max_seconds": seconds}),
+        f"{SHARING} actors": (SHARING, None, {"max_seconds": SHARING * seconds}),
+        f"{SHARING} actors, one-shot shards": (SHARING, 1, {"max_shots": 3000}),
+    }
+    # One Ray serves all cases, and each is told that Ray's share of a card.
+    with connect(Request(workers=SHARING)) as cluster, tempfile.TemporaryDirectory() as scratch:
+
+        def recruiter(_: object, request: Request, notify: object) -> Recruiter:
+            return Recruiter(cluster, request, print)
+
+        for title, (workers, shard_shots, stop) in cases.items():
+            config, out = {**source, "postselect": "all", "stop": stop}, Path(scratch, title)
+            with patch("qecsweep.driver.run.Recruiter", recruiter), patch("qecsweep.driver.run._plot"):
+                qecsweep.run(config, out, workers=workers, shard_shots=shard_shots)
+            report(title, out)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("circuit", nargs="?", type=os.path.abspath)
+    parser.add_argument("--seconds", type=float, default=4)
+    parser.add_argument("--ledger", type=Path)
+    arguments = parser.parse_args()
+    if arguments.ledger:
+        report(str(arguments.ledger), arguments.ledger)
+    else:
+        measure(arguments.circuit, arguments.seconds)

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Runs a sweep as a job on a Ray cluster whose nodes have qecsweep installed.
+#
+#   RAY_API_SERVER_ADDRESS=http://HEAD:8265 submit.sh CONFIG OUT [OPTION...]
+#
+# The config's folder is uploaded, so keep its circuits and Python files in it, and large results out of it.
+# The job runs in a temporary folder: OUT must be s3://, gs:// or an absolute path on the head node.
+set -euo pipefail
+config=${1:?Give a config and where its results go}
+out=${2:?Give where the results go}
+shift 2
+if [[ $out != /* && $out != *://* ]]; then
+  echo "error: $out would be deleted with the job. Give s3://, gs:// or an absolute path." >&2
+  exit 2
+fi
+exec ray job submit --working-dir "$(dirname "$config")" -- \
+  qecsweep run "$(basename "$config")" --out "$out" "$@"

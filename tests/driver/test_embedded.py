@@ -1,0 +1,163 @@
+"""Runs in processes of their own, each with its private Ray."""
+
+import ipaddress
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+import qecsweep
+from harness.cluster import wait_until
+from harness.sweeps import assert_undisturbed, write_config
+from qecsweep.store.errors import StoreError
+
+pytestmark = pytest.mark.ray
+
+ENDLESS = 10**15
+QECSWEEP = [sys.executable, "-m", "qecsweep"]
+
+
+class Processes:
+    """Starts commands with an empty home and no Ray settings, and finds all that descend from them."""
+
+    def __init__(self, folder):
+        self.folder, self.home, self.log = folder, folder / "home", folder / "log"
+        self.home.mkdir()
+        self._mark = uuid.uuid4().hex
+
+    def start(self, *command):
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+        environment = {**kept, "HOME": str(self.home), "STARTED_BY": self._mark}
+        with self.log.open("w") as log:
+            return subprocess.Popen(
+                command, env=environment, cwd=self.folder, stdout=log, stderr=log, start_new_session=True
+            )
+
+    def start_sweep(self, max_shots, *wrapper):
+        config = write_config(self.folder, max_shots)
+        options = ["--out", "out", "--device", "cpu", "--workers", "1", "--shard-shots", "100000"]
+        return self.start(*wrapper, *QECSWEEP, "run", config, *options)
+
+    def wait_for_shots(self, driver):
+        def stored():
+            assert driver.poll() is None, self.log.read_text()
+            summary = self.folder / "out/summary.parquet"
+            return summary.exists() and pd.read_parquet(summary).shots.sum()
+
+        return wait_until(stored)
+
+    def survivors(self):
+        # Ray's workers overwrite their environment with their titles, but keep their folder.
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("STARTED_BY") == self._mark or process.cwd() == str(self.folder):
+                    found.append(process)
+        return found
+
+
+@pytest.fixture
+def processes(tmp_path):
+    started = Processes(tmp_path)
+    yield started
+    for process in started.survivors():
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def http_status(url, token=None):
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"} if token else {})
+    try:
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).status
+    except urllib.error.HTTPError as error:
+        return error.code
+
+
+def test_sigterm_stores_what_is_finished_and_leaves_no_process(processes):
+    driver = processes.start_sweep(ENDLESS)
+    shots = processes.wait_for_shots(driver)
+    with pytest.raises(StoreError, match="in use by another qecsweep process"):
+        qecsweep.run(processes.folder / "sweep.toml", processes.folder / "out")
+    wait_until(lambda: "time left" in processes.log.read_text())
+
+    driver.terminate()
+
+    assert driver.wait(60) == 128 + signal.SIGTERM
+    wait_until(lambda: not processes.survivors(), seconds=5)
+    summary, shards = (
+        pd.read_parquet(processes.folder / "out" / name) for name in ("summary.parquet", "shards")
+    )
+    assert summary.shots.sum() == shards.shots.sum() > shots
+    log = processes.log.read_text()
+    assert "run again to resume" in log
+    assert "Traceback" not in log
+    assert "\x1b" not in log
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_ray_stays_on_loopback_asks_for_its_token_and_ends_on_ctrl_c(processes):
+    trace = processes.folder / "trace"
+    calls = "trace=bind,connect,sendto,sendmmsg"
+    tracer = processes.start_sweep(ENDLESS, "strace", "-f", "--seccomp-bpf", "-I3", "-e", calls, "-o", trace)
+    processes.wait_for_shots(tracer)
+    log = processes.log.read_text()
+    dashboard, token_file = re.search(r"Dashboard: (\S+) \(log in with the token in (.+)\)", log).groups()
+    for url in (f"{dashboard}/api/v0/actors", re.search(r"Metrics: (\S+)", log)[1]):
+        assert http_status(url) == 401
+        assert http_status(url, Path(token_file).read_text()) == 200
+    assert Path(token_file).stat().st_mode & 0o777 == 0o600
+
+    os.killpg(tracer.pid, signal.SIGINT)
+
+    assert tracer.wait(60) == 128 + signal.SIGINT  # strace waits for every process that it traces
+    assert not Path(token_file).parent.exists()
+    assert not (processes.home / ".ray").exists()
+    seen = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace.read_text()))
+    assert seen
+    assert {
+        text for text in seen if not ipaddress.ip_address(text.removeprefix("::ffff:")).is_loopback
+    } == set()
+
+
+def test_after_sigkill_a_script_with_no_main_guard_resumes_and_runs_again(processes):
+    driver = processes.start_sweep(ENDLESS)
+    processes.wait_for_shots(driver)
+    os.killpg(driver.pid, signal.SIGKILL)
+    driver.wait()
+    shutil.rmtree(
+        Path(re.search(r"the token in (.+)\)", processes.log.read_text())[1]).parent, ignore_errors=True
+    )
+    max_shots = pd.read_parquet(processes.folder / "out/shards").shot_offset.max() + 250_000
+    config = write_config(processes.folder, max_shots)
+    (processes.folder / "script.py").write_text(
+        "import os, signal, qecsweep\n"
+        "qecsweep.run('sweep.toml', 'out', device='cpu', workers=1)\n"
+        "table = qecsweep.run('sweep.toml', device='cpu', workers=1)\n"
+        "assert table.errors.equals(qecsweep.load('out').errors)\n"
+        "assert 'RAY_AUTH_TOKEN_PATH' not in os.environ\n"
+        "assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL\n"
+    )
+
+    assert processes.start(sys.executable, "script.py").wait(240) == 0, processes.log.read_text()
+    assert_undisturbed(config, processes.folder / "out")
+    assert_undisturbed(config, processes.folder / "results/sweep")
+
+
+def test_an_address_where_no_cluster_listens_is_one_message(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+
+    with pytest.raises(ConnectionError, match=f"Cannot join the Ray cluster at {address}"):
+        qecsweep.run(write_config(tmp_path, 10), tmp_path / "out", address=address)

@@ -1,0 +1,114 @@
+"""Whatever befalls the workers, a finished sweep equals an undisturbed one."""
+
+import pandas as pd
+import pytest
+import ray
+from typer.testing import CliRunner
+
+import qecsweep
+from harness.background import running
+from harness.cluster import loopback_cluster, wait_until
+from harness.sweeps import assert_undisturbed, write_config
+from qecsweep.cli import app
+from qecsweep.config.sweep import read_sweep
+from qecsweep.driver import scheduler
+from qecsweep_kernels.errors import DeviceError
+
+pytestmark = pytest.mark.ray
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    notices_dead_nodes_soon = {"health_check_period_ms": 300, "health_check_initial_delay_ms": 1000}
+    with loopback_cluster(
+        num_cpus=0, include_dashboard=False, _system_config=notices_dead_nodes_soon
+    ) as started:
+        started.add_node(num_cpus=0, num_gpus=2)
+        yield started
+
+
+@pytest.fixture
+def node(cluster):
+    (only,) = cluster.worker_nodes
+    return only
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    return write_config(tmp_path, 300_000), tmp_path / "out"
+
+
+def gpus_that_sampled(out):
+    return {worker.split("/")[2] for worker in pd.read_parquet(out / "shards").worker}
+
+
+@pytest.mark.parametrize(
+    ("order", "reason"), [("die", "ActorDiedError"), ("raise", "MemoryError: Out of"), ("hang", "no answer")]
+)
+def test_an_actor_fails(order, reason, node, orders, sweep, said, monkeypatch):
+    with running(orders, *sweep):
+        wait_until(lambda: (sweep[1] / "summary.parquet").exists() and qecsweep.load(sweep[1]).shots.all())
+        with monkeypatch.context() as patch:
+            patch.setattr(scheduler, "GRACE_SECONDS", 2 if order == "hang" else 30)
+            orders.give(order)
+            wait_until(lambda: reason in said())
+
+    assert_undisturbed(*sweep)
+
+
+def test_a_worker_that_keeps_failing_is_retired(node, orders, sweep, said):
+    orders.give("broken")
+    with running(orders, *sweep):
+        wait_until(lambda: "retired after failing again and again, last with MemoryError" in said())
+
+    assert gpus_that_sampled(sweep[1]) == {"gpu1"}
+    assert_undisturbed(*sweep)
+
+
+def test_a_point_that_keeps_failing_is_reported_while_the_others_finish(node, orders, sweep):
+    config, out = sweep
+    orders.give(read_sweep(config)[0].point_id)
+
+    result = CliRunner().invoke(app, ["run", str(config), "--out", str(out)])
+
+    assert result.exit_code == 1
+    assert "1 of 2 points failed" in result.stderr
+    assert "t p=0.01: MemoryError: Out of memory allocating 8 bytes" in result.stderr
+    assert list(qecsweep.load(out).shots) == [0, 300_000]
+
+
+def test_a_gpu_that_miscounts_gets_no_shard(node, orders, sweep, said):
+    orders.give("miscount")
+    with running(orders, *sweep):
+        wait_until(lambda: "miscounts a test circuit" in said())
+
+    assert gpus_that_sampled(sweep[1]) == {"gpu1"}
+    assert_undisturbed(*sweep)
+
+
+def test_workers_of_another_version_are_refused(node, orders, sweep):
+    orders.give("outdated")
+
+    with pytest.raises(
+        DeviceError, match=f"it has qecsweep 0.0.1, but the driver has {qecsweep.__version__}"
+    ):
+        qecsweep.run(*sweep)
+    assert qecsweep.load(sweep[1]).shots.sum() == 0
+
+
+def test_nodes_join_leave_and_all_vanish(cluster, node, orders, sweep, said):
+    def wait_for_shard_on(some_node):
+        wait_until(lambda: orders.stands(f"sampled on {some_node.node_id}"))
+
+    with running(orders, *sweep):
+        wait_for_shard_on(node)
+        joined = cluster.add_node(num_cpus=0, num_gpus=1)
+        wait_for_shard_on(joined)
+        cluster.remove_node(node, allow_graceful=False)
+        wait_until(lambda: said().count("Lost the worker") >= 1)
+        cluster.remove_node(joined)
+        wait_until(lambda: "Waiting for 1 more GPU(s) to join the cluster" in said())
+        wait_until(lambda: "PENDING_CREATION" in {a["State"] for a in ray._private.state.actors().values()})
+        wait_for_shard_on(cluster.add_node(num_cpus=0, num_gpus=2))
+
+    assert_undisturbed(*sweep)

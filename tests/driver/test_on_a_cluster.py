@@ -1,0 +1,177 @@
+"""Runs beside a Ray that the caller started."""
+
+import json
+import math
+import os
+import re
+import shutil
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import ray
+from prometheus_client.parser import text_string_to_metric_families
+from ray.autoscaler.v2.sdk import get_cluster_status
+from ray.util import state
+from scipy.stats import binomtest
+
+import qecsweep
+from harness.background import running
+from harness.cluster import loopback_cluster, wait_until
+from harness.sweeps import CIRCUIT, assert_undisturbed, write_config
+from qecsweep.driver import loop
+from qecsweep_actors import metrics
+from qecsweep_kernels.errors import InputError
+
+pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster")]
+
+CLUSTER_CONFIGS = Path(__file__).parents[2] / "configs/cluster"
+FORMAT_1 = Path(__file__).parents[1] / "store/format_1"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    fast_metrics = {"metrics_report_interval_ms": 500}
+    with loopback_cluster(num_cpus=3, include_dashboard=True, _system_config=fast_metrics) as started:
+        yield started
+
+
+def test_counts_follow_the_formula_and_depend_on_neither_workers_nor_shards(tmp_path):
+    config = write_config(tmp_path, 200_000)
+
+    table = qecsweep.run(config, tmp_path / "one", workers=1)
+    qecsweep.run(config, tmp_path / "three", workers=3, shard_shots=777)
+
+    assert ray.is_initialized()
+    assert_undisturbed(config, tmp_path / "one")
+    assert_undisturbed(config, tmp_path / "three")
+    assert set(pd.read_parquet(tmp_path / "three/shards").shots) == {777, 200_000 % 777}
+    assert (tmp_path / "one/plot.png").read_bytes().startswith(b"\x89PNG")
+    for row in table.itertuples():
+        flipped = math.sin(math.pi / 8) ** 2
+        assert binomtest(row.discards, row.shots, row.p).pvalue > 1e-6
+        assert (
+            binomtest(row.errors, row.shots - row.discards, flipped + row.p * (1 - 2 * flipped)).pvalue > 1e-6
+        )
+
+
+def test_a_format_1_folder_opens_and_is_only_topped_up(tmp_path):
+    out = shutil.copytree(FORMAT_1, tmp_path / "out")
+    stored, parts = qecsweep.load(out), pd.read_parquet(out / "shards")
+
+    table = qecsweep.run(write_config(tmp_path, 5000, p=(0.01, 0.1, 0.2)), out, workers=1)
+
+    shards = pd.read_parquet(out / "shards")
+    assert stored[["p", "shots", "errors"]].equals(
+        pd.read_parquet(FORMAT_1 / "summary.parquet")[["p", "shots", "errors"]]
+    )
+    assert list(stored.shots) == [3000, 3000]
+    assert list(table.point_id[:2]) == list(stored.point_id)
+    assert list(table.shots) == [5000] * 3
+    assert len(shards.merge(parts, on=["point_id", "shot_offset", "finished"])) == len(parts)
+    assert shards.shots.sum() == 15_000
+
+
+def test_an_edited_circuit_is_a_new_point_and_the_old_rows_are_marked(tmp_path):
+    out = shutil.copytree(FORMAT_1, tmp_path / "out")
+
+    table = qecsweep.run(
+        write_config(tmp_path, 100, circuit=CIRCUIT.replace("T 0", "T_DAG 0")), out, workers=1
+    )
+
+    assert list(zip(table.shots, table.in_config, strict=True)) == [(100, True)] * 2 + [(3000, False)] * 2
+    definitions = pd.read_parquet(out / "definitions").set_index("point_id").circuit_text
+    assert ["T_DAG" in definitions[point_id] for point_id in table.point_id] == [True, True, False, False]
+
+
+def test_a_users_decoder_reaches_the_workers_and_its_error_comes_back(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os, sinter\n"
+        "class Mine(sinter.Decoder):\n"
+        "    def compile_decoder_for_dem(self, *, dem):\n"
+        f"        if os.getpid() != {os.getpid()}:\n"
+        "            raise ValueError('no licence on this node')\n"
+        "        return sinter.BUILT_IN_DECODERS['vacuous'].compile_decoder_for_dem(dem=dem)\n"
+    )
+    config = {
+        "generator": "repetition_code:memory",
+        "decoder": [f"{tmp_path}/mine.py:Mine", "pymatching"],
+        "grid": {"d": 3, "p": 0.05},
+        "stop": {"max_errors": 100},
+    }
+
+    with pytest.raises(InputError, match=r"(?s)1 of 2 points failed.*no licence on this node"):
+        qecsweep.run(config, tmp_path / "out", workers=1)
+
+    table = qecsweep.load(tmp_path / "out")
+    assert list(table.complete) == [False, True]
+    assert 100 <= table.errors[1] < 130
+
+
+def scrape():
+    token = Path(os.environ["RAY_AUTH_TOKEN_PATH"]).read_text()
+    request = urllib.request.Request(metrics.metrics_address(), headers={"Authorization": f"Bearer {token}"})
+    text = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).read().decode()
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    return [sample for sample in samples if sample.labels.get("sweep") == 'a "b"']
+
+
+def test_a_run_shows_in_the_dashboard_in_prometheus_and_to_the_autoscaler(
+    cluster, orders, tmp_path, said, monkeypatch
+):
+    monkeypatch.setattr(metrics, "NAMED_POINTS", 2)
+    monkeypatch.setattr(loop, "_BACKLOG_SECONDS", 0)
+    config = write_config(tmp_path, 100_000, p=(0.1, 0.2, 0.3, 0.4)).rename(tmp_path / 'a "b".toml')
+    dashboard = f"http://{cluster.webui_url}"
+    charted = set(re.findall(r"ray_qecsweep_\w+", (CLUSTER_CONFIGS / "grafana.json").read_text()))
+
+    def total(name):
+        return sum(sample.value for sample in scrape() if sample.name == f"ray_qecsweep_{name}_total")
+
+    orders.give("die")
+    with running(orders, config, tmp_path / "out"):
+        wait_until(lambda: charted <= {sample.name for sample in scrape()})
+        wait_until(
+            lambda: (
+                {"t p=0.1", "t p=0.4"} <= {task.name for task in state.list_tasks(dashboard, limit=10_000)}
+            )
+        )
+        alive = state.list_actors(dashboard, filters=[("state", "=", "ALIVE")])
+        demand = wait_until(
+            lambda: get_cluster_status(cluster.address).resource_demands.ray_task_actor_demand
+        )
+
+    table = qecsweep.load(tmp_path / "out")
+    wait_until(lambda: total("shots") == 400_000)
+    assert (total("discards"), total("errors"), total("retries")) == (
+        table.discards.sum(),
+        table.errors.sum(),
+        1,
+    )
+    assert len({sample.labels["point"] for sample in scrape() if "point" in sample.labels}) == 3
+    assert len(charted) == 10
+    assert alive
+    assert all(actor.name.startswith("qecsweep-") for actor in alive)
+    assert demand[0].bundles_by_count[0].bundle == {"CPU": 1}
+    assert f"Dashboard: {dashboard}" in said()
+
+
+def test_the_job_submit_example_runs(cluster, tmp_path):
+    (tmp_path / "study").mkdir()
+    config, out = write_config(tmp_path / "study", 10_000), tmp_path / "my results"
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+    submitted = subprocess.run(
+        [CLUSTER_CONFIGS / "submit.sh", config, out, "--workers", "1"],
+        env={**os.environ, "PATH": path, "RAY_API_SERVER_ADDRESS": f"http://{cluster.webui_url}"},
+        capture_output=True,
+        text=True,
+        timeout=180,
+    )
+
+    assert submitted.returncode == 0, submitted.stdout + submitted.stderr
+    assert_undisturbed(config, out)
+    assert json.loads((out / "manifest.json").read_text())["seed"] == "7"

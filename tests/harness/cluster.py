@@ -1,0 +1,107 @@
+"""A real multi-node Ray cluster on loopback, whose GPUs are make-believe and whose actors fail on order."""
+
+import os
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import ray
+from ray.cluster_utils import Cluster
+
+import qecsweep_actors
+from qecsweep_actors.embedded import init_ray, private_settings
+from qecsweep_actors.sampling_actor import SamplingActor
+
+
+@contextmanager
+def loopback_cluster(**head):
+    environment = {
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]),
+        "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # a cluster would report that its reports are off
+    }
+    with (
+        private_settings() as home,
+        patch.dict(os.environ, environment, HOME=str(home), RAY_TMPDIR=str(home)),
+    ):
+        cluster = Cluster(initialize_head=True, head_node_args=head)
+        try:
+            init_ray(cluster.address)
+            yield cluster
+        finally:
+            ray.shutdown()
+            cluster.shutdown()
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return found
+
+
+class Orders:
+    """Files through which a test and its actors talk."""
+
+    def __init__(self, folder):
+        self._folder = folder
+        folder.mkdir()
+
+    def give(self, order):
+        (self._folder / order).touch()
+
+    def stands(self, order):
+        return (self._folder / order).exists()
+
+    def take(self, order):
+        """True for one caller only."""
+        with suppress(FileNotFoundError):
+            (self._folder / order).unlink()
+            return True
+        return False
+
+
+def faulty_actor(orders):
+    class FaultyActor(SamplingActor):
+        def __init__(self, device, decoder_workers):
+            super().__init__("cpu", decoder_workers)
+            self.node = ray.get_runtime_context().get_node_id()
+            self.first_gpu = ray.get_gpu_ids()[:1] in ([0], ["0"])
+            if orders.stands("outdated"):
+                qecsweep_actors.__version__ = "0.0.1"
+
+        def prepare(self):
+            from qecsweep_kernels.engine import open_engine
+
+            from qecsweep_actors import known_count, sampling_actor
+
+            def engine_on_cpu(program, seed, device):
+                faulty = device == "gpu" and self.first_gpu and orders.stands("miscount")
+                return open_engine(program, seed + faulty, "cpu")
+
+            with (
+                patch.object(self, "_device", "gpu"),
+                patch.object(known_count, "open_engine", engine_on_cpu),
+                patch.multiple(sampling_actor, resolve_device=str, device_name=str),
+            ):
+                return super().prepare()
+
+        def sample(self, point_id, job, shot_offset, shots):
+            if orders.take("die"):
+                os.kill(os.getpid(), 9)
+            if orders.take("hang"):
+                time.sleep(3600)
+            if (
+                orders.take("raise")
+                or orders.stands(point_id)
+                or (self.first_gpu and orders.stands("broken"))
+            ):
+                raise MemoryError("Out of memory allocating 8 bytes")
+            if orders.stands("dawdle"):
+                time.sleep(0.3)
+            sampled = super().sample(point_id, job, shot_offset, shots)
+            orders.give(f"sampled on {self.node}")
+            return sampled
+
+    return FaultyActor

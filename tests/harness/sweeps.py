@@ -1,0 +1,45 @@
+"""A small sweep, and what its results must be."""
+
+import pandas as pd
+from qecsweep_kernels.engine import open_engine
+from qecsweep_kernels.program import compile_task
+
+from harness.simulation import tile
+from qecsweep.config.sweep import read_sweep
+
+CIRCUIT = """
+RX 0
+R 1
+T 0
+X_ERROR({p}) 1
+Z_ERROR({p}) 0
+MX 0
+M 1
+DETECTOR rec[-1]
+OBSERVABLE_INCLUDE(0) rec[-2]
+"""
+
+
+def write_config(folder, max_shots, p=(0.01, 0.1), circuit=CIRCUIT, extra=""):
+    (folder / "t.stim").write_text(circuit)
+    config = folder / "sweep.toml"
+    config.write_text(
+        f'circuits = "t.stim"\npostselect = "all"\nseed = 7\n{extra}\n'
+        f"[grid]\np = {list(p)}\n[stop]\nmax_shots = {max_shots}\n"
+    )
+    return config
+
+
+def assert_undisturbed(config, out):
+    """The ledger holds each shot once, and the counts of one call to the engine."""
+    sweep = read_sweep(config)
+    shards, summary = pd.read_parquet(out / "shards"), pd.read_parquet(out / "summary.parquet")
+    for point in sweep:
+        rows = shards[shards.point_id == point.point_id]
+        ranges = zip(rows.shot_offset, rows.shot_offset + rows.shots, strict=True)
+        assert tile(ranges, 0, sweep.stop.max_shots)
+        counts = open_engine(compile_task(point.task), sweep.seed, "cpu").counts(sweep.stop.max_shots, 0)
+        row = summary.set_index("point_id").loc[point.point_id]
+        assert (row.shots, row.discards, row.errors) == (counts.shots, counts.discards, counts.errors)
+        assert (rows.discards.sum(), rows.errors.sum()) == (counts.discards, counts.errors)
+        assert row.complete
