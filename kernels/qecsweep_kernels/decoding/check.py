@@ -19,11 +19,6 @@ def check_decoder(spec: DecoderSpec, program: "Program") -> None:
         decoder.decode(np.zeros((1, len(decoder.watched)), np.uint64))
 
 
-def scored_observables(program: "Program") -> tuple[int, ...]:
-    scored: tuple[int, ...] | None = program.task.observables
-    return tuple(range(program.census.num_observables)) if scored is None else scored
-
-
 def host_decoder(spec: DecoderSpec, program: "Program") -> HostDecoder:
     """sinter and PyMatching take a second to import, so only a run that needs one does."""
     model = error_model(spec, program)
@@ -36,4 +31,4 @@ def host_decoder(spec: DecoderSpec, program: "Program") -> HostDecoder:
     from qecsweep_kernels.matching.decoder import matching_problem
 
     with blamed_on_decoder(spec.name, "compile"):
-        return PyMatchingDecoder(matching_problem(model, scored_observables(program) if spec.gaps else None))
+        return PyMatchingDecoder(matching_problem(model, program.scored if spec.gaps else None))

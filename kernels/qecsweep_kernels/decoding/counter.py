@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol
 
 from qecsweep_kernels.counts import Counts
-from qecsweep_kernels.decoding.check import host_decoder, scored_observables
+from qecsweep_kernels.decoding.check import host_decoder
 from qecsweep_kernels.decoding.host import DecoderPool, HostDecoder
 from qecsweep_kernels.decoding.memo import SyndromeMemo
 from qecsweep_kernels.decoding.spec import DecoderSpec
@@ -39,12 +39,12 @@ class DecodedCounter:
         census = engine.program.census
         self._engine = engine
         self._pool = pool
-        self._postselects = bool(engine.program.task.postselect or census.discard_detectors)
+        self._postselects = bool(engine.program.postselect)
         self._host = host_decoder(spec, engine.program)
         self._watched = engine.xp.asarray(self._host.watched)
         self._reports_handover = engine.device == "gpu" and spec.is_one_of(("matching",))
         self._on_device = _device_matching(self._host, engine) if self._reports_handover else None
-        self._tally = Tally(census.num_observables, scored_observables(engine.program), spec.gaps, engine.xp)
+        self._tally = Tally(census.num_observables, engine.program.scored, spec.gaps, engine.xp)
         row_words = (
             word_count(census.num_detectors) + word_count(census.num_observables) + census.num_exp_vals
         )
