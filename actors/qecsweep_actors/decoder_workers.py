@@ -58,12 +58,12 @@ class _Job:
     """What is known about one decoder."""
 
     key: int
-    shipped: list[Any] | None = None
+    shipped: list[Any]
     seconds_per_row: float | None = None
 
 
 class DecoderWorkers:
-    """A `DecoderPool`. Its workers start when first needed, and end with the process that made it."""
+    """A `DecoderPool`. Its workers start with its first call, and end with the process that made it."""
 
     def __init__(self, count: int) -> None:
         self._count = count
@@ -74,12 +74,16 @@ class DecoderWorkers:
         self._keys = itertools.count()
 
     def decode(self, decoder: HostDecoder, syndromes: Words) -> Words:
-        if not self._count or len(syndromes) == 1:
+        if not self._count:
             return decoder.decode(syndromes)
-        job = self._jobs.setdefault(decoder, _Job(next(self._keys)))
+        if decoder not in self._jobs:
+            self._jobs[decoder] = _Job(next(self._keys), [ray.put(decoder)])
+        job = self._jobs[decoder]
+        self._recruit(job)
         if job.seconds_per_row is None:
-            probe = syndromes[:PROBE_ROWS]
-            job.seconds_per_row = _timed(decoder, probe)[1] / len(probe)
+            if len(syndromes) <= PROBE_ROWS:
+                return decoder.decode(syndromes)
+            job.seconds_per_row = _timed(decoder, syndromes[:PROBE_ROWS])[1] / PROBE_ROWS
         chunks = self._chunks(syndromes, job.seconds_per_row * len(syndromes))
         results = [_timed(decoder, syndromes)] if len(chunks) == 1 else self._spread(decoder, job, chunks)
         job.seconds_per_row = sum(seconds for _, seconds in results) / len(syndromes)
@@ -92,7 +96,6 @@ class DecoderWorkers:
         return np.array_split(syndromes, max(wanted, 1))
 
     def _spread(self, decoder: HostDecoder, job: _Job, chunks: list[Words]) -> list[tuple[Words, float]]:
-        job.shipped = job.shipped or [ray.put(decoder)]
         waiting = deque(range(len(chunks)))
         running: dict[Any, tuple[Any, int]] = {}  # call -> worker and chunk
         results: dict[int, tuple[Words, float]] = {}
