@@ -20,10 +20,10 @@ import pytest
 
 import qecsweep
 from harness.cluster import wait_until
-from harness.sweeps import assert_undisturbed, write_config
+from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
 from qecsweep.store.errors import StoreError
 
-pytestmark = pytest.mark.ray
+pytestmark = [pytest.mark.ray, RANDOM_ON_PURPOSE]
 
 ENDLESS = 10**15
 QECSWEEP = [sys.executable, "-m", "qecsweep"]

@@ -8,13 +8,13 @@ from typer.testing import CliRunner
 import qecsweep
 from harness.background import running
 from harness.cluster import loopback_cluster, wait_until
-from harness.sweeps import assert_undisturbed, write_config
+from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
 from qecsweep.cli import app
 from qecsweep.config.sweep import read_sweep
 from qecsweep.driver import scheduler
 from qecsweep_kernels.errors import DeviceError
 
-pytestmark = pytest.mark.ray
+pytestmark = [pytest.mark.ray, RANDOM_ON_PURPOSE]
 
 
 @pytest.fixture(scope="module")

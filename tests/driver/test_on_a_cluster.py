@@ -21,12 +21,12 @@ from scipy.stats import binomtest
 import qecsweep
 from harness.background import running
 from harness.cluster import loopback_cluster, wait_until
-from harness.sweeps import CIRCUIT, assert_undisturbed, write_config
+from harness.sweeps import CIRCUIT, RANDOM_ON_PURPOSE, assert_undisturbed, write_config
 from qecsweep.driver import loop
 from qecsweep_actors import metrics
 from qecsweep_kernels.errors import InputError
 
-pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster")]
+pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster"), RANDOM_ON_PURPOSE]
 
 CLUSTER_CONFIGS = Path(__file__).parents[2] / "configs/cluster"
 FORMAT_1 = Path(__file__).parents[1] / "store/format_1"

@@ -72,9 +72,8 @@ def faulty_actor(orders):
                 qecsweep_actors.__version__ = "0.0.1"
 
         def prepare(self):
-            from qecsweep_kernels.engine import open_engine
-
             from qecsweep_actors import known_count, sampling_actor
+            from qecsweep_kernels.engine import open_engine
 
             def engine_on_cpu(program, seed, device):
                 faulty = device == "gpu" and self.first_gpu and orders.stands("miscount")

@@ -1,11 +1,12 @@
 """A small sweep, and what its results must be."""
 
 import pandas as pd
-from qecsweep_kernels.engine import open_engine
-from qecsweep_kernels.program import compile_task
+import pytest
 
 from harness.simulation import tile
 from qecsweep.config.sweep import read_sweep
+from qecsweep_kernels.engine import open_engine
+from qecsweep_kernels.program import compile_task
 
 CIRCUIT = """
 RX 0
@@ -18,6 +19,7 @@ M 1
 DETECTOR rec[-1]
 OBSERVABLE_INCLUDE(0) rec[-2]
 """
+RANDOM_ON_PURPOSE = pytest.mark.filterwarnings("ignore:.*Random even without noise")
 
 
 def write_config(folder, max_shots, p=(0.01, 0.1), circuit=CIRCUIT, extra=""):

@@ -33,7 +33,7 @@ class Progress:
         now = time.monotonic()
         if self._console.is_interactive:
             self._draw(status)
-        elif now >= self._next_log and status.workers:
+        elif now >= self._next_log and status.shots_per_second:
             self._next_log = now + min(max(5, (now - self._started) / 10), 300)
             self.say(self._headline(status))
             for row in self._rows(_LOGGED_POINTS):
