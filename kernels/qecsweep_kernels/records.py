@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from qecsweep_kernels.circuit.census import Census
+
 DeviceArray = Any  # numpy.ndarray on the CPU, cupy.ndarray on a GPU
 
 
@@ -19,3 +24,34 @@ class Records:
     measurements: DeviceArray  # no columns unless they were asked for
     discarded: DeviceArray  # bool
     exp_vals: DeviceArray  # float64
+
+
+@dataclass(frozen=True, slots=True)
+class Shots:
+    """NumPy arrays with a row per attempt. Only `discarded` is meaningful in a discarded row."""
+
+    detectors: NDArray[np.bool_]
+    observables: NDArray[np.bool_]
+    measurements: NDArray[np.bool_] | None  # None unless they were asked for
+    discarded: NDArray[np.bool_]
+    exp_vals: NDArray[np.float64]
+
+
+def on_host(array: DeviceArray) -> NDArray[Any]:
+    return np.ascontiguousarray(array if isinstance(array, np.ndarray) else array.get())
+
+
+def unpacked(records: Records, census: Census) -> Shots:
+    def bits(words: DeviceArray, count: int) -> NDArray[np.bool_]:
+        return np.unpackbits(on_host(words).view(np.uint8), axis=1, count=count, bitorder="little").view(
+            np.bool_
+        )
+
+    has_measurements = records.measurements.shape[1] or not census.num_measurements
+    return Shots(
+        bits(records.detectors, census.num_detectors),
+        bits(records.observables, census.num_observables),
+        bits(records.measurements, census.num_measurements) if has_measurements else None,
+        on_host(records.discarded),
+        on_host(records.exp_vals),
+    )

@@ -4,5 +4,6 @@ MAX_CHARACTERS = 64 << 20
 MAX_UNROLLED_SIZE = 20_000_000  # instructions plus targets, with every loop written out
 MAX_NESTING = 64
 MAX_QUBIT_INDEX = (1 << 24) - 1
-MAX_QUBITS = 50_000  # distinct ones
+MAX_QUBITS = 20_000  # distinct ones
 MAX_OBSERVABLES = 4096
+MAX_CORE_OPERATIONS = 100_000  # rotations, and the measurements that they can influence

@@ -23,7 +23,7 @@ def resolve_tag(instruction: Instruction) -> Instruction:
     """The gate that a tagged Clifford stands for. Any other instruction is returned as it is."""
     name, tag = instruction.name, instruction.tag
     if name in _T_GATES and tag.partition(":")[0] == "T":
-        return replace(instruction, name=_T_GATES[name], tag="")
+        return replace(instruction, name=_T_GATES[name], tag=tag.partition(":")[2])
     if name not in ("I", "SPP", "SPP_DAG") or not (match := _ROTATION.match(tag)):
         return instruction
     rotation, rest = match[1], match[2].rstrip()

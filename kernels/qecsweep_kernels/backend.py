@@ -1,0 +1,42 @@
+"""What a device does for an engine."""
+
+from typing import Any, Protocol
+
+from qecsweep_kernels.devices import Device
+from qecsweep_kernels.records import DeviceArray
+from qecsweep_kernels.tables.batch import Batch
+from qecsweep_kernels.tables.noise import NoiseTables
+from qecsweep_kernels.tables.plan import Plan
+from qecsweep_kernels.tables.tree import Tree
+
+
+class Backend(Protocol):
+    """One plan's tables and working memory on one device."""
+
+    xp: Any  # numpy or cupy
+    cache_bytes: int  # the default size of the branch cache
+    batch_shots: int  # the most in one call of `run`, during which Python handles no signal
+
+    def __init__(self, plan: Plan) -> None: ...
+
+    @staticmethod
+    def free_bytes() -> int: ...
+
+    def load(self, noise: NoiseTables) -> Any:
+        """The tables as `run` takes them."""
+
+    def run(self, noise: Any, tree: Tree, batch: Batch) -> None:
+        """Add the batch's shots to its tallies and records, which start as zeros."""
+
+    def terminal_weights(self) -> DeviceArray:
+        """The squared amplitudes, in FP64, before a terminal core's first measurement."""
+
+
+def backend_type(device: Device) -> type[Backend]:
+    if device == "gpu":
+        from qecsweep_kernels.gpu.backend import GpuBackend
+
+        return GpuBackend
+    from qecsweep_kernels.cpu.backend import CpuBackend
+
+    return CpuBackend

@@ -1,0 +1,74 @@
+"""Joining rotations about one axis that only commuting operations part."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from qecsweep_kernels.compiler.cliffords import Residue
+from qecsweep_kernels.compiler.core import Rotate, Step
+from qecsweep_kernels.compiler.operations import Rotation
+from qecsweep_kernels.compiler.pauli import Pauli
+from qecsweep_kernels.compiler.schedule import Dependencies
+from qecsweep_kernels.compiler.sensitivity import Effects
+from qecsweep_kernels.compiler.signature import sign_classes
+
+_LOOKBACK = 128  # steps
+
+
+def fuse_steps(steps: Iterable[Step]) -> tuple[Step, ...]:
+    """Each term keeps its own sign, so a fused angle is summed per shot."""
+    fused: list[Step] = []
+    for step in steps:
+        if isinstance(step, Rotate) and (match := _same_axis(fused, step)):
+            index, earlier = match
+            fused[index] = replace(earlier, terms=earlier.terms + step.terms)
+        else:
+            fused.append(step)
+    return tuple(fused)
+
+
+def _same_axis(steps: Sequence[Step], rotate: Rotate) -> tuple[int, Rotate] | None:
+    axis = Pauli(rotate.x, rotate.z)
+    for index in reversed(range(max(0, len(steps) - _LOOKBACK), len(steps))):
+        earlier = steps[index]
+        if not isinstance(earlier, Rotate) or axis.anticommutes(Pauli(earlier.x, earlier.z)):
+            break
+        if (earlier.x, earlier.z) == (rotate.x, rotate.z):
+            return index, earlier
+    return None
+
+
+def rotations_that_sum_to_cliffords(
+    residue: Residue, effects: Effects, dependencies: Dependencies
+) -> dict[int, Rotation]:
+    """Replacements by position, for runs whose signs no fault, coin or outcome can separate."""
+    replacements: dict[int, Rotation] = {}
+    for run in _inseparable_runs(residue, effects, dependencies):
+        signs = [(-1) ** (residue.remnants[j].axis.negated ^ effects.constant.signs >> j & 1) for j, _ in run]
+        angle = math.fsum(sign * rotation.half_turns for sign, (_, rotation) in zip(signs, run, strict=True))
+        joined = replace(run[-1][1], half_turns=signs[-1] * angle)
+        if joined.quarter_turns is not None:
+            replacements |= {residue.remnants[j].position: replace(r, half_turns=0.0) for j, r in run}
+            replacements[residue.remnants[run[-1][0]].position] = joined
+    return replacements
+
+
+def _inseparable_runs(
+    residue: Residue, effects: Effects, dependencies: Dependencies
+) -> Iterator[list[tuple[int, Rotation]]]:
+    faults = (fault for _, sites in effects.noise for site in sites for fault in site)
+    outcomes = (
+        negation for j, negation in enumerate(effects.negations) if dependencies.measurements >> j & 1
+    )
+    classes = sign_classes(chain(faults, outcomes, effects.coins.values()), len(residue.remnants))
+    runs: defaultdict[tuple[int, int, int], list[tuple[int, Rotation]]] = defaultdict(list)
+    for j, remnant in enumerate(residue.remnants):
+        if isinstance(remnant.operation, Rotation):
+            run = runs[remnant.axis.x, remnant.axis.z, classes[j]]
+            if run and dependencies.axes[j] & ((1 << j) - (1 << run[-1][0])):
+                yield run.copy()
+                run.clear()
+            run.append((j, remnant.operation))
+    yield from runs.values()

@@ -1,0 +1,47 @@
+"""Compiling the reference run: no noise, no rotations tagged [noise], and +1 from every fair measurement."""
+
+from dataclasses import replace
+
+from qecsweep_kernels.circuit.census import Census, rotates
+from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG
+from qecsweep_kernels.circuit.model import Circuit, rewritten
+from qecsweep_kernels.compiler.cliffords import move_cliffords_out
+from qecsweep_kernels.compiler.core import Core, Measure
+from qecsweep_kernels.compiler.emission import emit_core
+from qecsweep_kernels.compiler.fusion import fuse_steps
+from qecsweep_kernels.compiler.lowering import lower
+from qecsweep_kernels.compiler.operations import Noise
+from qecsweep_kernels.compiler.schedule import Dependencies, narrowest_order, source_order
+from qecsweep_kernels.compiler.sensitivity import Watch, trace_effects
+from qecsweep_kernels.compiler.signature import Columns, Signature
+
+SOURCE_ORDER_WIDTH = 24  # fixed, not read off the machine, so that the reference is the same everywhere
+
+
+def compile_noiseless(circuit: Circuit, census: Census) -> Core:
+    """Its measurement columns hold eigenvalues. Its coins are already settled, and are not to be drawn."""
+    columns = Columns.of(census)
+    quiet = rewritten(circuit, lambda i: [] if rotates(i) and i.tag == COHERENT_NOISE_TAG else [i])
+    operations = [operation for operation in lower(quiet, census.qubits) if not isinstance(operation, Noise)]
+    residue = move_cliffords_out(operations, len(census.qubits))
+    effects = trace_effects(operations, residue, census, Watch.EIGENVALUES)
+
+    def settled(signature: Signature, coins: dict[int, Signature]) -> Signature:
+        if max(signature.outputs, default=-1) >= columns.first_measurement:
+            for position, coin in coins.items():
+                if columns.first_measurement + position in signature.outputs:
+                    signature ^= coin
+        return signature
+
+    effects.constant = settled(effects.constant, effects.coins)
+    effects.negations = [settled(negation, effects.coins) for negation in effects.negations]
+    dependencies = Dependencies(residue, effects.negations)
+    core = emit_core(residue, effects, source_order(dependencies), columns)
+    if core.width > SOURCE_ORDER_WIDTH:
+        scheduled = emit_core(residue, effects, narrowest_order(dependencies), columns)
+        core = min(core, scheduled, key=lambda candidate: candidate.width)
+    late_coins = {position: coin for position, coin in core.coins.items() if position not in effects.coins}
+    steps = (
+        replace(s, effect=settled(s.effect, late_coins)) if isinstance(s, Measure) else s for s in core.steps
+    )
+    return replace(core, steps=fuse_steps(steps), constant=settled(core.constant, late_coins))

@@ -1,0 +1,77 @@
+"""The compiler's stages in order: a circuit to its core and its noise mechanisms."""
+
+from dataclasses import dataclass, replace
+
+from qecsweep_kernels.circuit.census import Census
+from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.compiler.cliffords import Residue, move_cliffords_out
+from qecsweep_kernels.compiler.core import Core, Measure
+from qecsweep_kernels.compiler.emission import emit_core
+from qecsweep_kernels.compiler.fusion import fuse_steps, rotations_that_sum_to_cliffords
+from qecsweep_kernels.compiler.lowering import lower
+from qecsweep_kernels.compiler.mechanisms import Mechanisms, collect_mechanisms, signs_are_fixed
+from qecsweep_kernels.compiler.operations import Operation
+from qecsweep_kernels.compiler.schedule import Dependencies, measurements_last, narrowest_order
+from qecsweep_kernels.compiler.sensitivity import Effects, Watch, trace_effects
+from qecsweep_kernels.compiler.signature import Columns
+
+_CLIFFORD_ROUNDS = 4
+_FEW_BRANCHES = 8  # measurements: the cache soon holds all of such a tree, at the narrower width
+_CHEAP_WIDTH = 20  # one simulation this wide costs less than exploring a narrower core branch by branch
+
+
+@dataclass(frozen=True, slots=True)
+class Passes:
+    """The optional passes. None of them changes the distribution of outputs."""
+
+    sum_to_cliffords: bool = True
+    schedule: bool = True
+    fuse: bool = True
+    simulate_once: bool = True
+
+
+ALL_PASSES = Passes()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Structure:
+    census: Census
+    core: Core
+    mechanisms: Mechanisms
+    num_measurement_columns: int = 0
+    # All shots run the same rotations and then only measure, so one run gives every branch.
+    is_terminal: bool = False
+
+
+def compile_structure(circuit: Circuit, census: Census, measurements: bool, passes: Passes) -> Structure:
+    columns = Columns.of(census)
+    watch = Watch.RECORDS if measurements else Watch.NOTHING
+    rounds = _CLIFFORD_ROUNDS * passes.sum_to_cliffords
+    residue, effects, dependencies = _analyse(lower(circuit, census.qubits), census, watch, rounds)
+
+    def emit(order: list[int], diagonalize_first: bool = False) -> Core:
+        core = emit_core(residue, effects, order, columns, diagonalize_first)
+        return replace(core, steps=fuse_steps(core.steps)) if passes.fuse else core
+
+    core = emit(narrowest_order(dependencies) if passes.schedule else list(range(len(residue.remnants))))
+    is_terminal = False
+    is_bushy = sum(isinstance(step, Measure) for step in core.steps) > _FEW_BRANCHES
+    if passes.simulate_once and is_bushy and (order := measurements_last(dependencies)):
+        terminal = emit(order, diagonalize_first=True)
+        affordable = terminal.width <= max(_CHEAP_WIDTH, core.width + 2)
+        if affordable and signs_are_fixed(effects.noise, terminal, columns):
+            core, is_terminal = terminal, True
+    mechanisms = collect_mechanisms(effects.noise, core, columns)
+    return Structure(census, core, mechanisms, census.num_measurements * measurements, is_terminal)
+
+
+def _analyse(
+    operations: list[Operation], census: Census, watch: Watch, rounds: int
+) -> tuple[Residue, Effects, Dependencies]:
+    residue = move_cliffords_out(operations, len(census.qubits))
+    effects = trace_effects(operations, residue, census, watch)
+    dependencies = Dependencies(residue, effects.negations)
+    if rounds and (cliffords := rotations_that_sum_to_cliffords(residue, effects, dependencies)):
+        simpler = [cliffords.get(position, operation) for position, operation in enumerate(operations)]
+        return _analyse(simpler, census, watch, rounds - 1)
+    return residue, effects, dependencies

@@ -1,0 +1,66 @@
+"""A plan on one core."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from qecsweep_kernels.cpu.branches import run_rotations
+from qecsweep_kernels.cpu.lanes import LANES
+from qecsweep_kernels.cpu.shots import run_batch
+from qecsweep_kernels.cpu.sieve import CHUNK, SCRATCH_ROWS
+from qecsweep_kernels.cpu.state import State
+from qecsweep_kernels.tables.batch import Batch
+from qecsweep_kernels.tables.noise import NoiseTables
+from qecsweep_kernels.tables.plan import Plan
+from qecsweep_kernels.tables.tree import Tree
+
+
+class CpuBackend:
+    xp: Any = np
+    cache_bytes = 128 << 20
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self.batch_shots = max(1, 1 << 24 >> plan.structure.core.width * 2 // 3)
+        self._heads = np.zeros((2, plan.tables.heads.shape[1]), np.uint64)
+        self._scratch = np.zeros((SCRATCH_ROWS, CHUNK + 1), np.uint32)
+
+    @staticmethod
+    def free_bytes() -> int:
+        return int(psutil.virtual_memory().available)
+
+    def load(self, noise: NoiseTables) -> NoiseTables:
+        return noise
+
+    def run(self, noise: NoiseTables, tree: Tree, batch: Batch) -> None:
+        signed_key = batch.key - (batch.key >> 63 << 64)  # one integer type, so one compilation
+        run_batch(
+            self._plan.tables,
+            noise,
+            tree,
+            batch._replace(key=signed_key),
+            self._state,
+            self._heads,
+            self._scratch,
+        )
+
+    def terminal_weights(self) -> NDArray[np.float64]:
+        state = self._new_state()
+        state[0] = 1
+        run_rotations(self._plan.tables, np.zeros_like(self._heads[0]), state, 0, 0)
+        parts = state.reshape(-1, 2)
+        weights: NDArray[np.float64] = np.einsum("ij,ij->i", parts, parts, dtype=np.float64)
+        return weights
+
+    @cached_property
+    def _state(self) -> State:
+        return self._new_state()
+
+    def _new_state(self) -> State:
+        """Aligned, so that no vector straddles two cache lines."""
+        size = max(LANES, 2 << self._plan.structure.core.width)
+        padded = np.zeros(size + 16, self._plan.tables.phasors.dtype)
+        return padded[-padded.ctypes.data % 64 // padded.itemsize :][:size]

@@ -1,0 +1,92 @@
+"""Counts and records of any range of shots of one program, under one seed."""
+
+from typing import Any
+from weakref import WeakValueDictionary
+
+from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.counts import Counts
+from qecsweep_kernels.devices import Device
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.program import Program
+from qecsweep_kernels.records import Records
+from qecsweep_kernels.runner import Runner, check_fits
+from qecsweep_kernels.tables.batch import DISCARDS, ERRORS, FIRST_OBSERVABLE
+from qecsweep_kernels.tables.noise import tabulate_noise
+from qecsweep_kernels.tables.plan import build_plan
+from qecsweep_kernels.tables.streams import philox_key
+
+_RECORD_BYTES = {"cpu": 8 << 20, "gpu": 1 << 30}
+# A branch cache lives as long as any engine that uses it.
+_RUNNERS: WeakValueDictionary[tuple[object, ...], Runner] = WeakValueDictionary()
+
+
+class Engine:
+    def __init__(self, program: Program, seed: int, device: Device, runner: Runner) -> None:
+        self.program = program
+        self.device = device
+        self.xp: Any = runner.backend.xp
+        self._runner = runner
+        self._key = philox_key(seed, circuit_digest(program.task.circuit))
+        self._noise = runner.backend.load(tabulate_noise(runner.plan, program.rates))
+
+    @property
+    def batch_rows(self) -> int:
+        """A number of records that fills the device and is a small part of its memory."""
+        row_bytes = 8 * (sum(self._runner.plan.row_words) + self.program.census.num_exp_vals) + 2
+        return max(1, _RECORD_BYTES[self.device] // row_bytes)
+
+    def counts(self, shots: int, shot_offset: int) -> Counts:
+        _check_range(shots, shot_offset)
+        if self.program.census.num_exp_vals:
+            starts = range(shot_offset, shot_offset + max(1, shots), self.batch_rows)
+            parts = (self._with_exp_vals(min(self.batch_rows, shot_offset + shots - s), s) for s in starts)
+            return sum(parts, Counts())
+        return _as_counts(shots, self._runner.tallies(self._noise, self._key, shot_offset, shots).tolist())
+
+    def records(self, shots: int, shot_offset: int) -> Records:
+        _check_range(shots, shot_offset)
+        return self._runner.records(self._noise, self._key, shot_offset, shots)
+
+    def _with_exp_vals(self, shots: int, shot_offset: int) -> Counts:
+        counts = _as_counts(shots, self._runner.tallies(self._noise, self._key, shot_offset, shots).tolist())
+        return counts + exp_val_sums(self.records(shots, shot_offset))
+
+
+def exp_val_sums(records: Records) -> Counts:
+    # Transposed, so that each sum runs along memory and is pairwise.
+    values = records.exp_vals[~records.discarded].T.copy()
+    return Counts(
+        exp_val_sum=tuple(values.sum(axis=1).tolist()),
+        exp_val_square_sum=tuple((values * values).sum(axis=1).tolist()),
+    )
+
+
+def open_engine(program: Program, seed: int, device: Device, cache_bytes: int | None = None) -> Engine:
+    """With `cache_bytes`, the engine gets a branch cache of its own, which 0 disables."""
+    key = (
+        program.structure,
+        program.postselect,
+        program.scored,
+        program.task.reference,
+        program.task.precision,
+    )
+    runner = _RUNNERS.get((*key, device)) if cache_bytes is None else None
+    if runner is None:
+        check_fits(program.structure.core, program.state_bytes, device)
+        plan = build_plan(
+            program.structure, program.postselect, program.scored, program.reference, program.task.precision
+        )
+        runner = Runner(plan, device, cache_bytes)
+        runner.learn_clean_shot()
+        if cache_bytes is None:
+            _RUNNERS[*key, device] = runner
+    return Engine(program, seed, device, runner)
+
+
+def _as_counts(shots: int, tallies: list[int]) -> Counts:
+    return Counts(shots, tallies[DISCARDS], tallies[ERRORS], tuple(tallies[FIRST_OBSERVABLE:]))
+
+
+def _check_range(shots: int, shot_offset: int) -> None:
+    if shots < 0 or shot_offset < 0 or shots + shot_offset >= 1 << 63:
+        raise InputError(f"{shots} shots from shot {shot_offset} do not lie between 0 and 2**63.")

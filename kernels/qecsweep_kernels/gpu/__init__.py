@@ -1,0 +1,1 @@
+"""The CUDA kernels, and the host code that launches them through CuPy."""

@@ -1,0 +1,55 @@
+// A shot's head, laid out as tables/plan.py says, and the end of a shot that is kept.
+#pragma once
+#include "noise.cuh"
+
+constexpr int FIRST_RESULT_WORD = SIGN_WORDS + FILTER_WORDS;
+constexpr int HEAD_WORDS = FIRST_RESULT_WORD + RESULT_WORDS;
+
+// A shot that has left the tree at `level`. It alone may fill `link`; 0 if it is to add nothing.
+struct Job { u32 row, level, link; };
+
+template <int FIRST_WORD = 0>
+__device__ __forceinline__ void add_head(const CoreTables& core, int effect, u64* head) {
+    const u64* words = core.heads + i64(effect) * HEAD_WORDS;
+#pragma unroll 16
+    for (int word = FIRST_WORD; word < HEAD_WORDS; ++word) head[word] ^= __ldg(words + word);
+}
+
+__device__ __forceinline__ void draw_head(
+    const CoreTables& core, const NoiseTables& noise, const Batch& batch, u32 row, u64* head) {
+#pragma unroll 16
+    for (int word = 0; word < HEAD_WORDS; ++word) head[word] = 0;
+    draw_noise<false>(core, noise, batch, row, [&](int effect) { add_head(core, effect, head); });
+}
+
+// False for -1. It selects rather than indexes, so that a short head stays in registers.
+__device__ __forceinline__ bool result_bit(const u64* head, int bit) {
+    if (RESULT_WORDS > 4) return bit >= 0 && head[FIRST_RESULT_WORD + (bit >> 6)] >> (bit & 63) & 1;
+    u64 selected = 0;
+#pragma unroll 4
+    for (int word = 0; word < RESULT_WORDS; ++word) selected = bit >> 6 == word ? head[FIRST_RESULT_WORD + word] : selected;
+    return selected >> (bit & 63) & 1;
+}
+
+__device__ __forceinline__ void output_exp_val(const Batch& batch, u32 row, const Level& level, const u64* head, double value) {
+    if (batch.wants_records)
+        batch.exp_vals[row * batch.num_exp_vals + level.exp_val] = result_bit(head, level.sign) ? 0.0 - value : value;
+}
+
+__device__ __forceinline__ void keep(const CoreTables& core, const Batch& batch, u32 row, const u64* head, u32* tallies) {
+    const int num_observables = core.num_observables, end = num_observables + batch.wants_records * core.num_levels;
+    u64 wrong = 0;
+#pragma unroll 4
+    for (int word = 0; word < RESULT_WORDS; ++word) {
+        wrong |= head[FIRST_RESULT_WORD + word] & core.scored[word];
+        for (u64 bits = head[FIRST_RESULT_WORD + word]; bits; bits &= bits - 1) {
+            const int bit = 64 * word + __ffsll(bits) - 1;
+            if (bit >= end) break;
+            if (bit < num_observables) atomicAdd(tallies + FIRST_OBSERVABLE + bit, 1);
+            else add_tail(core, batch, row, 1 + bit - num_observables);
+        }
+    }
+    atomicAdd(tallies + KEPT, 1);
+    if (wrong) atomicAdd(tallies + ERRORS, 1);
+    if (batch.wants_records) batch.kept[row] = 1;
+}

@@ -1,0 +1,77 @@
+// The named tuples of qecsweep_kernels.tables, field for field. Every field is 8 bytes.
+#pragma once
+
+using u8 = unsigned char;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using i64 = long long;
+
+constexpr u32 WHOLE_WARP = 0xffffffffu;
+
+struct alignas(16) Level { int check, exp_val, sign, tie; };
+struct alignas(16) Field { int word, shift, mask, first_phasor; };
+struct Group { int sites, cases, first_gap, first_cut, first_effect; };
+struct alignas(16) Node { u64 value; u32 children[2]; };
+
+struct CoreTables {
+    const u64* heads;
+    const int* tail_starts;
+    const int* tail_words;
+    const u64* tail_masks;
+    const Level* levels;
+    const u64* scored;
+    const Field* fields;
+    const void* phasors;
+    const int* steps;
+    i64 num_levels;
+    i64 num_observables;
+    i64 first_filter_word;
+    i64 first_result_word;
+    double lightest_branch;
+};
+
+struct NoiseTables {
+    const u64* survival;
+    const u64* cuts;
+    const int* picks;
+    const uint2* sieve;
+    const int* member_starts;
+    const u64* member_cuts;
+    const int* member_effects;
+    const Group* groups;
+    const u64* gaps;
+    const u64* case_cuts;
+    const int* case_effects;
+    i64 bucket_shift;
+    i64 first_print;
+    i64 has_members;
+    i64 num_deciding_groups;
+    i64 num_groups;
+    i64 num_deciding_coins;
+    i64 num_coins;
+};
+
+struct Tree {
+    Node* nodes;
+    u32* links;
+    u64* keys;
+    u32* used;
+    i64 capacity;
+    i64 slot_mask;
+};
+
+enum Tally { DISCARDS, KEPT, ERRORS, CLEAN, FIRST_OBSERVABLE };
+
+struct Batch {
+    u32* tallies;
+    u64* rows;
+    u8* kept;
+    double* exp_vals;
+    u64 key;
+    u64 first_shot;
+    i64 shots;
+    i64 wants_records;
+    i64 row_words;
+    i64 num_exp_vals;
+    i64 skips_clean;
+};

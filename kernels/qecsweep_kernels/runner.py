@@ -1,0 +1,124 @@
+"""A plan on a device, with its branch cache. Every point of a grid of p shares one."""
+
+import threading
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qecsweep_kernels.backend import backend_type
+from qecsweep_kernels.compiler.core import Core
+from qecsweep_kernels.devices import Device
+from qecsweep_kernels.errors import CircuitError
+from qecsweep_kernels.records import Records
+from qecsweep_kernels.tables.batch import CLEAN, DISCARDS, FIRST_OBSERVABLE, KEPT, MAX_SHOTS, Batch
+from qecsweep_kernels.tables.noise import silence
+from qecsweep_kernels.tables.plan import Plan
+from qecsweep_kernels.tables.tree import empty_tree, first_path, whole_tree
+
+MAX_WIDTH = 31  # masks are 32-bit integers
+
+
+def check_fits(core: Core, needed: int, device: Device | None) -> None:
+    """With no device, only the limit that holds on all of them."""
+    if core.width > MAX_WIDTH:
+        limit = f"the limit is {MAX_WIDTH} qubits"
+    elif device and needed > 64 << 20 and needed > (free := backend_type(device).free_bytes()):
+        limit = f"the {device.upper()} has {free / 2**30:.3g} GiB free"
+    else:
+        return
+    raise CircuitError(
+        f"{core.width} qubits are active here, which needs {Decimal(needed) / 2**30:.3g} GiB, but {limit}. "
+        "Measure non-Clifford qubits earlier, or use fewer of them.",
+        core.peak_line,
+    )
+
+
+class Runner:
+    def __init__(self, plan: Plan, device: Device, cache_bytes: int | None = None) -> None:
+        self.plan = plan
+        self.backend = backend_type(device)(plan)
+        self._lock = threading.Lock()  # samplers in different threads may share a runner
+        xp = self.backend.xp
+        if plan.structure.is_terminal:
+            self.tree = whole_tree(xp, plan, self.backend.terminal_weights())
+        else:
+            self.tree = empty_tree(xp, plan, self.backend.cache_bytes if cache_bytes is None else cache_bytes)
+        self._clean: NDArray[np.int64] | None = None
+        self.silence = self.backend.load(silence(plan))
+
+    def learn_clean_shot(self) -> None:
+        """Find whether all shots without a fault end alike. The cache must still be empty."""
+        if self.plan.structure.mechanisms.num_deciding_coins or self.plan.structure.census.num_exp_vals:
+            return
+        tallies = self.tallies(self.silence, 0, 0, 1)
+        explored = int(self.tree.used[0]) < self.tree.capacity or self.plan.structure.is_terminal
+        if not self.plan.tables.num_levels or (
+            explored and all(certain for _, certain in first_path(self.tree))
+        ):
+            self._clean = tallies
+
+    def tallies(self, noise: Any, key: int, first_shot: int, shots: int) -> NDArray[np.int64]:
+        total = np.zeros(FIRST_OBSERVABLE + self.plan.tables.num_observables, np.int64)
+        for start, end in _batches(first_shot, shots, self.backend.batch_shots):
+            batch = self._batch(key, start, end - start, wants_records=False)
+            with self._lock:
+                self.backend.run(noise, self.tree, batch)
+                total += batch.tallies.tolist()
+        if self._clean is not None:
+            total += total[CLEAN] * self._clean
+        assert total[DISCARDS] + total[KEPT] == shots, f"{shots} shots gave the tallies {total}"
+        return total
+
+    def records(self, noise: Any, key: int, first_shot: int, shots: int) -> Records:
+        whole = self._batch(key, first_shot, shots, wants_records=True)
+        for start, end in _batches(first_shot, shots, self.backend.batch_shots):
+            row = start - first_shot
+            batch = whole._replace(
+                rows=whole.rows[row * whole.row_words :],
+                kept=whole.kept[row:],
+                exp_vals=whole.exp_vals[row * whole.num_exp_vals :],
+                first_shot=start,
+                shots=end - start,
+            )
+            with self._lock:
+                self.backend.run(noise, self.tree, batch)
+        rows = whole.rows.reshape(shots, whole.row_words)
+        detectors, observables, measurements = (
+            rows[:, a:b] for a, b in pairwise(np.cumsum([0, *self.plan.row_words]).tolist())
+        )
+        return Records(
+            detectors,
+            observables,
+            measurements,
+            whole.kept == 0,
+            whole.exp_vals.reshape(shots, whole.num_exp_vals),
+        )
+
+    def _batch(self, key: int, first_shot: int, shots: int, wants_records: bool) -> Batch:
+        xp, rows = self.backend.xp, shots * wants_records
+        row_words, num_exp_vals = sum(self.plan.row_words), self.plan.structure.census.num_exp_vals
+        return Batch(
+            xp.zeros(FIRST_OBSERVABLE + self.plan.tables.num_observables, xp.uint32),
+            xp.zeros(rows * row_words, xp.uint64),
+            xp.zeros(rows, xp.uint8),
+            xp.zeros(rows * num_exp_vals, xp.float64),
+            key,
+            first_shot,
+            shots,
+            int(wants_records),
+            row_words,
+            num_exp_vals,
+            int(self._clean is not None),
+        )
+
+
+def _batches(first_shot: int, shots: int, most: int) -> Iterator[tuple[int, int]]:
+    start, end = first_shot, first_shot + shots
+    while start < end:
+        stop = min(end, start + most, (start // MAX_SHOTS + 1) * MAX_SHOTS)
+        yield start, stop
+        start = stop

@@ -1,0 +1,24 @@
+"""One call's range of shots, and where its results go."""
+
+from typing import NamedTuple
+
+from qecsweep_kernels.records import DeviceArray
+
+# The tallies. CLEAN shots had no fault and are counted nowhere else. One per observable follows these.
+DISCARDS, KEPT, ERRORS, CLEAN, FIRST_OBSERVABLE = range(5)
+
+MAX_SHOTS = 1 << 31  # so that tallies fit 32 bits. A batch never crosses a multiple of this
+
+
+class Batch(NamedTuple):
+    tallies: DeviceArray  # uint32
+    rows: DeviceArray  # uint64, flat. This and the next two are empty unless records are wanted
+    kept: DeviceArray  # uint8
+    exp_vals: DeviceArray  # float64, flat
+    key: int
+    first_shot: int
+    shots: int
+    wants_records: int
+    row_words: int
+    num_exp_vals: int
+    skips_clean: int  # whether every shot without a fault is known to end the same way

@@ -1,0 +1,158 @@
+"""One point's probabilities as tables for drawing faults, not sites.
+
+A shot draws a Poisson number of families from an alias table, and for records with measurements a member of
+each. Channels that are not Poisson are drawn by geometric gaps, in groups of sites with equal probabilities.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qecsweep_kernels.circuit.model import Instruction
+from qecsweep_kernels.compiler.mechanisms import Mechanisms
+from qecsweep_kernels.tables.plan import Plan
+from qecsweep_kernels.tables.rates import case_probabilities, poisson_rates
+from qecsweep_kernels.tables.thresholds import alias_table, cumulative_cuts, poisson_survival, thresholds
+
+# A group's columns: its numbers of sites and cases, and its starts in `gaps`, `case_cuts`, `case_effects`.
+SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
+
+SURVIVAL_PADDING = 16  # the sieve reads this many entries without looking for the end
+
+Groups = defaultdict[tuple[float, ...], list[NDArray[np.int32]]]  # case probabilities -> [site, case] blocks
+
+
+class NoiseTables(NamedTuple):
+    survival: NDArray[np.uint64]
+    cuts: NDArray[np.uint64]
+    picks: NDArray[np.int32]  # the effect of each family's first member
+    sieve: NDArray[np.uint32]  # per bucket, the top half of the cut, and the prints of both picks
+    member_starts: NDArray[np.int32]  # by effect; empty without measurement columns
+    member_cuts: NDArray[np.uint64]
+    member_effects: NDArray[np.int32]
+    groups: NDArray[np.int32]
+    gaps: NDArray[np.uint64]  # entry m: the chance that one of the next m + 1 sites fires
+    case_cuts: NDArray[np.uint64]
+    case_effects: NDArray[np.int32]
+    bucket_shift: int  # of the top half of a draw
+    first_print: int
+    has_members: int
+    # Groups and coins after the deciding ones flip only measurement columns.
+    num_deciding_groups: int
+    num_groups: int
+    num_deciding_coins: int
+    num_coins: int
+
+
+class Rates(NamedTuple):
+    """Noise before it is tabulated."""
+
+    families: NDArray[np.float64]
+    mechanisms: NDArray[np.float64]
+    deciding: Groups
+    passengers: Groups
+
+    @property
+    def faults_per_shot(self) -> float:
+        exclusive = sum(sum(cases) * sum(map(len, blocks)) for cases, blocks in self.deciding.items())
+        return float(self.families.sum() + exclusive)
+
+
+def noise_rates(mechanisms: Mechanisms, instructions: Sequence[Instruction]) -> Rates:
+    deciding: Groups = defaultdict(list)
+    passengers: Groups = defaultdict(list)
+    numbers, weights = [np.zeros(1, np.int32)], [np.zeros(1)]
+    for channel in mechanisms.channels:
+        probabilities = case_probabilities(instructions, channel.source, len(channel.cases))
+        if (rates := poisson_rates(channel.cases, probabilities)) is not None:
+            numbers.append(channel.mechanisms.ravel())
+            weights.append(np.tile(rates, len(channel.mechanisms)))
+            continue
+        decides = mechanisms.families[channel.mechanisms].any(axis=1)
+        for groups, wanted in ((deciding, decides), (passengers, ~decides & channel.mechanisms.any(axis=1))):
+            if wanted.any():
+                groups[probabilities].append(channel.mechanisms[wanted])
+    number, weight = np.concatenate(numbers), np.concatenate(weights)
+    by_family = np.bincount(mechanisms.families[number], weight, mechanisms.families.max() + 1)
+    by_mechanism = np.bincount(number, weight, len(mechanisms.families))
+    by_family[0] = by_mechanism[0] = 0
+    for lone in np.flatnonzero((mechanisms.families == 0) & (by_mechanism > 0)):
+        passengers[(-np.expm1(-2 * by_mechanism[lone]) / 2,)].append(np.array([[lone]], np.int32))
+    return Rates(by_family, by_mechanism, deciding, passengers)
+
+
+def tabulate_noise(plan: Plan, rates: Rates) -> NoiseTables:
+    mechanisms = plan.structure.mechanisms
+    first_members = np.unique(mechanisms.families, return_index=True)[1] + plan.first_mechanism
+    drawn = np.flatnonzero(rates.families)
+    bits, cuts, picks = alias_table(rates.families[drawn] if len(drawn) else np.ones(1))
+    effects = first_members[drawn[picks] if len(drawn) else picks].astype(np.int32)
+    prints = plan.prints[effects].astype(np.uint32)
+    has_members = len(first_members) < len(mechanisms.families)
+    return NoiseTables(
+        poisson_survival(float(rates.families.sum()), SURVIVAL_PADDING),
+        cuts,
+        effects,
+        np.stack([(cuts >> np.uint64(32)).astype(np.uint32), prints[:, 0] | prints[:, 1] << 16], axis=1),
+        *_members(plan, rates, first_members if has_members else first_members[:0]),
+        *_groups(plan, [*rates.deciding.items(), *rates.passengers.items()]),
+        bucket_shift=32 - bits,
+        first_print=int(plan.prints[0]),
+        has_members=int(has_members),
+        num_deciding_groups=len(rates.deciding),
+        num_groups=len(rates.deciding) + len(rates.passengers),
+        num_deciding_coins=mechanisms.num_deciding_coins,
+        num_coins=len(mechanisms.coins),
+    )
+
+
+def silence(plan: Plan) -> NoiseTables:
+    """No fault and no coin: every shot is effect 0 and its outcomes."""
+    nothing = Rates(
+        np.zeros(1), np.zeros(len(plan.structure.mechanisms.families)), defaultdict(), defaultdict()
+    )
+    return tabulate_noise(plan, nothing)._replace(num_deciding_coins=0, num_coins=0)
+
+
+def _members(
+    plan: Plan, rates: Rates, first_members: NDArray[np.int64]
+) -> tuple[NDArray[np.int32], NDArray[np.uint64], NDArray[np.int32]]:
+    starts = np.zeros(len(plan.prints) if len(first_members) else 0, np.int32)
+    cuts: list[int] = []
+    effects: list[int] = []
+    if len(first_members):
+        families = plan.structure.mechanisms.families
+        members = defaultdict(list)
+        for mechanism in np.flatnonzero((rates.mechanisms > 0) & (families > 0)).tolist():
+            members[families[mechanism]].append(mechanism)
+        for family, numbers in members.items():
+            starts[first_members[family]] = len(cuts)
+            cuts += cumulative_cuts(rates.mechanisms[numbers])
+            effects += numbers
+    return starts, np.array(cuts, np.uint64), np.array(effects, np.int32) + np.int32(plan.first_mechanism)
+
+
+def _groups(
+    plan: Plan, groups: Sequence[tuple[tuple[float, ...], list[NDArray[np.int32]]]]
+) -> tuple[NDArray[np.int32], NDArray[np.uint64], NDArray[np.uint64], NDArray[np.int32]]:
+    rows: list[tuple[int, ...]] = []
+    gaps: list[int] = []
+    cuts: list[int] = []
+    effects: list[int] = []
+    for probabilities, blocks in groups:
+        sites = np.concatenate(blocks)
+        rows.append((*sites.shape, len(gaps), len(cuts), len(effects)))
+        fires = sum(probabilities)
+        log_quiet = np.log1p(-fires) if fires < 1 else -np.inf
+        gaps += thresholds(-np.expm1(log_quiet * np.arange(1, len(sites) + 1))).tolist()
+        cuts += cumulative_cuts(probabilities if fires else np.ones(len(probabilities)))
+        effects += (sites.ravel() + plan.first_mechanism).tolist()
+    return (
+        np.array(rows, np.int32).reshape(-1, 5),
+        np.array(gaps, np.uint64),
+        np.array(cuts, np.uint64),
+        np.array(effects, np.int32),
+    )

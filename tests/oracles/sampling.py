@@ -1,0 +1,49 @@
+"""Sampling a circuit, and comparing the samples with an exact distribution."""
+
+from collections import Counter
+
+import numpy as np
+from scipy.stats import binom
+
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.compiler.structure import ALL_PASSES
+from qecsweep_kernels.engine import open_engine
+from qecsweep_kernels.program import compile_task
+from qecsweep_kernels.records import unpacked
+from qecsweep_kernels.task import Task
+
+
+def engine_for(
+    text, device="cpu", *, seed=1, cache_bytes=1 << 20, measurements=False, passes=ALL_PASSES, **settings
+):
+    task = Task(parse_circuit(text), **{"reference": "raw"} | settings)
+    return open_engine(
+        compile_task(task, measurements=measurements, passes=passes), seed, device, cache_bytes
+    )
+
+
+def sample(engine, shots, shot_offset=0):
+    return unpacked(engine.records(shots, shot_offset), engine.program.census)
+
+
+def histogram(*bit_arrays):
+    """Counts by the bits of each array, with '|' between the arrays."""
+    bar = np.full((len(bit_arrays[0]), 1), ord("|"), np.uint8)
+    parts = [part for bits in bit_arrays for part in (bits.astype(np.uint8) + ord("0"), bar)]
+    text = np.ascontiguousarray(np.hstack(parts))
+    keys, counts = np.unique(text.view(f"S{text.shape[1]}"), return_counts=True)
+    return Counter({key.decode()[:-1]: int(count) for key, count in zip(keys, counts, strict=True)})
+
+
+def assert_binomial(hits, trials, probability, label=""):
+    """Exact tails, so that it holds for rare, certain and impossible events too."""
+    probability = np.clip(probability, 0, 1)
+    tail = np.minimum(
+        binom.cdf(hits, trials, probability), binom.sf(np.asarray(hits) - 1, trials, probability)
+    )
+    assert np.all(tail > 1e-9), (label, np.divide(hits, trials), probability)
+
+
+def assert_distribution(counts, exact, shots, label=""):
+    keys = sorted(counts.keys() | exact.keys())
+    assert_binomial([counts[key] for key in keys], shots, [exact.get(key, 0) for key in keys], (label, keys))
