@@ -46,7 +46,7 @@ def measure(circuit: str | None, seconds: float) -> None:
     cases = {
         "one actor": (1, None, {"max_seconds": seconds}),
         f"{SHARING} actors": (SHARING, None, {"max_seconds": SHARING * seconds}),
-        f"{SHARING} actors, one-shot shards": (SHARING, 1, {"max_shots": 3000}),
+        f"{SHARING} actors, one-shot shards": (SHARING, 1, {"max_shots": 2000}),
     }
     # One Ray serves all cases, and each is told that Ray's share of a card.
     with connect(Request(workers=SHARING)) as cluster, tempfile.TemporaryDirectory() as scratch:
@@ -66,7 +66,7 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("circuit", nargs="?", type=os.path.abspath)
-    parser.add_argument("--seconds", type=float, default=4)
+    parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--ledger", type=Path)
     arguments = parser.parse_args()
     if arguments.ledger:

@@ -72,11 +72,12 @@ def _refuse_second_cluster(address: str | None) -> None:
 
 
 def _join(address: str) -> str | None:
+    endpoint = None if address == "auto" else _endpoint(address)
     try:
-        if address != "auto" and "://" not in address:
-            _knock(address)
+        if endpoint:  # Ray itself keeps trying a dead address for minutes
+            socket.create_connection(endpoint, timeout=20).close()
         dashboard = init_ray(address).dashboard_url
-    except (OSError, ValueError, ImportError, RuntimeError, AuthenticationError) as error:
+    except (OSError, ValueError, RuntimeError, AuthenticationError) as error:
         raise ConnectionError(
             f"Cannot join the Ray cluster at {address}: {str(error).rstrip('.')}. "
             "Without --address and RAY_ADDRESS, qecsweep starts its own."
@@ -84,9 +85,11 @@ def _join(address: str) -> str | None:
     return str(dashboard) if dashboard else None
 
 
-def _knock(address: str) -> None:
-    """Ray itself keeps trying a dead address for minutes."""
+def _endpoint(address: str) -> tuple[str, int]:
     host, _, port = address.rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise ValueError("an address is HOST:PORT or auto")
-    socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
+    if not host or "://" in host or not port.isdecimal() or int(port) > 65535:
+        raise InputError(
+            f"The Ray address {address!r} is neither HOST:PORT nor auto. "
+            "From outside a cluster, start the run with `ray job submit`."
+        )
+    return host.strip("[]"), int(port)

@@ -71,19 +71,18 @@ class SamplingActor:
         if point_id in self._warm:
             self._warm.move_to_end(point_id)
             return 0.0
-        if len(self._warm) == WARM_JOBS:
-            self._warm.popitem(last=False)
         started = time.perf_counter()
         counter = self._open(Job.unpacked(job))
         counter.counts(1, 0)  # builds the kernels, which would otherwise pass for sampling time
         self._warm[point_id] = counter
+        if len(self._warm) > WARM_JOBS:  # only now, as the new engine may share the oldest one's cache
+            self._warm.popitem(last=False)
         return time.perf_counter() - started
 
     def _open(self, job: Job) -> "Counter":
+        from qecsweep_kernels.decoding.counter import open_counter
         from qecsweep_kernels.engine import open_engine
         from qecsweep_kernels.program import compile_task
-
-        from qecsweep_kernels.decoding.counter import open_counter
 
         engine = open_engine(compile_task(job.task), job.seed, self._device)
         return open_counter(engine, job.decoder, self._decoders)

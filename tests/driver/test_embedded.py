@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import urllib.error
@@ -103,6 +102,7 @@ def test_sigterm_stores_what_is_finished_and_leaves_no_process(processes):
     log = processes.log.read_text()
     assert "run again to resume" in log
     assert "Traceback" not in log
+    assert "SIGTERM received" not in log
     assert "\x1b" not in log
 
 
@@ -153,11 +153,3 @@ def test_after_sigkill_a_script_with_no_main_guard_resumes_and_runs_again(proces
     assert processes.start(sys.executable, "script.py").wait(240) == 0, processes.log.read_text()
     assert_undisturbed(config, processes.folder / "out")
     assert_undisturbed(config, processes.folder / "results/sweep")
-
-
-def test_an_address_where_no_cluster_listens_is_one_message(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as closed:
-        address = f"127.0.0.1:{closed.getsockname()[1]}"
-
-    with pytest.raises(ConnectionError, match=f"Cannot join the Ray cluster at {address}"):
-        qecsweep.run(write_config(tmp_path, 10), tmp_path / "out", address=address)

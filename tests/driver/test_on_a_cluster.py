@@ -175,3 +175,17 @@ def test_the_job_submit_example_runs(cluster, tmp_path):
     assert submitted.returncode == 0, submitted.stdout + submitted.stderr
     assert_undisturbed(config, out)
     assert json.loads((out / "manifest.json").read_text())["seed"] == "7"
+
+
+def test_a_run_says_what_it_waits_for_and_moves_to_a_gpu_that_joins(cluster, orders, tmp_path, said):
+    config, out = write_config(tmp_path, 300_000), tmp_path / "out"
+
+    with running(orders, config, out, workers=4):
+        wait_until(lambda: "Waiting for 1 more CPU(s) to join the cluster, which has 3 usable" in said())
+        wait_until(lambda: orders.stands(f"sampled on {cluster.head_node.node_id}"))
+        node = cluster.add_node(num_cpus=0, num_gpus=1)
+        wait_until(lambda: orders.stands(f"sampled on {node.node_id}"))
+    cluster.remove_node(node)
+
+    assert "/gpu0/" in pd.read_parquet(out / "shards").sort_values("finished").worker.iloc[-1]
+    assert_undisturbed(config, out)

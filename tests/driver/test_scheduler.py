@@ -100,6 +100,13 @@ def test_a_worker_stays_with_points_that_it_has_compiled():
     assert run.utilisation > 0.9
 
 
+@pytest.mark.parametrize("stop", [StopRule(max_shots=10**13), StopRule(max_errors=10**7)])
+def test_idle_workers_do_not_take_turns_to_compile_for_the_first_tiny_shards(stop):
+    run = Simulation(Scheduler(stop), cards(8), setup_seconds=10).run(["a"])
+
+    assert run.now < 2 * 10 + 100 / 8 + 2
+
+
 def test_shards_of_a_slow_circuit_stay_short():
     run = Simulation(Scheduler(StopRule(max_shots=2000)), cards(2), rate=20).run(["a"])
 

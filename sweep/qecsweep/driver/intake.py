@@ -48,6 +48,7 @@ class Intake:
         self._unseen = self.size
         self._points = self._build_all()
         self._built: queue.Queue[_Built | BaseException] = queue.Queue(_AHEAD)
+        self._builder = threading.Thread(target=self._build_ahead, daemon=True)
         self._closed = threading.Event()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self._spooled: dict[str, tuple[int, int]] = {}
@@ -72,9 +73,10 @@ class Intake:
             if self._scheduler.active and time.monotonic() > until:
                 return
 
-    def start(self) -> None:
-        """The rest is built on a thread, so that a slow generator holds up neither workers nor signals."""
-        threading.Thread(target=self._build_ahead, daemon=True).start()
+    def build_rest(self) -> None:
+        """On a thread, so that a slow generator holds up neither workers nor signals."""
+        if self._builder.ident is None:
+            self._builder.start()
 
     def admit_ready(self) -> None:
         for _ in range(self._built.qsize()):

@@ -82,6 +82,7 @@ class Loop:
         self._calls.add(call, worker, shard)
 
     def _receive(self, shard: Shard, outcome: Sampled | Rejected | Failed) -> None:
+        self._intake.build_rest()  # no sooner, as it would take a core from the workers' start
         was_active = shard.point in self._scheduler.active
         match outcome:
             case Sampled():

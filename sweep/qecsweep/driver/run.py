@@ -79,9 +79,9 @@ def _sample(
         interruption.immediate = request.cluster_address is not None
         cluster = stack.enter_context(connect(request))
         interruption.immediate = False
+        interruption.listen()  # again: Ray has put in a handler that prints a stack trace
         _announce(cluster, progress)
         recruiter = stack.enter_context(closing(Recruiter(cluster, request, progress.say)))
-        intake.start()
         Loop(scheduler, intake, writer, recruiter, progress, Metrics(printable(name))).run(interruption)
         # Ray is stopped only afterwards: a scheduler's SIGKILL may follow its SIGTERM within seconds.
         writer.publish()

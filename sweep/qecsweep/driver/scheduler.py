@@ -86,9 +86,12 @@ class Scheduler:
         self._seats -= Counter([worker.seat])
 
     def assign(self, now: float) -> Iterator[Shard]:
-        """Idle workers come first, then those with nothing queued."""
+        """Idle workers come first, then those with nothing queued.
+
+        Among them the last to finish is first, so that a point's first tiny shards stay where it is compiled.
+        """
         for queues in self._with_room:
-            for queue in list(queues) if self._neediest() else ():
+            for queue in list(reversed(queues)) if self._neediest() else ():
                 if point := self._choose(queue):
                     yield self._hand_out(point, queue, now)
                 elif not self._neediest():

@@ -4,7 +4,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 
 class Interruption:
@@ -17,6 +17,12 @@ class Interruption:
         if self.immediate:
             self.leave()
 
+    def listen(self) -> dict[signal.Signals, Any]:
+        """Returns the handlers that this replaces. Only the main thread can have any."""
+        if threading.current_thread() is not threading.main_thread():
+            return {}
+        return {number: signal.signal(number, self) for number in (signal.SIGINT, signal.SIGTERM)}
+
     def leave(self) -> NoReturn:
         if self.signal_number == signal.SIGINT:
             raise KeyboardInterrupt
@@ -27,8 +33,7 @@ class Interruption:
 def deferred_signals() -> Iterator[Interruption]:
     """The block polls for a signal, which takes its usual effect when the block has ended."""
     interruption = Interruption()
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, interruption) for number in numbers}
+    previous = interruption.listen()
     try:
         yield interruption
     except Exception:

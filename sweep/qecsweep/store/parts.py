@@ -38,10 +38,12 @@ class Parts:
 
     def names(self) -> list[str]:
         """The files that hold each row once."""
-        if not self.folder.exists(self._joined):
-            return list(self._visible())
+        files = self.folder.files(self.subfolder)
+        visible = [name for name in files if _is_visible(name)]
+        if self._joined not in files:
+            return visible
         replaced = set(self._replaced())
-        return [self._joined, *(name for name in self._visible() if name not in replaced)]
+        return [self._joined, *(name for name in visible if name not in replaced)]
 
     def rows(self, name: str) -> Iterator[Row]:
         for batch in self._read(name).to_batches(max_chunksize=4096):
@@ -51,7 +53,8 @@ class Parts:
         return DamagedFileError(self.folder.show(name), reason, self.loss)
 
     def compact(self) -> None:
-        small = [name for name, size in self._visible().items() if size < _SMALL_BYTES]
+        files = self.folder.files(self.subfolder)
+        small = [name for name in files if _is_visible(name) and files[name].size < _SMALL_BYTES]
         while len(small) >= _WORTH_COMPACTING:
             tables: dict[str, pa.Table] = {}
             room = _JOINED_BYTES
@@ -79,11 +82,6 @@ class Parts:
         names = json.loads(self._read(self._joined).schema.metadata[b"replaces"])
         return [f"{self.subfolder}/{PurePosixPath(name).name}" for name in names]
 
-    def _visible(self) -> dict[str, int]:
-        """The size of each file that pandas reads."""
-        files = self.folder.files(self.subfolder)
-        return {name: info.size for name, info in files.items() if not info.base_name.startswith((".", "_"))}
-
     def _read(self, name: str) -> pa.Table:
         data = self.folder.read(name)
         try:
@@ -93,3 +91,8 @@ class Parts:
         except (pa.ArrowException, OSError, KeyError, ValueError) as error:
             raise self.damaged(name, error) from error
         return checked.replace_schema_metadata(table.schema.metadata)
+
+
+def _is_visible(name: str) -> bool:
+    """Whether pandas reads it."""
+    return not PurePosixPath(name).name.startswith((".", "_"))

@@ -11,6 +11,7 @@ import pyarrow as pa
 from qecsweep.analysis.intervals import METHOD, exact_interval
 from qecsweep.config.point import Label
 from qecsweep.store.catalog import Catalog, Listing, read_catalog
+from qecsweep.store.errors import DamagedFileError
 from qecsweep.store.folder import Folder, Location, open_folder
 from qecsweep.store.ledger import SCHEMA, Ledger
 from qecsweep.store.manifest import read_manifest
@@ -31,9 +32,9 @@ def load_summary(location: Location) -> pd.DataFrame:
 
 
 def read_ledger(folder: Folder) -> Ledger:
-    """Without the lock, parts can be compacted away while they are read."""
+    """Without the lock, parts can be joined while they are read, and seem missing or repeated."""
     for _ in range(3):
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, DamagedFileError):
             return Ledger(folder)
     return Ledger(folder)
 

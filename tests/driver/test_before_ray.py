@@ -1,0 +1,96 @@
+"""What a run does before it needs a worker."""
+
+import socket
+from contextlib import closing, contextmanager
+
+import pytest
+
+import qecsweep
+from harness.sweeps import RANDOM_ON_PURPOSE, write_config
+from qecsweep.config.sweep import read_sweep
+from qecsweep.driver import intake as intake_module
+from qecsweep.driver.intake import Intake
+from qecsweep.driver.scheduler import Scheduler
+from qecsweep.store.merge import ImportedCounts, import_counts
+from qecsweep.store.writer import open_writer
+from qecsweep_actors.job import Job
+from qecsweep_kernels.counts import Counts
+from qecsweep_kernels.errors import InputError
+
+pytestmark = RANDOM_ON_PURPOSE
+
+
+def repetition_codes(p):
+    return {"generator": "repetition_code:memory", "grid": {"d": 3, "p": p}, "stop": {"max_shots": 10}}
+
+
+@contextmanager
+def taking(config, out):
+    sweep = read_sweep(config)
+    with open_writer(out) as writer, closing(Intake(sweep, writer, Scheduler(sweep.stop))) as intake:
+        intake.find_work()
+        yield intake
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"workers": 0}, "workers: 0 is not"),
+        ({"shard_shots": 0.5}, "shard shots: 0.5 is not"),
+        ({"device": "tpu"}, "not one of auto, gpu and cpu"),
+        ({"address": "head"}, "neither HOST:PORT nor auto"),
+        ({"address": "ray://head:10001"}, "ray job submit"),
+    ],
+)
+def test_a_bad_option_is_refused(options, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        qecsweep.run(write_config(tmp_path, 10), tmp_path / "out", **options)
+
+
+def test_an_address_where_no_cluster_listens_is_one_message(tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+
+        with pytest.raises(ConnectionError, match=f"Cannot join the Ray cluster at {address}"):
+            qecsweep.run(write_config(tmp_path, 10), tmp_path / "out", address=address)
+
+
+def test_a_large_grid_is_built_while_it_is_sampled(tmp_path, monkeypatch):
+    monkeypatch.setattr(intake_module, "_EAGER_SECONDS", 0)
+    config = repetition_codes({"start": 0.001, "stop": 0.1, "num": 300})
+    with taking(config, tmp_path) as intake:
+        assert len(intake.names) == 1
+        intake.build_rest()
+        while not intake.exhausted:
+            intake.admit_ready()
+        last = read_sweep(config)[299]
+        assert Job.unpacked(intake.job(last.point_id)).task == last.task
+
+
+def test_a_drawn_seed_is_kept_with_the_folder(tmp_path):
+    seeds = []
+    for name in ("a", "a", "b"):
+        with taking(repetition_codes(0.1), tmp_path / name) as intake:
+            seeds.append(intake.stream("point").seed)
+
+    assert seeds[0] == seeds[1] != seeds[2]
+
+
+def test_two_files_with_one_circuit_are_one_point(tmp_path, monkeypatch):
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.stim").write_text(f"# {name}\nM(0.1) 0\nOBSERVABLE_INCLUDE(0) rec[-1]")
+    config = {"circuits": f"{tmp_path}/*.stim", "stop": {"max_shots": 10}}
+    monkeypatch.setattr(intake_module, "_EAGER_SECONDS", 60)
+
+    with pytest.warns(UserWarning, match="b is the same point as a"), taking(config, tmp_path) as intake:
+        assert intake.size == 1
+
+
+def test_a_point_with_imported_counts_is_not_sampled_into_the_same_folder(tmp_path):
+    config = write_config(tmp_path, 10)
+    point = read_sweep(config)[0]
+    import_counts(tmp_path / "out", [ImportedCounts(point.point_id, point.label, "row", Counts(5), 1.0)])
+
+    with pytest.raises(InputError, match="holds imported counts"):
+        qecsweep.run(config, tmp_path / "out")

@@ -1,0 +1,49 @@
+from contextlib import closing
+
+import pytest
+
+from qecsweep.config.stop import StopRule
+from qecsweep.driver.point_state import PointState
+from qecsweep.driver.progress import Progress
+from qecsweep.driver.scheduler import Scheduler
+from qecsweep.driver.status import Speedometer, status_of
+from qecsweep.store.tally import Tally
+from qecsweep_actors.job import Worker
+from qecsweep_kernels.counts import Counts
+
+
+def half_done(stop):
+    scheduler = Scheduler(stop)
+    scheduler.add_point(PointState("a", Tally(Counts(1000, 200, 0), 100), rates={"cpu": 10}))
+    scheduler.add_worker(Worker("one", "seat 1", "cpu"))
+    scheduler.add_worker(Worker("two", "seat 2", "cpu"))
+    return scheduler
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_rates_intervals_and_time_left(terminal, monkeypatch, capsys):
+    for name, value in {"TTY_COMPATIBLE": int(terminal), "TERM": "xterm", "COLUMNS": 150}.items():
+        monkeypatch.setenv(name, str(value))
+    scheduler = half_done(StopRule(max_shots=2000))
+
+    with closing(Progress(scheduler, {"a": "[bold]p=0.1"})) as progress:
+        progress.show(status_of(scheduler, 1, 0, 20.0))
+
+    shown = capsys.readouterr().err
+    assert "50%, 0 of 1 points complete, 2 workers, 20 shots/s, time left 0:00:50" in shown
+    assert f"[0, {1 - 0.025 ** (1 / 800):.3g}]" in shown
+    assert "[bold]p=0.1" in shown
+    assert ("\x1b" in shown) == terminal
+
+
+def test_time_left_is_unknown_while_a_point_awaits_its_first_error():
+    assert status_of(half_done(StopRule(max_errors=10)), 1, 0, 20.0).seconds_left is None
+
+
+def test_the_rate_leaves_out_the_start():
+    speedometer = Speedometer()
+    for second in range(30):
+        speedometer.count(100 if second > 25 else 0)
+        rate = speedometer.read(second)
+
+    assert rate == 100
