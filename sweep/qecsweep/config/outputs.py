@@ -25,13 +25,8 @@ class OutputWatch:
     def look_at(self, label: Label, program: Program) -> None:
         if program.task.reference != "noiseless":
             return
-        if random := random_outputs(program):
-            self._warnings.setdefault(
-                (label.circuit, "random"),
-                f"{label}: Random even without noise: {named(random)}. Discards and errors are counted "
-                "against one arbitrary outcome. If that is not meant, check the circuit, or set "
-                'reference = "raw".',
-            )
+        if message := random_outputs_warning(program):
+            self._warnings.setdefault((label.circuit, "random"), f"{label}: {message}")
         self._compare_reference(label, program)
 
     def _compare_reference(self, label: Label, program: Program) -> None:
@@ -54,6 +49,15 @@ def compile_point(point: Point, watch: OutputWatch) -> Program:
         check_decoder(point.decoder, program)
     watch.look_at(point.label, program)
     return program
+
+
+def random_outputs_warning(program: Program) -> str:
+    if program.task.reference != "noiseless" or not (random := random_outputs(program)):
+        return ""
+    return (
+        f"Random even without noise: {named(random)}. Discards and errors are counted against one arbitrary "
+        'outcome. If that is not meant, check the circuit, or set reference = "raw".'
+    )
 
 
 def random_outputs(program: Program) -> list[str]:

@@ -66,14 +66,6 @@ def _postselect(value: Any) -> str | list[int]:
     return value if isinstance(value, str) else _indices(value)
 
 
-def _reference(value: Any) -> Reference:
-    if value in ("noiseless", "raw"):
-        return "raw" if value == "raw" else "noiseless"
-    if isinstance(value, str | list) and all(bit in (0, 1, "0", "1") for bit in value):
-        return tuple(int(bit) for bit in value)
-    raise InputError('Write "noiseless", "raw", or a list of bits: detectors, then observables.')
-
-
 def _generator(value: Any) -> str | Callable[..., Any]:
     return value if callable(value) else values.text(value)
 
@@ -122,7 +114,7 @@ class Config(Table):
     decoder_model: Annotated[str | None, PlainValidator(values.text)] = None
     gaps: StrictBool = False
     observables: Annotated[list[int] | None, PlainValidator(lambda v: _indices(values.listed(v)))] = None
-    reference: Annotated[Reference, PlainValidator(_reference)] = "noiseless"
+    reference: Annotated[Reference, PlainValidator(values.reference)] = "noiseless"
     precision: Precision = "double"
     method: Literal["direct"] = "direct"
     seed: Annotated[int | None, PlainValidator(lambda v: values.whole_number(v, most=2**64 - 1))] = None

@@ -11,6 +11,7 @@ import numpy as np
 
 from qecsweep.config.point import Value
 from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.task import Reference
 
 MAX_COUNT = 2**63 - 1
 MAX_POINTS = 100_000
@@ -75,6 +76,14 @@ def parameter_value(value: Any) -> Value:
     if isinstance(value, bool):
         return value
     return text(value) if isinstance(value, str) else number(value)
+
+
+def reference(value: Any) -> Reference:
+    if value in ("noiseless", "raw"):
+        return "raw" if value == "raw" else "noiseless"
+    if isinstance(value, str | list) and all(bit in (0, 1, "0", "1") for bit in value):
+        return tuple(int(bit) for bit in value)
+    raise InputError('Write "noiseless", "raw", or a list of bits: detectors, then observables.')
 
 
 def _shown(value: Any) -> str:
