@@ -1,5 +1,6 @@
 """Counts and records of any range of shots of one program, under one seed."""
 
+from collections.abc import Iterator
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -37,19 +38,22 @@ class Engine:
 
     def counts(self, shots: int, shot_offset: int) -> Counts:
         _check_range(shots, shot_offset)
+        tallies = self._runner.tallies(self._noise, self._key, shot_offset, shots).tolist()
+        counts = Counts(shots, tallies[DISCARDS], tallies[ERRORS], tuple(tallies[FIRST_OBSERVABLE:]))
         if self.program.census.num_exp_vals:
-            starts = range(shot_offset, shot_offset + max(1, shots), self.batch_rows)
-            parts = (self._with_exp_vals(min(self.batch_rows, shot_offset + shots - s), s) for s in starts)
-            return sum(parts, Counts())
-        return _as_counts(shots, self._runner.tallies(self._noise, self._key, shot_offset, shots).tolist())
+            return sum(map(exp_val_sums, self.record_batches(shots, shot_offset)), counts)
+        return counts
 
     def records(self, shots: int, shot_offset: int) -> Records:
         _check_range(shots, shot_offset)
         return self._runner.records(self._noise, self._key, shot_offset, shots)
 
-    def _with_exp_vals(self, shots: int, shot_offset: int) -> Counts:
-        counts = _as_counts(shots, self._runner.tallies(self._noise, self._key, shot_offset, shots).tolist())
-        return counts + exp_val_sums(self.records(shots, shot_offset))
+    def record_batches(self, shots: int, shot_offset: int, most_rows: int | None = None) -> Iterator[Records]:
+        """In bounded memory. There is always a first batch, if only an empty one."""
+        _check_range(shots, shot_offset)
+        rows = min(self.batch_rows, most_rows or self.batch_rows)
+        for done in range(0, max(1, shots), rows):
+            yield self.records(min(rows, shots - done), shot_offset + done)
 
 
 def exp_val_sums(records: Records) -> Counts:
@@ -81,10 +85,6 @@ def open_engine(program: Program, seed: int, device: Device, cache_bytes: int | 
         if cache_bytes is None:
             _RUNNERS[*key, device] = runner
     return Engine(program, seed, device, runner)
-
-
-def _as_counts(shots: int, tallies: list[int]) -> Counts:
-    return Counts(shots, tallies[DISCARDS], tallies[ERRORS], tuple(tallies[FIRST_OBSERVABLE:]))
 
 
 def _check_range(shots: int, shot_offset: int) -> None:

@@ -1,6 +1,7 @@
 """Per-shot outputs, bit-packed and left on the device that made them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -55,3 +56,11 @@ def unpacked(records: Records, census: Census) -> Shots:
         on_host(records.discarded),
         on_host(records.exp_vals),
     )
+
+
+def joined(parts: Sequence[Shots]) -> Shots:
+    if len(parts) == 1:
+        return parts[0]
+    columns = ([getattr(part, column.name) for part in parts] for column in fields(Shots))
+    arrays: list[Any] = [None if column[0] is None else np.concatenate(column) for column in columns]
+    return Shots(*arrays)

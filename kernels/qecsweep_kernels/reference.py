@@ -2,20 +2,28 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from qecsweep_kernels.circuit.census import Census
 from qecsweep_kernels.circuit.model import Circuit
-from qecsweep_kernels.compiler.core import Core, Measure, Rotate
-from qecsweep_kernels.compiler.mechanisms import NO_MECHANISMS
+from qecsweep_kernels.compiler.core import Measure, Rotate
+from qecsweep_kernels.compiler.mechanisms import collect_mechanisms
 from qecsweep_kernels.compiler.noiseless import compile_noiseless
+from qecsweep_kernels.compiler.signature import Columns
 from qecsweep_kernels.compiler.structure import Structure
 from qecsweep_kernels.devices import Device, visible_gpus
+from qecsweep_kernels.records import Records, unpacked
 from qecsweep_kernels.runner import Runner, check_fits
+from qecsweep_kernels.tables.noise import noise_rates, tabulate_noise
 from qecsweep_kernels.tables.plan import build_plan
 from qecsweep_kernels.tables.thresholds import CERTAIN
 from qecsweep_kernels.tables.tree import first_path
 
 _WIDEST_FOR_THE_CPU = 22
 _RANDOM_FROM = CERTAIN // 10**9  # a rarer outcome than this does not make an output random
+_TRIAL_SHOTS = 24
+_TRIAL_AMPLITUDES = 1 << 29  # updated, over all trial shots: about half a second
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,42 +31,51 @@ class ReferenceRun:
     """Outputs are numbered detectors first, then observables."""
 
     bits: tuple[int, ...]
-    random: frozenset[int]
+    random: frozenset[int]  # all are random, but one that only rarely differs can be missed
 
 
 def run_reference(circuit: Circuit, census: Census) -> ReferenceRun:
     core = compile_noiseless(circuit, census)
     outputs = range(census.num_detectors + census.num_observables)
-    flipped_by_coins = {
-        column for coin in core.coins.values() for column in coin.outputs if column in outputs
-    }
-    measures = [step for step in core.steps if isinstance(step, Measure)]
-    if not any(column in outputs for measure in measures for column in measure.effect.outputs):
-        return ReferenceRun(
-            tuple(int(column in core.constant.outputs) for column in outputs), frozenset(flipped_by_coins)
+    is_random = {column: True for coin in core.coins.values() for column in coin.outputs}
+    flipped_by_outcomes = (c for step in core.steps if isinstance(step, Measure) for c in step.effect.outputs)
+    if any(column in outputs for column in flipped_by_outcomes):
+        structure = Structure(census, core, collect_mechanisms([], core, Columns.of(census)))
+        bits, thresholds = _likeliest_path(structure)
+        # An output is random if the last outcome that flips it is. An earlier one may be made up for later.
+        for step, threshold in zip(
+            (s for s in core.steps if not isinstance(s, Rotate)), thresholds, strict=True
+        ):
+            if isinstance(step, Measure):
+                is_random |= dict.fromkeys(
+                    step.effect.outputs, _RANDOM_FROM < threshold < CERTAIN - _RANDOM_FROM
+                )
+        is_random |= dict.fromkeys(
+            np.flatnonzero((_trial_shots(structure) != bits).any(axis=0)).tolist(), True
         )
-
-    bits, thresholds = _take_likeliest_path(core, census)
-    # An output is random if the last outcome that flips it is. An earlier one may be made up for later.
-    is_random = dict.fromkeys(flipped_by_coins, True)
-    for step, threshold in zip((s for s in core.steps if not isinstance(s, Rotate)), thresholds, strict=True):
-        if isinstance(step, Measure):
-            is_random |= dict.fromkeys(step.effect.outputs, _RANDOM_FROM < threshold < CERTAIN - _RANDOM_FROM)
-    return ReferenceRun(bits, frozenset(column for column in outputs if is_random.get(column)))
+    else:
+        bits = np.array([column in core.constant.outputs for column in outputs])
+    return ReferenceRun(
+        tuple(map(int, bits)), frozenset(column for column in outputs if is_random.get(column))
+    )
 
 
-def _take_likeliest_path(core: Core, census: Census) -> tuple[tuple[int, ...], list[int]]:
+def _likeliest_path(structure: Structure) -> tuple[NDArray[np.bool_], list[int]]:
+    core = structure.core
     device: Device = "gpu" if core.width > _WIDEST_FOR_THE_CPU and visible_gpus() else "cpu"
     check_fits(core, 16 << core.width, device)
-    plan = build_plan(Structure(census, core, NO_MECHANISMS), likeliest=True)
-    runner = Runner(plan, device, cache_bytes=32 * (len(core.steps) + 1))
-    records = runner.records(runner.silence, 0, 0, 1)
-    bits = tuple(
-        words[index // 64] >> index % 64 & 1
-        for words, count in (
-            (records.detectors[0].tolist(), census.num_detectors),
-            (records.observables[0].tolist(), census.num_observables),
-        )
-        for index in range(count)
-    )
+    runner = Runner(build_plan(structure, likeliest=True), device, cache_bytes=32 * (len(core.steps) + 1))
+    bits = _outputs(runner.records(runner.silence, 0, 0, 1), structure.census)[0]
     return bits, [threshold for threshold, _ in first_path(runner.tree)]
+
+
+def _trial_shots(structure: Structure) -> NDArray[np.bool_]:
+    shots = min(_TRIAL_SHOTS, _TRIAL_AMPLITUDES // sum(1 << step.width for step in structure.core.steps))
+    runner = Runner(build_plan(structure), "cpu", cache_bytes=1 << 20)
+    only_coins = tabulate_noise(runner.plan, noise_rates(structure.mechanisms, []))
+    return _outputs(runner.records(only_coins, 0, 0, shots), structure.census)
+
+
+def _outputs(records: Records, census: Census) -> NDArray[np.bool_]:
+    shots = unpacked(records, census)
+    return np.hstack([shots.detectors, shots.observables])

@@ -34,9 +34,6 @@ class Mechanisms:
     num_deciding_coins: int  # those after these flip only measurement columns
 
 
-NO_MECHANISMS = Mechanisms([NOTHING], np.zeros(1, np.int32), [], [], 0)
-
-
 def collect_mechanisms(noise: NoiseSites, core: Core, columns: Columns) -> Mechanisms:
     reduced, deciding, passengers = _gauge_out(core, columns)
     numbers = {NOTHING: 0}

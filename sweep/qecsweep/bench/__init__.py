@@ -1,0 +1,1 @@
+"""Our sampling rate beside that of each installed peer."""

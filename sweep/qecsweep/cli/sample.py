@@ -1,0 +1,85 @@
+"""`qecsweep sample`."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from qecsweep_kernels.errors import InputError
+
+
+def command(
+    circuit: Annotated[Path, typer.Argument(help="A circuit file.")],
+    shots: Annotated[str, typer.Option(metavar="N", help="Attempts, such as 1e6.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .parquet, .01 or .b8.")],
+    form: Annotated[
+        Literal["parquet", "01", "b8"] | None, typer.Option("--format", help="Default: the ending of --out.")
+    ] = None,
+    postselect: Annotated[str, typer.Option(help="none, all, or a condition on index and coords.")] = "none",
+    survivors: Annotated[bool, typer.Option("--survivors", help="Write only the kept shots.")] = False,
+    measurements: Annotated[
+        bool, typer.Option("--measurements", help="Write measurements; in 01 and b8, instead of parities.")
+    ] = False,
+    reference: Annotated[str, typer.Option(help="noiseless, raw, or the bits themselves.")] = "noiseless",
+    precision: Annotated[Literal["double", "single"], typer.Option(help="Of the amplitudes.")] = "double",
+    seed: Annotated[str | None, typer.Option(metavar="N", help="Default: drawn, and printed.")] = None,
+    shot_offset: Annotated[str, typer.Option(metavar="N", help="The number of the first shot.")] = "0",
+    device: Annotated[Literal["auto", "gpu", "cpu"], typer.Option(help="gpu never falls back.")] = "auto",
+) -> None:
+    """Write each shot's detectors, observables, measurements and expectation values."""
+    from qecsweep import __version__
+    from qecsweep.config.files import read_text
+    from qecsweep.config.messages import located
+    from qecsweep.config.values import whole_number
+    from qecsweep.sampling.settings import checked_seed, engine_for
+    from qecsweep.sampling.shot_files import numbered_batches, write_shots
+
+    form = form or _format_of(out)
+    with located("--shots"):
+        count = whole_number(shots)
+    with located("--shot-offset"):
+        first = whole_number(shot_offset)
+    key, text = checked_seed(seed), read_text(circuit)
+    if out.is_dir() or not out.parent.is_dir() or (out.exists() and out.samefile(circuit)):
+        raise InputError(
+            f"Cannot write {out}. Give --out a file, other than the circuit, in a folder that exists."
+        )
+    with located(circuit):
+        engine = engine_for(
+            text,
+            seed=key,
+            device=device,
+            postselect=postselect,
+            reference=reference,
+            precision=precision,
+            measurements=measurements,
+        )
+    census = engine.program.census
+    if form != "parquet" and engine.program.postselect and not survivors:
+        raise InputError(
+            f"The {form} format cannot mark a discarded shot. Add --survivors, or write Parquet."
+        )
+    if form != "parquet" and census.num_exp_vals:
+        warnings.warn(
+            f"The {form} format holds bits only. Write Parquet to keep the EXP_VAL values.", stacklevel=1
+        )
+    about = {
+        "version": __version__,
+        "seed": str(key),
+        "shots": count,
+        "shot_offset": first,
+        "num_detectors": census.num_detectors,
+        "num_observables": census.num_observables,
+        "num_measurements": census.num_measurements,
+    }
+    rows = write_shots(out, form, numbered_batches(engine, count, first, survivors), about)
+    print(f"Wrote {rows:,} of {count:,} shots to {out}, with seed {key}.", file=sys.stderr)
+
+
+def _format_of(out: Path) -> Literal["parquet", "01", "b8"]:
+    for form in ("parquet", "01", "b8"):
+        if out.suffix.lower() == f".{form}":
+            return form
+    raise InputError(f"--out {out} does not end in .parquet, .01 or .b8. Rename it, or give --format.")

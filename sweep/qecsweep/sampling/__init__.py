@@ -1,0 +1,1 @@
+"""Sampling one circuit in this process, without Ray."""

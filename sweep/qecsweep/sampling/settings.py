@@ -1,0 +1,46 @@
+"""A caller's circuit and settings, checked as a config's are, to an engine."""
+
+import secrets
+import warnings
+from typing import Any
+
+from qecsweep.config import values
+from qecsweep.config.messages import located
+from qecsweep.config.outputs import random_outputs_warning
+from qecsweep.config.postselect import checked_indices, postselected_detectors
+from qecsweep_kernels.circuit.census import census
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.devices import resolve_device
+from qecsweep_kernels.engine import Engine, open_engine
+from qecsweep_kernels.program import compile_task
+from qecsweep_kernels.task import Precision, Task
+
+
+def checked_seed(seed: Any) -> int:
+    with located("seed"):
+        return secrets.randbits(63) if seed is None else values.whole_number(seed, most=2**64 - 1)
+
+
+def engine_for(
+    text: str,
+    *,
+    seed: int,
+    device: str,
+    postselect: Any = "none",
+    observables: Any = None,
+    reference: Any = "noiseless",
+    precision: Precision = "double",
+    measurements: bool = False,
+) -> Engine:
+    circuit = parse_circuit(text)
+    with located("reference"):
+        reference = values.reference(values.plain(reference))
+    if observables is not None:
+        with located("observables"):
+            listed = values.listed(values.plain(observables))
+            observables = tuple(checked_indices(listed, census(circuit).num_observables, "observable"))
+    task = Task(circuit, postselected_detectors(postselect, circuit), observables, reference, precision)
+    engine = open_engine(compile_task(task, measurements=measurements), seed, resolve_device(device))
+    if message := random_outputs_warning(engine.program):
+        warnings.warn(message, stacklevel=3)
+    return engine
