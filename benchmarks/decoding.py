@@ -69,14 +69,13 @@ def milliseconds(xp, work):
 @app.command()
 def stages(tiers: list[str] | None = None, on_host: bool = False):
     """Each --tiers is a further layout to time, as CAPACITYxLANESxTEAMS,... in rising capacity."""
-    from qecsweep_kernels.engine import open_engine
-    from qecsweep_kernels.program import compile_task
-
     from qecsweep_kernels.circuit.parser import parse_circuit
     from qecsweep_kernels.decoding.counter import open_counter
     from qecsweep_kernels.decoding.spec import DecoderSpec
+    from qecsweep_kernels.engine import open_engine
     from qecsweep_kernels.matching.device import Tier
     from qecsweep_kernels.matching.graph import matching_graph
+    from qecsweep_kernels.program import compile_task
     from qecsweep_kernels.task import Task
 
     xp, open_matcher = matching_kernels(on_host)
@@ -182,14 +181,15 @@ def solve_with_pymatching(name, shots, seed):
 
 def untied(model, rows, xp, open_matcher):
     """How many of these rows have one class lighter than the other."""
-    from qecsweep_kernels.matching.bits import bit_column, to_host
+    from qecsweep_kernels.matching.bits import bit_column
     from qecsweep_kernels.matching.decoder import matching_problem
     from qecsweep_kernels.matching.host import HostMatcher
+    from qecsweep_kernels.records import on_host
 
     if not len(rows) or model.num_observables > 1:
         return len(rows)
     problem = matching_problem(model, (0,))
-    flips, weights = map(to_host, open_matcher(problem.graph).solve(xp.asarray(rows)))
+    flips, weights = map(on_host, open_matcher(problem.graph).solve(xp.asarray(rows)))
     opposite = np.column_stack([rows, bit_column(flips, 1) ^ np.uint64(1)])
     return int((HostMatcher(problem.complements[0]).solve(opposite)[1] != weights).sum())
 
@@ -197,8 +197,8 @@ def untied(model, rows, xp, open_matcher):
 @app.command()
 def weights(shots: int = 10**6, only: str = "", on_host: bool = False):
     """--only keeps the models with that text in their name. Exits with 1 on any disagreement."""
-    from qecsweep_kernels.matching.bits import to_host
     from qecsweep_kernels.matching.graph import matching_graph
+    from qecsweep_kernels.records import on_host
 
     xp, open_matcher = matching_kernels(on_host)
     names = [name for name in MODELS if only in name]
@@ -212,7 +212,7 @@ def weights(shots: int = 10**6, only: str = "", on_host: bool = False):
             model = model_named(name)
             graph = matching_graph(model)
             rows, their_flips, their_weights = map(np.concatenate, zip(*answers.pop(name), strict=True))
-            flips, our_weights = map(to_host, open_matcher(graph).solve(xp.asarray(rows)))
+            flips, our_weights = map(on_host, open_matcher(graph).solve(xp.asarray(rows)))
             solved = our_weights >= 0
             unequal = (np.abs(our_weights - their_weights / graph.unit) > 0.01)[solved].sum()
             differing = rows[solved & (flips != their_flips).any(axis=1)]

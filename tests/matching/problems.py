@@ -4,8 +4,9 @@ import numpy as np
 import pymatching
 import stim
 
-from qecsweep_kernels.matching.bits import bytes_to_words, pack, to_host, word_count
+from qecsweep_kernels.matching.bits import bytes_to_words, pack, word_count
 from qecsweep_kernels.matching.graph import matching_graph
+from qecsweep_kernels.records import on_host
 
 
 def memory_circuit(d, p, kind="surface_code:rotated_memory_z", rounds=None):
@@ -65,7 +66,7 @@ def pymatching_answers(model, rows):
 
 def assert_same_weights(model, rows, matcher, xp):
     """Returns the matcher's predictions and PyMatching's."""
-    flips, weights = map(to_host, matcher.solve(xp.asarray(rows)))
+    flips, weights = map(on_host, matcher.solve(xp.asarray(rows)))
     expected_flips, expected_weights = pymatching_answers(model, rows)
     np.testing.assert_allclose(weights, expected_weights / matching_graph(model).unit, rtol=0, atol=0.01)
     return flips, expected_flips

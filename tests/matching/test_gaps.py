@@ -8,9 +8,9 @@ import stim
 
 from matching.problems import memory_model, pymatching_answers, sample_rows
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.matching.bits import to_host
 from qecsweep_kernels.matching.decoder import MAX_GAP, MatchingDecoder, matching_problem
 from qecsweep_kernels.matching.host import HostMatcher
+from qecsweep_kernels.records import on_host
 
 # (detectors, observables) as bit masks. Observable 0 cuts inner edges, and observable 1 boundary edges.
 LADDER = [(1, 0), (8, 2), (3, 1), (24, 1), (6, 0), (48, 0), (9, 0), (18, 0), (36, 0), (4, 0), (32, 0)]
@@ -42,8 +42,8 @@ def class_weights(chances, scored_mask):
 
 def verdicts_on_both(problem, rows, kernels):
     on_device, unsolved = MatchingDecoder(problem, kernels.open, kernels.xp).decode(kernels.xp.asarray(rows))
-    assert not to_host(unsolved).any()
-    return to_host(on_device), MatchingDecoder(problem, HostMatcher, np).decode(rows)[0]
+    assert not on_host(unsolved).any()
+    return on_host(on_device), MatchingDecoder(problem, HostMatcher, np).decode(rows)[0]
 
 
 @pytest.mark.parametrize("largest", [0.3, 0.95])

@@ -11,7 +11,7 @@ from matching.problems import (
     sample_rows,
 )
 from oracles.nvrtc import compile_without_gpu
-from qecsweep_kernels.matching.bits import pack, to_host
+from qecsweep_kernels.matching.bits import pack
 from qecsweep_kernels.matching.device import (
     MATCH_SOURCE,
     PATHS_SOURCE,
@@ -23,6 +23,7 @@ from qecsweep_kernels.matching.device import (
 )
 from qecsweep_kernels.matching.graph import matching_graph
 from qecsweep_kernels.matching.host import HostMatcher
+from qecsweep_kernels.records import on_host
 
 
 def predictions_beside_pymatching(model, shots, kernels):
@@ -74,7 +75,7 @@ def test_ties_cost_no_weight(kernels, chances):
 def test_errors_of_probability_zero_are_no_edges(kernels):
     model = stim.DetectorErrorModel("error(0) D0\nerror(0.1) D0 D1\nerror(0.1) D1 L0")
     flips, _ = kernels.open(matching_graph(model)).solve(kernels.xp.asarray(pack(np.array([[True, False]]))))
-    assert to_host(flips).tolist() == [[1]]
+    assert on_host(flips).tolist() == [[1]]
 
 
 def test_a_noiseless_model_predicts_no_flip(kernels):
@@ -84,8 +85,8 @@ def test_a_noiseless_model_predicts_no_flip(kernels):
         kernels.open(graph).solve(kernels.xp.asarray(rows)),
         HostMatcher(graph).solve(rows),
     ):
-        assert to_host(flips).tolist() == [[0]] * 5
-        assert not to_host(weights).any()
+        assert on_host(flips).tolist() == [[0]] * 5
+        assert not on_host(weights).any()
 
 
 def test_only_the_half_of_a_surface_code_that_sees_the_observable_is_watched():
@@ -98,7 +99,7 @@ def test_shots_with_no_matching_or_too_many_defects_are_left_unsolved(kernels):
     rows = pack(np.arange(size) < np.array([[3], [4], [size - 2], [size]]))
     _, weights = kernels.open(matching_graph(model)).solve(kernels.xp.asarray(rows))
     edge = 2**24 - 1
-    assert to_host(weights).tolist() == [-1, 2 * edge, (size - 2) // 2 * edge, -1]
+    assert on_host(weights).tolist() == [-1, 2 * edge, (size - 2) // 2 * edge, -1]
 
 
 def test_rows_may_be_slices_of_a_wider_buffer(kernels):
@@ -109,7 +110,7 @@ def test_rows_may_be_slices_of_a_wider_buffer(kernels):
     for sliced, whole in zip(
         matcher.solve(buffer[:, 2:4]), matcher.solve(kernels.xp.asarray(rows)), strict=True
     ):
-        assert (to_host(sliced) == to_host(whole)).all()
+        assert (on_host(sliced) == on_host(whole)).all()
 
 
 def test_the_host_matcher_agrees_with_pymatchings_own_reading_of_the_model():

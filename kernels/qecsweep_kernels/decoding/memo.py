@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from qecsweep_kernels.matching.bits import Words, to_host
-from qecsweep_kernels.records import DeviceArray
+from qecsweep_kernels.matching.bits import Words
+from qecsweep_kernels.records import DeviceArray, on_host
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -40,7 +40,7 @@ class SyndromeMemo:
             starts = self._run_starts(syndromes.take(missed, axis=0))
             firsts = missed[starts]
             distinct = syndromes.take(firsts, axis=0)
-            answers = xp.asarray(self._decode(to_host(distinct)))
+            answers = xp.asarray(self._decode(on_host(distinct)))
             verdicts[missed] = answers.take(xp.cumsum(starts) - 1, axis=0)
             self._store(slots[firsts], distinct, answers)
         return verdicts

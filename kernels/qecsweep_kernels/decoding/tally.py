@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from qecsweep_kernels.counts import Counts
-from qecsweep_kernels.matching.bits import bit_column, to_host, word_count
-from qecsweep_kernels.records import DeviceArray
+from qecsweep_kernels.matching.bits import bit_column, word_count
+from qecsweep_kernels.records import DeviceArray, on_host
 
 
 class Tally:
@@ -47,5 +47,5 @@ class Tally:
         )
 
     def _gap_histogram(self, gaps: DeviceArray, failed: DeviceArray) -> dict[str, int]:
-        bins = to_host(self._xp.bincount((gaps + gaps + failed).astype(np.int32)))
+        bins = on_host(self._xp.bincount((gaps + gaps + failed).astype(np.int32)))
         return {f"{'CE'[index % 2]}{index // 2}": int(bins[index]) for index in np.flatnonzero(bins)}

@@ -26,7 +26,3 @@ def pack(bits: NDArray[np.bool_]) -> Words:
 def bit_column(rows: DeviceArray, index: int) -> DeviceArray:
     """Bit `index` of each row, as uint64."""
     return (rows[:, index // 64] >> np.uint64(index % 64)) & np.uint64(1)
-
-
-def to_host(array: DeviceArray) -> DeviceArray:
-    return array if isinstance(array, np.ndarray) else array.get()
