@@ -1,6 +1,6 @@
 """What a device does for an engine."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from qecsweep_kernels.devices import Device
 from qecsweep_kernels.records import DeviceArray
@@ -10,12 +10,17 @@ from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.tree import Tree
 
 
+class Noise(NamedTuple):
+    tables: NoiseTables
+    loaded: Any  # the back end's own copy
+
+
 class Backend(Protocol):
     """One plan's tables and working memory on one device."""
 
     xp: Any  # numpy or cupy
     cache_bytes: int  # the default size of the branch cache
-    batch_shots: int  # the most in one call of `run`, during which Python handles no signal
+    batch_tickets: int  # how many shots should get past the sieve in one call of `run`
 
     def __init__(self, plan: Plan) -> None: ...
 
@@ -23,9 +28,9 @@ class Backend(Protocol):
     def free_bytes() -> int: ...
 
     def load(self, noise: NoiseTables) -> Any:
-        """The tables as `run` takes them."""
+        """The tables on the device."""
 
-    def run(self, noise: Any, tree: Tree, batch: Batch) -> None:
+    def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
         """Add the batch's shots to its tallies and records, which start as zeros."""
 
     def terminal_weights(self) -> DeviceArray:

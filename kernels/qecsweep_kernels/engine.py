@@ -28,7 +28,7 @@ class Engine:
         self.xp: Any = runner.backend.xp
         self._runner = runner
         self._key = philox_key(seed, circuit_digest(program.task.circuit))
-        self._noise = runner.backend.load(tabulate_noise(runner.plan, program.rates))
+        self._noise = runner.load(tabulate_noise(runner.plan, program.rates))
 
     @property
     def batch_rows(self) -> int:

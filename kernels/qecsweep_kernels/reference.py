@@ -73,7 +73,7 @@ def _trial_shots(structure: Structure) -> NDArray[np.bool_]:
     shots = min(_TRIAL_SHOTS, _TRIAL_AMPLITUDES // sum(1 << step.width for step in structure.core.steps))
     runner = Runner(build_plan(structure), "cpu", cache_bytes=1 << 20)
     only_coins = tabulate_noise(runner.plan, noise_rates(structure.mechanisms, []))
-    return _outputs(runner.records(only_coins, 0, 0, shots), structure.census)
+    return _outputs(runner.records(runner.load(only_coins), 0, 0, shots), structure.census)
 
 
 def _outputs(records: Records, census: Census) -> NDArray[np.bool_]:

@@ -4,18 +4,17 @@ import threading
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.backend import backend_type
+from qecsweep_kernels.backend import Noise, backend_type
 from qecsweep_kernels.compiler.core import Core
 from qecsweep_kernels.devices import Device
-from qecsweep_kernels.errors import CircuitError
+from qecsweep_kernels.errors import CircuitError, DeviceError
 from qecsweep_kernels.records import Records
 from qecsweep_kernels.tables.batch import CLEAN, DISCARDS, FIRST_OBSERVABLE, KEPT, MAX_SHOTS, Batch
-from qecsweep_kernels.tables.noise import silence
+from qecsweep_kernels.tables.noise import NoiseTables, silence
 from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.tree import empty_tree, first_path, whole_tree
 
@@ -48,11 +47,14 @@ class Runner:
         else:
             self.tree = empty_tree(xp, plan, self.backend.cache_bytes if cache_bytes is None else cache_bytes)
         self._clean: NDArray[np.int64] | None = None
-        self.silence = self.backend.load(silence(plan))
+        self.silence = self.load(silence(plan))
+
+    def load(self, noise: NoiseTables) -> Noise:
+        return Noise(noise, self.backend.load(noise))
 
     def learn_clean_shot(self) -> None:
         """Find whether all shots without a fault end alike. The cache must still be empty."""
-        if self.plan.structure.mechanisms.num_deciding_coins or self.plan.structure.census.num_exp_vals:
+        if self.plan.structure.mechanisms.num_deciding_coins:
             return
         tallies = self.tallies(self.silence, 0, 0, 1)
         explored = int(self.tree.used[0]) < self.tree.capacity or self.plan.structure.is_terminal
@@ -61,21 +63,22 @@ class Runner:
         ):
             self._clean = tallies
 
-    def tallies(self, noise: Any, key: int, first_shot: int, shots: int) -> NDArray[np.int64]:
+    def tallies(self, noise: Noise, key: int, first_shot: int, shots: int) -> NDArray[np.int64]:
         total = np.zeros(FIRST_OBSERVABLE + self.plan.tables.num_observables, np.int64)
-        for start, end in _batches(first_shot, shots, self.backend.batch_shots):
-            batch = self._batch(key, start, end - start, wants_records=False)
+        for start, end in _batches(first_shot, shots, self._batch_shots(noise, False)):
+            batch = self._batch(noise, key, start, end - start, wants_records=False)
             with self._lock:
                 self.backend.run(noise, self.tree, batch)
                 total += batch.tallies.tolist()
         if self._clean is not None:
             total += total[CLEAN] * self._clean
-        assert total[DISCARDS] + total[KEPT] == shots, f"{shots} shots gave the tallies {total}"
+        if total[DISCARDS] + total[KEPT] != shots:
+            raise DeviceError(f"{shots} shots gave the tallies {total}. The device may be faulty.")
         return total
 
-    def records(self, noise: Any, key: int, first_shot: int, shots: int) -> Records:
-        whole = self._batch(key, first_shot, shots, wants_records=True)
-        for start, end in _batches(first_shot, shots, self.backend.batch_shots):
+    def records(self, noise: Noise, key: int, first_shot: int, shots: int) -> Records:
+        whole = self._batch(noise, key, first_shot, shots, wants_records=True)
+        for start, end in _batches(first_shot, shots, self._batch_shots(noise, True)):
             row = start - first_shot
             batch = whole._replace(
                 rows=whole.rows[row * whole.row_words :],
@@ -98,7 +101,14 @@ class Runner:
             whole.exp_vals.reshape(shots, whole.num_exp_vals),
         )
 
-    def _batch(self, key: int, first_shot: int, shots: int, wants_records: bool) -> Batch:
+    def _skips_clean(self, noise: Noise, wants_records: bool) -> bool:
+        return self._clean is not None and not (wants_records or noise.tables.num_deciding_groups)
+
+    def _batch_shots(self, noise: Noise, wants_records: bool) -> int:
+        share = noise.tables.queued_share(self._skips_clean(noise, wants_records))
+        return int(self.backend.batch_tickets / max(share, self.backend.batch_tickets / MAX_SHOTS))
+
+    def _batch(self, noise: Noise, key: int, first_shot: int, shots: int, wants_records: bool) -> Batch:
         xp, rows = self.backend.xp, shots * wants_records
         row_words, num_exp_vals = sum(self.plan.row_words), self.plan.structure.census.num_exp_vals
         return Batch(
@@ -106,19 +116,16 @@ class Runner:
             xp.zeros(rows * row_words, xp.uint64),
             xp.zeros(rows, xp.uint8),
             xp.zeros(rows * num_exp_vals, xp.float64),
-            key,
+            np.uint64(key),
             first_shot,
             shots,
             int(wants_records),
             row_words,
             num_exp_vals,
-            int(self._clean is not None),
+            int(self._skips_clean(noise, wants_records)),
         )
 
 
 def _batches(first_shot: int, shots: int, most: int) -> Iterator[tuple[int, int]]:
-    start, end = first_shot, first_shot + shots
-    while start < end:
-        stop = min(end, start + most, (start // MAX_SHOTS + 1) * MAX_SHOTS)
-        yield start, stop
-        start = stop
+    end = first_shot + shots
+    return ((start, min(end, start + most)) for start in range(first_shot, end, most))

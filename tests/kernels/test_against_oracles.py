@@ -2,6 +2,7 @@ import math
 import random
 from collections import defaultdict
 from dataclasses import fields
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from scipy.stats import hypergeom
 
 from oracles import dense
 from oracles.sampling import assert_binomial, assert_distribution, engine_for, histogram, sample
+from qecsweep_kernels.compiler.deferral import deferred
+from qecsweep_kernels.compiler.operations import Measurement
 from qecsweep_kernels.compiler.structure import Passes
 
 SHOTS = 40_000
@@ -26,7 +29,8 @@ def assert_matches_dense(circuit, num_qubits, device, **settings):
 
 def assert_same_rates(ours, theirs):
     """Fisher's exact test on each column of two samples of one size."""
-    ones, total = ours.sum(axis=0), ours.sum(axis=0) + theirs.sum(axis=0)
+    ones = np.count_nonzero(ours, axis=0)
+    total = ones + np.count_nonzero(theirs, axis=0)
     chance = hypergeom(2 * len(ours), total, len(ours))
     assert np.minimum(chance.cdf(ones), chance.sf(ones - 1)).min() > 1e-9
 
@@ -131,3 +135,16 @@ def test_t_gates_add_their_phases(num_t, device):
     text = "RX 0\n" + "T 0\n" * num_t + "MX 0\nOBSERVABLE_INCLUDE(0) rec[-1]"
     errors = engine_for(text, device).counts(SHOTS, 0).errors
     assert_binomial(errors, SHOTS, round(math.sin(num_t * math.pi / 8) ** 2, 15))
+
+
+def test_deferring_every_measurement_keeps_the_distribution(monkeypatch):
+    def defer_all(residue, _):
+        measurements = [
+            j for j, remnant in enumerate(residue.remnants) if isinstance(remnant.operation, Measurement)
+        ]
+        return reduce(deferred, measurements[:5], residue)
+
+    monkeypatch.setattr("qecsweep_kernels.compiler.structure.with_deferrals", defer_all)
+    rng = random.Random(14)
+    for _ in range(40):
+        assert_matches_dense(dense.random_circuit(rng, 3, 40), 3, "cpu")

@@ -21,8 +21,7 @@ FOLDER = Path(qecsweep_kernels.gpu.__file__).parent
 HEAD = {"SIGN_WORDS": 2, "FILTER_WORDS": 1, "RESULT_WORDS": 1}
 LONG_HEAD = {"SIGN_WORDS": 70, "FILTER_WORDS": 2, "RESULT_WORDS": 6}
 BUILDS = [
-    ("sieve.cu", {"EAGER_BLOCKS": 1, "TABLE_IN_SHARED": 1}),
-    ("sieve.cu", {"EAGER_BLOCKS": 2, "TABLE_IN_SHARED": 0}),
+    ("sieve.cu", {}),
     ("records.cu", {}),
     ("walk.cu", HEAD),
     ("walk.cu", LONG_HEAD),

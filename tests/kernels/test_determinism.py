@@ -27,7 +27,7 @@ COHERENT = surface_code(3, 0.002).replace("TICK", "R_Z(0.03) 1 3 5 8 10 12")
 CIRCUITS = {
     "few faults": (surface_code(3, 0.002), tuple(range(24)), 200_000),
     "many faults": (surface_code(7, 0.002), tuple(range(0, 336, 2)), 100_000),
-    "large tables": (surface_code(13, 0.0001), tuple(range(2184)), 30_000),
+    "long filter": (surface_code(7, 0.0005), tuple(range(336)), 30_000),
     "coherent": (COHERENT, tuple(range(12)), 100_000),
     "registers": (layered_text(4, 6, "DEPOLARIZE1(0.02)") + ERASURE + measure_all(4, 1), (0,), 50_000),
     "shared": (layered_text(9, 8, "DEPOLARIZE1(0.002)") + measure_all(9, 2), (0, 1), 4000),
@@ -60,36 +60,26 @@ def test_counts_do_not_depend_on_shards_or_on_the_cache(case, device):
     assert sum(parts, Counts()) == cold
 
 
-def test_records_agree_with_counts_and_with_any_output_option(case, device):
+def test_records_agree_with_counts_with_or_without_measurements(case, device):
     engine, shots = case
     counts, rows = engine(device).counts(shots, 5), sample(engine(device), shots, 5)
     kept = ~rows.discarded
-    everything = sample(engine(device, postselect=(), measurements=True), shots, 5)
+    with_measurements = sample(engine(device, measurements=True), shots, 5)
 
     assert counts.discards == rows.discarded.sum()
     assert counts.errors == rows.observables[kept].any(axis=1).sum()
     assert list(counts.observable_errors) == rows.observables[kept].sum(axis=0).tolist()
-    assert np.array_equal(
-        everything.detectors[:, engine(device).program.postselect].any(axis=1), rows.discarded
-    )
-    assert np.array_equal(everything.detectors[kept], rows.detectors[kept])
-    assert np.array_equal(everything.observables[kept], rows.observables[kept])
+    assert not rows.detectors[kept][:, engine(device).program.postselect].any()
+    for name in ("discarded", "detectors", "observables"):
+        assert np.array_equal(getattr(with_measurements, name), getattr(rows, name))
 
 
 @pytest.mark.gpu
 def test_the_gpu_and_the_cpu_make_the_same_shots(case):
     engine, shots = case
     assert engine("gpu").counts(20 * shots, 2**40) == engine("cpu").counts(20 * shots, 2**40)
-    on_gpu, on_cpu = (sample(engine(d, postselect=(), measurements=True), shots) for d in ("gpu", "cpu"))
+    on_gpu, on_cpu = (sample(engine(d, measurements=True), shots) for d in ("gpu", "cpu"))
     assert np.array_equal(on_gpu.measurements, on_cpu.measurements)
-
-
-def test_the_sieve_agrees_with_the_walk_where_top_halves_tie(device):
-    """Among this many faults, dozens of draws tie with a cut in their top 32 bits."""
-    engine = engine_for(surface_code(13, 0.0001), device, postselect=(0, 100, 1000))
-    shots = 2_000_000
-    discards = sum(int(records.discarded.sum()) for records in engine.record_batches(shots, 0))
-    assert engine.counts(shots, 0).discards == discards
 
 
 def test_neighbouring_seeds_share_no_shots():
@@ -101,7 +91,7 @@ def test_neighbouring_seeds_share_no_shots():
 
 
 @pytest.mark.gpu
-def test_more_misses_than_a_round_has_jobs_for_are_all_finished():
+def test_a_batch_in_which_nearly_every_shot_misses_is_finished():
     text = layered_text(4, 6, "DEPOLARIZE1(0.2)") + measure_all(4, 1)
     counts = [
         engine_for(text, "gpu", postselect=(0,), cache_bytes=size).counts(5_000_000, 0)

@@ -10,7 +10,7 @@ from scipy.stats import poisson
 from oracles.sampling import assert_binomial, engine_for
 from qecsweep_kernels.cpu.draws import draw, is_below, philox
 from qecsweep_kernels.tables.rates import poisson_rates
-from qecsweep_kernels.tables.thresholds import alias_table, poisson_survival
+from qecsweep_kernels.tables.thresholds import alias_table, poisson_thresholds
 from qecsweep_kernels.tables.tree import first_path
 
 # Counter, key and output of Philox4x32-10, from the known-answer file of Random123.
@@ -54,10 +54,10 @@ def test_the_alias_table_gives_each_weight_its_share_down_to_1e_minus_15():
 
 @pytest.mark.parametrize("rate", [1e-15, 0.38, 5.25, 3000])
 def test_the_count_of_faults_is_poisson(rate):
-    survival = poisson_survival(rate, 1)
-    assert survival / 2.0**64 == pytest.approx(
-        poisson.sf(np.arange(len(survival)), rate), rel=1e-11, abs=2.0**-64
-    )
+    any_fault, survival = poisson_thresholds(rate)
+    given_one = poisson.sf(np.arange(len(survival)), rate) / poisson.sf(0, rate)
+    assert any_fault / 2.0**64 == pytest.approx(poisson.sf(0, rate), rel=1e-14, abs=2.0**-64)
+    assert survival / 2.0**64 == pytest.approx(given_one, rel=1e-11, abs=2.0**-64)
 
 
 @pytest.mark.parametrize(

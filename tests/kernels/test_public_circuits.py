@@ -2,8 +2,9 @@
 
 import json
 
+import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import binomtest, chi2_contingency
 
 from qecsweep_kernels.circuit.census import census
 from qecsweep_kernels.circuit.parser import parse_circuit
@@ -40,14 +41,16 @@ def test_counts_agree_with_other_samplers(circuits_dir, device):
         shots = (2 * 10**9 if device == "gpu" else 5 * 10**6) // (200 if program.width > 10 else 1)
         ours = open_engine(program, 1, device).counts(shots, 0)
         for name in ("discards", "errors"):
-            # Of all the events of both samples, ours are a share in proportion to our shots.
-            hits, share = getattr(ours, name), shots / (shots + theirs["shots"])
-            events = binom(hits + theirs[name], share)
-            spread = max(1e-3, 1 - theirs[name] / theirs["shots"]) ** 0.5
-            deviation = (hits - events.mean()) / spread
-            assert (
-                min(events.cdf(events.mean() + deviation), events.sf(events.mean() + deviation - 1)) > 1e-6
-            ), (theirs, ours)
+            hits = [getattr(ours, name), theirs[name]]
+            if sum(hits):
+                table = [hits, [shots - hits[0], theirs["shots"] - hits[1]]]
+                rare = sum(hits) < 10**5
+                test = (
+                    binomtest(hits[0], sum(hits), shots / (shots + theirs["shots"]))
+                    if rare
+                    else chi2_contingency(np.array(table, float))
+                )
+                assert test.pvalue > 1e-6, (theirs, ours)
 
 
 @pytest.mark.gpu

@@ -96,7 +96,7 @@ def test_thirty_active_qubits_fit_a_large_card():
 @pytest.mark.parametrize("width", [40, 1100])
 def test_a_circuit_too_wide_is_refused_with_its_line_and_its_memory(width):
     with pytest.raises(
-        CircuitError, match=rf"{width} qubits are active here, which needs 1\.\d+e\+\d+ GiB"
+        CircuitError, match=rf"{width} qubits are active here, which needs \d\.\d+e\+\d+ GiB"
     ) as caught:
         engine_for(entangled_t_states(width))
     assert caught.value.line == 2

@@ -75,6 +75,11 @@ def measurements_last(dependencies: Dependencies) -> list[int] | None:
     return [*bits(needed), *bits(dependencies.measurements)]
 
 
+def first_schedule_work(dependencies: Dependencies) -> int:
+    """Amplitudes updated, by one greedy schedule."""
+    return _Schedule(dependencies, range(len(dependencies.axes))).work
+
+
 def narrowest_order(dependencies: Dependencies) -> list[int]:
     """The best of a few greedy schedules. Rotations that nothing depends on are left out."""
     size = len(dependencies.axes)

@@ -6,6 +6,7 @@ from qecsweep_kernels.circuit.census import Census
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.compiler.cliffords import Residue, move_cliffords_out
 from qecsweep_kernels.compiler.core import Core, Measure
+from qecsweep_kernels.compiler.deferral import with_deferrals
 from qecsweep_kernels.compiler.emission import emit_core
 from qecsweep_kernels.compiler.fusion import fuse_steps, rotations_that_sum_to_cliffords
 from qecsweep_kernels.compiler.lowering import lower
@@ -25,6 +26,7 @@ class Passes:
     """The optional passes. None of them changes the distribution of outputs."""
 
     sum_to_cliffords: bool = True
+    defer: bool = True
     schedule: bool = True
     fuse: bool = True
     simulate_once: bool = True
@@ -48,6 +50,10 @@ def compile_structure(circuit: Circuit, census: Census, measurements: bool, pass
     watch = Watch.RECORDS if measurements else Watch.NOTHING
     rounds = _CLIFFORD_ROUNDS * passes.sum_to_cliffords
     residue, effects, dependencies = _analyse(lower(circuit, census.qubits), census, watch, rounds)
+
+    if passes.defer:
+        residue = with_deferrals(residue, effects.negations)
+        dependencies = Dependencies(residue, effects.negations)
 
     def emit(order: list[int], diagonalize_first: bool = False) -> Core:
         core = emit_core(residue, effects, order, columns, diagonalize_first)

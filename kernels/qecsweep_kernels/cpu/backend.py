@@ -7,14 +7,16 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from qecsweep_kernels.backend import Noise
 from qecsweep_kernels.cpu.branches import run_rotations
 from qecsweep_kernels.cpu.lanes import LANES
 from qecsweep_kernels.cpu.shots import run_batch
-from qecsweep_kernels.cpu.sieve import CHUNK, SCRATCH_ROWS
+from qecsweep_kernels.cpu.sieve import GROUPS, MASK_ROWS
 from qecsweep_kernels.cpu.state import State
 from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.noise import NoiseTables
 from qecsweep_kernels.tables.plan import Plan
+from qecsweep_kernels.tables.streams import SIEVE_GROUP
 from qecsweep_kernels.tables.tree import Tree
 
 
@@ -24,9 +26,11 @@ class CpuBackend:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self.batch_shots = max(1, 1 << 24 >> plan.structure.core.width * 2 // 3)
+        # Python handles no signal during a call.
+        self.batch_tickets = max(1, 1 << 22 >> plan.structure.core.width * 2 // 3)
         self._heads = np.zeros((2, plan.tables.heads.shape[1]), np.uint64)
-        self._scratch = np.zeros((SCRATCH_ROWS, CHUNK + 1), np.uint32)
+        self._masks = np.zeros(MASK_ROWS * GROUPS, np.uint64)
+        self._tickets = np.zeros(SIEVE_GROUP * GROUPS, np.int64)
 
     @staticmethod
     def free_bytes() -> int:
@@ -35,16 +39,9 @@ class CpuBackend:
     def load(self, noise: NoiseTables) -> NoiseTables:
         return noise
 
-    def run(self, noise: NoiseTables, tree: Tree, batch: Batch) -> None:
-        signed_key = batch.key - (batch.key >> 63 << 64)  # one integer type, so one compilation
+    def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
         run_batch(
-            self._plan.tables,
-            noise,
-            tree,
-            batch._replace(key=signed_key),
-            self._state,
-            self._heads,
-            self._scratch,
+            self._plan.tables, noise.tables, tree, batch, self._state, self._heads, self._masks, self._tickets
         )
 
     def terminal_weights(self) -> NDArray[np.float64]:

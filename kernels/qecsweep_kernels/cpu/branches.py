@@ -7,7 +7,7 @@ from numpy import uint64
 
 from qecsweep_kernels.cpu.draws import Word, draw, is_below, philox, word
 from qecsweep_kernels.cpu.jit import compiled, inner
-from qecsweep_kernels.cpu.noise import Words, add_effect
+from qecsweep_kernels.cpu.noise import Words, add_head, mixed
 from qecsweep_kernels.cpu.state import State, branch_weights, clear_above, collapse, expectation, rotate
 from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.plan import CHECK, EXP_VAL, SIGN, TIE, CoreTables
@@ -49,11 +49,9 @@ def _output_exp_val(core: CoreTables, batch: Batch, row: int, head: Words, level
 @inner
 def _root_link(tree: Tree, head: Words, sign_words: int) -> int:
     """The link to the root for these signs. It takes a free slot, and is 0 if there is none."""
-    mixed = uint64(0)
-    for index in range(sign_words):
-        mixed = (mixed ^ mixed >> uint64(29) ^ head[index]) * uint64(0x9E3779B97F4A7C15)
+    first_slot = np.int64(mixed(head, 0, sign_words) >> uint64(36))
     for probe in range(MAX_PROBES):
-        slot = np.int64(mixed >> uint64(36)) + probe & tree.slot_mask
+        slot = first_slot + probe & tree.slot_mask
         is_free, matches = tree.links[4 * tree.capacity + slot] == 0, True
         for index in range(sign_words):
             if is_free:
@@ -67,9 +65,7 @@ def _root_link(tree: Tree, head: Words, sign_words: int) -> int:
 @inner
 def walk(core: CoreTables, tree: Tree, batch: Batch, row: int, head: Words) -> tuple[int, int, int]:
     """The shot's fate, and if that is UNEXPLORED, the level and link at which it left the tree."""
-    if core.num_levels == 0:
-        return SURVIVED, 0, 0
-    key, shot = uint64(batch.key), uint64(batch.first_shot + row)
+    key, shot = batch.key, uint64(batch.first_shot + row)
     link = _root_link(tree, head, core.first_filter_word)
     block = philox(key, shot, BORN, 0)
     for level in range(core.num_levels):
@@ -82,7 +78,7 @@ def walk(core: CoreTables, tree: Tree, batch: Batch, row: int, head: Words) -> t
         if core.levels[level, EXP_VAL] >= 0:
             _output_exp_val(core, batch, row, head, level, uint64(value).view(np.float64))
         elif is_below(value, word(block, level), key, shot, BORN, level):
-            add_effect(core, 1 + level, head, False)
+            add_head(core, 1 + level, head, core.first_result_word)
             link += 1
         if result_bit(core, head, core.levels[level, CHECK]):
             return DISCARDED, 0, 0
@@ -125,7 +121,7 @@ def simulate(
     core: CoreTables, tree: Tree, batch: Batch, row: int, head: Words, state: State, first_new: int, link: int
 ) -> int:
     """Run the core from its start, and add the levels from `first_new` to the tree at `link`."""
-    key, shot = uint64(batch.key), uint64(batch.first_shot + row)
+    key, shot = batch.key, uint64(batch.first_shot + row)
     state[0], state[1] = 1, 0
     clear_above(state, 0, 0)
     index = width = 0
@@ -153,7 +149,7 @@ def simulate(
             tree.used[0] += 1
             tree.nodes[2 * node], tree.links[link], link = value, node, 4 * node + 2 + outcome
         if outcome:
-            add_effect(core, 1 + level, head, False)
+            add_head(core, 1 + level, head, 0)
         if result_bit(core, head, core.levels[level, CHECK]):
             return DISCARDED
         index += 1

@@ -115,6 +115,11 @@ def parity(_: Any, value: Any) -> Any:
     return types.int64(types.int64), build
 
 
+@primitive
+def count_ones(_: Any, value: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
 def _define(python_operator: Any, instruction: str) -> None:
     @primitive
     def apply(_: Any, left: Any, right: Any) -> Any:

@@ -1,12 +1,15 @@
-"""Drawing a shot's faults and coins, into its head or into its row of records."""
+"""Drawing a shot's faults and coins into its head, and into its row of records if one is given."""
 
 from typing import Any
 
+import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
 from qecsweep_kernels.cpu.draws import Word, draw, is_below, philox, word
 from qecsweep_kernels.cpu.jit import inner
+from qecsweep_kernels.cpu.lanes import count_ones
+from qecsweep_kernels.tables.closing import MIXER
 from qecsweep_kernels.tables.noise import CASES, FIRST_CUT, FIRST_EFFECT, FIRST_GAP, SITES, NoiseTables
 from qecsweep_kernels.tables.plan import CoreTables
 from qecsweep_kernels.tables.streams import COINS, FAULTS, GAPS, MEMBERS
@@ -15,77 +18,110 @@ Words = NDArray[uint64]
 
 
 @inner
-def add_effect(core: CoreTables, effect: int, words: Words, is_row: bool) -> None:
-    if is_row:
-        for entry in range(core.tail_starts[effect], core.tail_starts[effect + 1]):
-            words[core.tail_words[entry]] ^= core.tail_masks[entry]
-    else:
-        for index in range(len(words)):
-            words[index] ^= core.heads[effect, index]
+def add_head(core: CoreTables, effect: int, head: Words, first_word: int) -> None:
+    for index in range(uint64(first_word), uint64(len(head))):
+        head[index] ^= core.heads[uint64(effect), index]
 
 
 @inner
-def add_noise(
-    core: CoreTables, noise: NoiseTables, key: Word, shot: Word, words: Words, is_row: bool
-) -> None:
-    add_effect(core, 0, words, is_row)
-    _add_poisson_faults(core, noise, key, shot, words, is_row)
-    _add_exclusive_faults(core, noise, key, shot, words, is_row)
-    coins = uint64(0)
-    for coin in range(noise.num_coins if is_row else noise.num_deciding_coins):
-        if coin % 32 == 0:
-            coins = word(philox(key, shot, COINS, coin >> 7), coin >> 5)
-        if coins >> uint64(coin % 32) & uint64(1):
-            add_effect(core, 1 + core.num_levels + coin, words, is_row)
+def add_tail(core: CoreTables, effect: int, row: Words) -> None:
+    for entry in range(core.tail_starts[effect], core.tail_starts[effect + 1]):
+        row[uint64(core.tail_words[uint64(entry)])] ^= core.tail_masks[uint64(entry)]
+
+
+@inner
+def mixed(head: Words, first: int, end: int) -> Word:
+    result = uint64(0)
+    for index in range(uint64(first), uint64(end)):
+        result = (result ^ result >> uint64(29) ^ head[index]) * uint64(MIXER)
+    return result
+
+
+@inner
+def draw_noise(
+    core: CoreTables, noise: NoiseTables, key: Word, shot: Word, is_faulty: bool, head: Words, row: Words
+) -> bool:
+    """Whether the shot passes the filter. `row` may be empty."""
+    for index in range(len(head)):
+        head[index] = core.heads[0, index]
+    if len(row):
+        add_tail(core, 0, row)
+    _add_exclusive_faults(core, noise, key, shot, head, row)
+    num_coins = noise.num_coins if len(row) else noise.num_deciding_coins
+    for first in range(0, num_coins, 32):
+        coins = word(philox(key, shot, COINS, first >> 7), first >> 5) & uint64(
+            (1 << min(32, num_coins - first)) - 1
+        )
+        while coins:
+            _add(core, 1 + core.num_levels + first + count_ones(~coins & coins - uint64(1)), head, row)
+            coins &= coins - uint64(1)
+    if is_faulty and not _add_poisson_faults(core, noise, key, shot, head, row):
+        return False
+    flipped = uint64(0)
+    for index in range(uint64(core.first_filter_word), uint64(core.first_result_word)):
+        flipped |= head[index]
+    return bool(flipped == 0)
+
+
+@inner
+def _add(core: CoreTables, effect: int, head: Words, row: Words) -> None:
+    add_head(core, effect, head, 0)
+    if len(row):
+        add_tail(core, effect, row)
 
 
 @inner
 def _add_poisson_faults(
-    core: CoreTables, noise: NoiseTables, key: Word, shot: Word, words: Words, is_row: bool
-) -> None:
-    block = philox(key, shot, FAULTS, 0)
-    count_draw, fault = block[0], 1
-    while is_below(noise.survival[fault - 1], count_draw, key, shot, FAULTS, 0):
+    core: CoreTables, noise: NoiseTables, key: Word, shot: Word, head: Words, row: Words
+) -> bool:
+    """False if the closing fault leaves the filter flipped."""
+    first_block = block = philox(key, shot, FAULTS, 0)
+    fault = 2 if noise.closing_shift else 1
+    while is_below(noise.survival[fault - 1], first_block[0], key, shot, FAULTS, 0):
         if fault & 3 == 0:
             block = philox(key, shot, FAULTS, fault >> 2)
         top = word(block, fault)
         bucket = top >> uint64(noise.bucket_shift)
         effect = noise.picks[bucket, 1 - is_below(noise.cuts[bucket], top, key, shot, FAULTS, fault)]
-        if is_row and noise.has_members:
-            member = _first_above(
-                noise.member_cuts, noise.member_starts[effect], draw(key, shot, MEMBERS, fault)
-            )
-            effect = noise.member_effects[member]
-        add_effect(core, effect, words, is_row)
+        _add(core, _member(noise, effect, key, shot, fault) if len(row) else effect, head, row)
         fault += 1
+    if not noise.closing_shift:
+        return True
+    bucket = mixed(head, core.first_filter_word, core.first_result_word) >> uint64(noise.closing_shift)
+    for entry in range(noise.closing_starts[bucket], noise.closing_starts[bucket + uint64(1)]):
+        if is_below(noise.closing_cuts[entry], first_block[1], key, shot, FAULTS, 1):
+            effect = noise.closing_effects[entry]
+            _add(core, _member(noise, effect, key, shot, 1) if len(row) else effect, head, row)
+            return True
+    return False
+
+
+@inner
+def _member(noise: NoiseTables, effect: int, key: Word, shot: Word, fault: int) -> Any:
+    if not noise.has_members:
+        return effect
+    member, value = np.int64(noise.member_starts[effect]), draw(key, shot, MEMBERS, fault)
+    while noise.member_cuts[member] <= value:
+        member += 1
+    return noise.member_effects[member]
 
 
 @inner
 def _add_exclusive_faults(
-    core: CoreTables, noise: NoiseTables, key: Word, shot: Word, words: Words, is_row: bool
+    core: CoreTables, noise: NoiseTables, key: Word, shot: Word, head: Words, row: Words
 ) -> None:
     number = 0
-    for index in range(noise.num_groups if is_row else noise.num_deciding_groups):
+    for index in range(noise.num_groups if len(row) else noise.num_deciding_groups):
         group, site = noise.groups[index], 0
         while site < group[SITES]:
-            gap = _bisect(noise.gaps, group[FIRST_GAP], group[SITES] - site, draw(key, shot, GAPS, number))
-            site += gap
+            site += _bisect(noise.gaps, group[FIRST_GAP], group[SITES] - site, draw(key, shot, GAPS, number))
             if site < group[SITES]:
                 case = _bisect(
                     noise.case_cuts, group[FIRST_CUT], group[CASES], draw(key, shot, GAPS, number + 1)
                 )
-                add_effect(
-                    core, noise.case_effects[group[FIRST_EFFECT] + site * group[CASES] + case], words, is_row
-                )
+                _add(core, noise.case_effects[group[FIRST_EFFECT] + site * group[CASES] + case], head, row)
             site += 1
             number += 2
-
-
-@inner
-def _first_above(cuts: Words, index: int, value: Word) -> Any:
-    while cuts[index] <= value:
-        index += 1
-    return index
 
 
 @inner

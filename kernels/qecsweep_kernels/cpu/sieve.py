@@ -1,75 +1,73 @@
-"""Settling most shots from the top halves of their draws and a 16-bit print of their filter.
-
-A print that is not 0 proves a discard. Anything short of proof is passed on, so the sieve decides nothing
-that the full treatment would not. The loops have no branches, and the first is vectorised.
-"""
+"""Sorting shots, by one draw each, into those with no Poisson fault, sure discards and candidates."""
 
 import numpy as np
-from numpy import uint32, uint64
+from numpy import uint64
 from numpy.typing import NDArray
 
 from qecsweep_kernels.cpu.draws import HALF, Word, philox
 from qecsweep_kernels.cpu.jit import inner
+from qecsweep_kernels.cpu.lanes import count_ones
 from qecsweep_kernels.tables.batch import CLEAN, DISCARDS, Batch
 from qecsweep_kernels.tables.noise import NoiseTables
-from qecsweep_kernels.tables.streams import FAULTS
+from qecsweep_kernels.tables.streams import SIEVE, SIEVE_GROUP
 
-CHUNK = 512
-# Rows of the scratch array. The first four hold a block of draws per shot that has more faults to come.
-OPEN, COUNT_DRAWS, PRINTS, PASSED, SCRATCH_ROWS = range(4, 9)
-_TIE = 1 << 16
+GROUPS = 32
+# The rows of the masks, each for the low then the high 64 shots of every group.
+_FAULTY, _CANDIDATE, _FAULTY_OPEN, _CANDIDATE_OPEN, MASK_ROWS = range(0, 10, 2)
+_ALL = uint64(2**64 - 1)
 
 
 @inner
-def sieve(noise: NoiseTables, batch: Batch, first: Word, shots: int, scratch: NDArray[np.uint32]) -> int:
-    """Tallies what it can, and returns how many shots it has listed in the row PASSED."""
-    for shot in range(shots):
-        scratch[OPEN, shot] = shot
-        scratch[PRINTS, shot] = noise.first_print
-    num_open, block = shots, 0
-    while num_open:
-        _draw_blocks(uint64(batch.key), first, block, num_open, scratch)
-        if block == 0:
-            for shot in range(shots):
-                scratch[COUNT_DRAWS, shot] = scratch[0, shot]
-        num_open = _add_faults(noise, block, num_open, scratch)
-        block += 1
-    passed = clean = 0
-    any_fault = uint32(noise.survival[0] >> HALF)
-    for shot in range(shots):
-        mark = scratch[PRINTS, shot]
-        is_clean = (scratch[COUNT_DRAWS, shot] > any_fault) & (batch.skips_clean != 0)
-        scratch[PASSED, passed] = shot
-        passed += ((mark == 0) | (mark >= _TIE)) & ~is_clean
-        clean += is_clean
+def sieve(
+    noise: NoiseTables, batch: Batch, first_group: int, masks: NDArray[np.uint64], tickets: NDArray[np.int64]
+) -> int:
+    """Tallies what it can, and returns how many tickets it has listed: 2 * row, plus 1 for a candidate."""
+    _compare(noise, batch.key, first_group, masks)
+    listed = clean = discards = 0
+    for word in range(2 * GROUPS):
+        first_row = first_group * SIEVE_GROUP + 64 * word - batch.first_shot
+        if first_row <= -64 or first_row >= batch.shots:
+            continue
+        in_batch = _ALL << uint64(max(0, -first_row)) & _ALL >> uint64(max(0, first_row + 64 - batch.shots))
+        faulty = masks[(_FAULTY + word % 2) * GROUPS + word // 2] & in_batch
+        pending = masks[(_CANDIDATE + word % 2) * GROUPS + word // 2] & in_batch
+        discards += count_ones(faulty & ~pending)
+        if batch.skips_clean:
+            clean += count_ones(~faulty & in_batch)
+        else:
+            pending |= ~faulty & in_batch
+        while pending:
+            bit = count_ones(~pending & pending - uint64(1))
+            tickets[listed] = 2 * (first_row + bit) + np.int64(faulty >> uint64(bit) & uint64(1))
+            pending &= pending - uint64(1)
+            listed += 1
     batch.tallies[CLEAN] += clean
-    batch.tallies[DISCARDS] += shots - clean - passed
-    return passed
+    batch.tallies[DISCARDS] += discards
+    return listed
 
 
 @inner
-def _draw_blocks(key: Word, first: Word, block: int, num_open: int, scratch: NDArray[np.uint32]) -> None:
-    for index in range(num_open):
-        words = philox(key, first + uint64(scratch[OPEN, index]), FAULTS, block)
-        scratch[0, index], scratch[1, index], scratch[2, index], scratch[3, index] = words
+def _compare(noise: NoiseTables, key: Word, first_group: int, masks: NDArray[np.uint64]) -> None:
+    for index in range(_FAULTY_OPEN * GROUPS):
+        masks[index], masks[_FAULTY_OPEN * GROUPS + index] = 0, _ALL
+    for block in range(64):
+        faulty_bit = _ALL * (noise.faulty >> uint64(63 - block) & uint64(1))
+        candidate_bit = _ALL * (noise.candidate >> uint64(63 - block) & uint64(1))
+        still_open = uint64(0)
+        for group in range(GROUPS):  # vectorised
+            words = philox(key, uint64(first_group + group), SIEVE, block)
+            low, high = words[0] | words[1] << HALF, words[2] | words[3] << HALF
+            still_open |= _compare_bit(masks, _FAULTY * GROUPS + group, low, faulty_bit)
+            still_open |= _compare_bit(masks, (_FAULTY + 1) * GROUPS + group, high, faulty_bit)
+            still_open |= _compare_bit(masks, _CANDIDATE * GROUPS + group, low, candidate_bit)
+            still_open |= _compare_bit(masks, (_CANDIDATE + 1) * GROUPS + group, high, candidate_bit)
+        if not still_open:
+            return
 
 
 @inner
-def _add_faults(noise: NoiseTables, block: int, num_open: int, scratch: NDArray[np.uint32]) -> int:
-    shift = uint64(noise.bucket_shift)
-    for fault in range(max(1, 4 * block), 4 * block + 4):
-        exists = uint32(noise.survival[fault - 1] >> HALF)
-        for index in range(num_open):
-            shot, top = scratch[OPEN, index], scratch[fault & 3, index]
-            count_draw = scratch[COUNT_DRAWS, shot]
-            cut, prints = noise.sieve[top >> shift, 0], noise.sieve[top >> shift, 1]
-            fault_print = (prints >> 16 * (top >= cut) & 0xFFFF) * (count_draw < exists)
-            is_tie = (top == cut) | (count_draw == exists)
-            scratch[PRINTS, shot] = scratch[PRINTS, shot] ^ fault_print | is_tie * _TIE
-    still_open, more = 0, uint32(noise.survival[4 * block + 3] >> HALF)
-    for index in range(num_open):
-        shot = scratch[OPEN, index]
-        scratch[OPEN, still_open] = shot
-        scratch[PRINTS, shot] |= (scratch[COUNT_DRAWS, shot] == more) * _TIE
-        still_open += scratch[COUNT_DRAWS, shot] < more
-    return still_open
+def _compare_bit(masks: NDArray[np.uint64], index: int, drawn: Word, threshold_bit: Word) -> Word:
+    was_open = masks[_FAULTY_OPEN * GROUPS + index]
+    masks[index] |= was_open & ~drawn & threshold_bit
+    masks[_FAULTY_OPEN * GROUPS + index] = is_open = was_open & ~(drawn ^ threshold_bit)
+    return is_open

@@ -1,33 +1,27 @@
-"""A plan on the current GPU: sieve, then rounds of walking and simulating until no shot is pending."""
+"""A plan on the current GPU: sieve, then rounds of walking and simulating until no shot waits."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import cupy
 import numpy as np
 
+from qecsweep_kernels.backend import Noise
 from qecsweep_kernels.gpu.homes import GlobalHome, OnChipHome, head_defines, home_for
 from qecsweep_kernels.gpu.launch import by_value, free_bytes, kernel, multiprocessors, uploaded
-from qecsweep_kernels.gpu.sieve import SHOTS_PER_WORD, Sieve
 from qecsweep_kernels.records import DeviceArray
-from qecsweep_kernels.tables.batch import MAX_SHOTS, Batch
+from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.noise import NoiseTables
 from qecsweep_kernels.tables.plan import Plan
+from qecsweep_kernels.tables.streams import SIEVE_GROUP
 from qecsweep_kernels.tables.tree import Tree
 
 _THREADS = 256
-_MAX_JOBS = 1 << 20
-
-
-class _LoadedNoise(NamedTuple):
-    tables: NoiseTables
-    struct: Any
-    sieve: Sieve
 
 
 class GpuBackend:
     xp: Any = cupy
-    batch_shots = MAX_SHOTS
+    batch_tickets = 1 << 25
     free_bytes = staticmethod(free_bytes)
 
     def __init__(self, plan: Plan) -> None:
@@ -36,44 +30,50 @@ class GpuBackend:
         self._tables = uploaded(plan.tables)
         self._core = by_value(self._tables)
 
-    def load(self, noise: NoiseTables) -> _LoadedNoise:
-        tables = uploaded(noise)
-        return _LoadedNoise(tables, by_value(tables), Sieve(noise))
+    def load(self, noise: NoiseTables) -> NoiseTables:
+        return uploaded(noise)
 
-    def run(self, noise: _LoadedNoise, tree: Tree, batch: Batch) -> None:
-        if batch.wants_records and not (self._plan.postselects or self._tables.num_levels):
-            batch.kept[: batch.shots].fill(1)
-        else:
-            self._decide(noise, tree, batch)
+    def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
+        structs = core, noise_struct, _, batch_struct = (
+            self._core,
+            *map(by_value, (noise.loaded, tree, batch)),
+        )
+        # The queue overflows less than once in 1e30 batches, and the runner would then miss shots and say so.
+        expected = batch.shots * noise.tables.queued_share(bool(batch.skips_clean))
+        capacity = min(batch.shots, int(expected + 12 * expected**0.5) + 64)
+        queue = (cupy.empty(capacity, np.uint32), cupy.zeros(1, np.uint32), capacity)
+        sieve = kernel("sieve.cu", "sieve", {})
+        sieve(
+            _grid(batch.shots // SIEVE_GROUP + 2), (_THREADS,), (noise_struct, batch_struct, by_value(queue))
+        )
+        keeps_all = batch.wants_records and not (self._plan.postselects or self._tables.num_levels)
+        if not keeps_all:
+            self._decide(structs, queue, batch.tallies.nbytes)
         if batch.wants_records:
+            sizes = np.int32(self._tables.heads.shape[1]), np.int32(keeps_all)
             write_rows = kernel("records.cu", "write_rows", {})
             write_rows(
-                (-(-batch.shots // _THREADS),), (_THREADS,), (self._core, noise.struct, by_value(batch))
+                (-(-capacity // _THREADS),),
+                (_THREADS,),
+                (core, noise_struct, batch_struct, by_value(queue), *sizes),
             )
 
     def terminal_weights(self) -> DeviceArray:
         return GlobalHome(self._plan).terminal_weights(self._core)
 
-    def _decide(self, noise: _LoadedNoise, tree: Tree, batch: Batch) -> None:
-        structs = (self._core, noise.struct, by_value(tree), by_value(batch))
-        sifts = not (batch.wants_records or noise.tables.num_deciding_groups)
-        # Unsifted, a small batch is spread thinner, so that it still fills the card.
-        shots_per_word = SHOTS_PER_WORD if sifts else min(SHOTS_PER_WORD, max(1, batch.shots >> 20))
-        pending = cupy.empty(-(-batch.shots // shots_per_word), np.uint64)
-        if sifts:
-            noise.sieve.run(noise.struct, structs[-1], pending)
-        else:
-            pending.fill((1 << shots_per_word) - 1)
-        jobs = cupy.empty((min(batch.shots, _MAX_JOBS), 3), np.uint32)
-        blocks = min(6 * multiprocessors(), -(-len(pending) // _THREADS))
-        some_pending = True
-        while some_pending:
-            progress = cupy.zeros(2, np.uint32)
-            this_round = by_value((pending, jobs, progress, len(pending), shots_per_word, len(jobs)))
-            self._walk((blocks,), (_THREADS,), (*structs, this_round), shared_mem=batch.tallies.nbytes)
-            num_jobs, some_pending = progress.tolist()
+    def _decide(self, structs: tuple[Any, ...], queue: tuple[Any, Any, int], tally_bytes: int) -> None:
+        while size := queue[2]:
+            room = size if self._tables.num_levels else 0
+            waiting, jobs = cupy.empty(room, np.uint32), cupy.empty((room, 3), np.uint32)
+            lengths = cupy.zeros(2, np.uint32)
+            this_round = by_value((waiting, jobs, lengths[:1], lengths[1:]))
+            self._walk(
+                _grid(size), (_THREADS,), (*structs, by_value(queue), this_round), shared_mem=tally_bytes
+            )
+            num_waiting, num_jobs = lengths.tolist()
             if num_jobs:
                 self._home.run(*structs, jobs[:num_jobs])
+            queue = (waiting, lengths[:1], num_waiting)
 
     @cached_property
     def _walk(self) -> Any:
@@ -82,3 +82,8 @@ class GpuBackend:
     @cached_property
     def _home(self) -> OnChipHome | GlobalHome:
         return home_for(self._plan)
+
+
+def _grid(threads: int) -> tuple[int]:
+    """For a kernel that loops over its work."""
+    return (min(16 * multiprocessors(), -(-threads // _THREADS)),)

@@ -6,7 +6,7 @@ constexpr int FIRST_RESULT_WORD = SIGN_WORDS + FILTER_WORDS;
 constexpr int HEAD_WORDS = FIRST_RESULT_WORD + RESULT_WORDS;
 
 // A shot that has left the tree at `level`. It alone may fill `link`; 0 if it is to add nothing.
-struct Job { u32 row, level, link; };
+struct Job { Ticket ticket; u32 level, link; };
 
 template <int FIRST_WORD = 0>
 __device__ __forceinline__ void add_head(const CoreTables& core, int effect, u64* head) {
@@ -15,11 +15,17 @@ __device__ __forceinline__ void add_head(const CoreTables& core, int effect, u64
     for (int word = FIRST_WORD; word < HEAD_WORDS; ++word) head[word] ^= __ldg(words + word);
 }
 
-__device__ __forceinline__ void draw_head(
-    const CoreTables& core, const NoiseTables& noise, const Batch& batch, u32 row, u64* head) {
+// Whether the shot passes the filter.
+__device__ __forceinline__ bool draw_head(
+    const CoreTables& core, const NoiseTables& noise, const Batch& batch, Ticket ticket, u64* head) {
 #pragma unroll 16
     for (int word = 0; word < HEAD_WORDS; ++word) head[word] = 0;
-    draw_noise<false>(core, noise, batch, row, [&](int effect) { add_head(core, effect, head); });
+    bool passes = draw_noise<false>(
+        core, noise, batch, ticket, [&](int effect) { add_head(core, effect, head); },
+        [&] { return mixed<FILTER_WORDS>(head + SIGN_WORDS); });
+#pragma unroll
+    for (int word = SIGN_WORDS; word < FIRST_RESULT_WORD; ++word) passes &= head[word] == 0;
+    return passes;
 }
 
 // False for -1. It selects rather than indexes, so that a short head stays in registers.

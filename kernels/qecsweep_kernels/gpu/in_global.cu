@@ -23,7 +23,7 @@ extern "C" __global__ void start(CoreTables core, NoiseTables noise, Batch batch
     Progress& progress = states.progress[blockIdx.y];
     progress.job = jobs[blockIdx.y];
     progress.ended = false;
-    draw_head(core, noise, batch, progress.job.row, progress.head);
+    draw_head(core, noise, batch, progress.job.ticket, progress.head);
     states.amplitudes[blockIdx.y * states.stride] = {1, 0};
 }
 
@@ -54,7 +54,7 @@ extern "C" __global__ void settle_level(CoreTables core, Tree tree, Batch batch,
     }
     sums = sum_over_lanes<32>(sums, WHOLE_WARP);
     if (threadIdx.x) return;
-    Draws draws(batch, progress.job.row, BORN);
+    Draws draws(batch, progress.job.ticket.row(), BORN);
     const Reading reading = read_level(core, level, sums, progress.head, draws);
     conclude_level(core, tree, batch, progress.job, level, reading, progress.head);
     progress.outcome = reading.outcome;
@@ -62,7 +62,7 @@ extern "C" __global__ void settle_level(CoreTables core, Tree tree, Batch batch,
     const bool discarded = result_bit(progress.head, core.levels[level].check);
     progress.ended = discarded || level + 1 == core.num_levels;
     if (discarded) atomicAdd(batch.tallies + DISCARDS, 1);
-    else if (progress.ended) keep(core, batch, progress.job.row, progress.head, batch.tallies);
+    else if (progress.ended) keep(core, batch, progress.job.ticket.row(), progress.head, batch.tallies);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) collapse_pass(PassTables plan, States states, int index) {

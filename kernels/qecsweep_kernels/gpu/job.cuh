@@ -35,7 +35,7 @@ __device__ __forceinline__ void conclude_level(
         job.link = number ? 4 * number + 2 + reading.outcome : 0;
     }
     const Level level = core.levels[index];
-    if (level.exp_val >= 0) output_exp_val(batch, job.row, level, head, __longlong_as_double(reading.value));
+    if (level.exp_val >= 0) output_exp_val(batch, job.ticket.row(), level, head, __longlong_as_double(reading.value));
     if (reading.outcome) add_head(core, 1 + index, head);
 }
 
@@ -46,9 +46,9 @@ __device__ __forceinline__ void run_job(
     Job job, Home& home, u64* head) {
     home.sync();
     home.start();
-    if (home.leads()) draw_head(core, noise, batch, job.row, head);
+    if (home.leads()) draw_head(core, noise, batch, job.ticket, head);
     home.sync();
-    Draws draws(batch, job.row, BORN);
+    Draws draws(batch, job.ticket.row(), BORN);
     u32 level = 0;
     for (int index = 0; index < plan.num_passes; ++index) {
         const Pass pass = plan.passes[index];
@@ -67,5 +67,5 @@ __device__ __forceinline__ void run_job(
             return;
         }
     }
-    if (home.leads()) keep(core, batch, job.row, head, batch.tallies);
+    if (home.leads()) keep(core, batch, job.ticket.row(), head, batch.tallies);
 }

@@ -13,20 +13,39 @@ __device__ __forceinline__ int bisect(const u64* cuts, int count, u64 value) {
     return low;
 }
 
-template <bool FOR_ROW, class Add>
-__device__ __forceinline__ void draw_poisson_faults(const NoiseTables& noise, const Batch& batch, u32 row, Add add) {
+template <int WORDS>
+__device__ __forceinline__ u64 mixed(const u64* words) {
+    u64 result = 0;
+#pragma unroll 16
+    for (int word = 0; word < WORDS; ++word) result = (result ^ result >> 29 ^ words[word]) * 0x9E3779B97F4A7C15ull;
+    return result;
+}
+
+// False if the closing fault (tables/closing.py) leaves the filter flipped.
+template <bool FOR_ROW, class Add, class FilterHash>
+__device__ __forceinline__ bool draw_poisson_faults(
+    const NoiseTables& noise, const Batch& batch, u32 row, Add add, FilterHash filter_hash) {
     Draws draws(batch, row, FAULTS), members(batch, row, MEMBERS);
-    const u32 count_draw = draws.top(0);
-    for (u32 fault = 1; draws.is_below(noise.survival[fault - 1], count_draw, 0); ++fault) {
-        const u32 top = draws.top(fault), bucket = top >> noise.bucket_shift;
-        int effect = noise.picks[2 * bucket + !draws.is_below(noise.cuts[bucket], top, fault)];
+    const auto add_member = [&](int effect, u32 fault) {
         if (FOR_ROW && noise.has_members) {
             int member = noise.member_starts[effect];
             while (!members.is_below(noise.member_cuts[member], members.top(fault), fault)) ++member;
             effect = noise.member_effects[member];
         }
         add(effect);
+    };
+    const u32 count_draw = draws.top(0), closing_draw = draws.top(1);
+    for (u32 fault = noise.closing_shift ? 2 : 1; draws.is_below(noise.survival[fault - 1], count_draw, 0); ++fault) {
+        const u32 top = draws.top(fault), bucket = top >> noise.bucket_shift;
+        add_member(noise.picks[2 * bucket + !draws.is_below(noise.cuts[bucket], top, fault)], fault);
     }
+    if (!noise.closing_shift) return true;
+    const int* starts = noise.closing_starts + (filter_hash() >> noise.closing_shift);
+    int entry = starts[0];
+    const int end = starts[1];
+    while (entry < end && !draws.is_below(noise.closing_cuts[entry], closing_draw, 1)) ++entry;
+    if (entry < end) add_member(noise.closing_effects[entry], 1);
+    return entry < end;
 }
 
 template <class Add>
@@ -45,11 +64,11 @@ __device__ __forceinline__ void draw_exclusive_faults(
     }
 }
 
-template <bool FOR_ROW, class Add>
-__device__ __forceinline__ void draw_noise(
-    const CoreTables& core, const NoiseTables& noise, const Batch& batch, u32 row, Add add) {
+template <bool FOR_ROW, class Add, class FilterHash>
+__device__ __forceinline__ bool draw_noise(
+    const CoreTables& core, const NoiseTables& noise, const Batch& batch, Ticket ticket, Add add, FilterHash filter_hash) {
+    const u32 row = ticket.row();
     add(0);
-    draw_poisson_faults<FOR_ROW>(noise, batch, row, add);
     draw_exclusive_faults(noise, FOR_ROW ? noise.num_groups : noise.num_deciding_groups, batch, row, add);
     Draws draws(batch, row, COINS);
     const int num_coins = FOR_ROW ? noise.num_coins : noise.num_deciding_coins;
@@ -57,6 +76,7 @@ __device__ __forceinline__ void draw_noise(
         u32 coins = draws.top(first / 32) & WHOLE_WARP >> max(0, first + 32 - num_coins);
         for (; coins; coins &= coins - 1) add(int(core.num_levels) + first + __ffs(coins));
     }
+    return !ticket.is_faulty() || draw_poisson_faults<FOR_ROW>(noise, batch, row, add, filter_hash);
 }
 
 // Only this thread writes the row. The XORs are atomic so that it need not wait for them.

@@ -1,91 +1,62 @@
-// Settles most shots from the top halves of their draws and a 16-bit print of their filter.
-//
-// A print that is not 0 proves a discard. Anything short of proof is left pending, so the sieve decides nothing
-// that the walk would not. A thread takes 64 shots. It gives each EAGER_BLOCKS Philox blocks, in step with its
-// warp, and then goes back to the few that have more faults.
+// Sorts shots, by one draw each, into those with no Poisson fault, sure discards and candidates, and queues the
+// ones that need more work. A thread takes the 128 shots of a group, a bit of their draws at a time.
 #include "draws.cuh"
 
-constexpr int EAGER_DRAWS = 4 * EAGER_BLOCKS;
+struct Comparison {
+    u64 below[2] = {0, 0}, open[2] = {~0ull, ~0ull};
 
-struct Mark {
-    u32 count_draw;
-    u32 print;
-    bool tie;
-
-    __device__ __forceinline__ void add_fault(u32 top, u32 exists, const uint2* table, u32 shift) {
-        tie |= count_draw == exists;
-        if (count_draw < exists) {
-            const uint2 entry = table[top >> shift];
-            tie |= top == entry.x;
-            print ^= top < entry.x ? entry.y : entry.y >> 16;
+    __device__ __forceinline__ bool add_bit(uint4 drawn, u64 threshold, int block) {
+        const u64 threshold_bit = i64(threshold << block) >> 63;
+        const u64 halves[2] = {drawn.x | u64(drawn.y) << 32, drawn.z | u64(drawn.w) << 32};
+#pragma unroll
+        for (int half = 0; half < 2; ++half) {
+            below[half] |= open[half] & ~halves[half] & threshold_bit;
+            open[half] &= ~(halves[half] ^ threshold_bit);
         }
+        return open[0] | open[1];
     }
-
-    __device__ __forceinline__ bool passes() const { return tie || !(print & 0xffff); }
 };
 
-// `exists(n)` is the top half of the chance of more than n faults.
-template <class Exists>
-__device__ __forceinline__ void add_block(
-    Mark& mark, const Batch& batch, u32 row, u32 block, Exists exists, const uint2* table, u32 shift) {
-    const uint4 draws = philox(batch.key, u32(batch.first_shot) + row, u32(batch.first_shot >> 32), FAULTS, block);
-    if (block == 0) mark.count_draw = draws.x;
-    else mark.add_fault(draws.x, exists(4 * block - 1), table, shift);
-    mark.add_fault(draws.y, exists(4 * block), table, shift);
-    mark.add_fault(draws.z, exists(4 * block + 1), table, shift);
-    mark.add_fault(draws.w, exists(4 * block + 2), table, shift);
+// The first of `count` places in the queue, with one atomic for the warp.
+__device__ __forceinline__ u32 reserve(const Queue& queue, u32 count) {
+    u32 end = count;
+    for (int offset = 1; offset < 32; offset *= 2) {
+        const u32 earlier = __shfl_up_sync(WHOLE_WARP, end, offset);
+        if (threadIdx.x % 32 >= offset) end += earlier;
+    }
+    const u32 first = threadIdx.x % 32 == 31 && end ? atomicAdd(queue.length, end) : 0;
+    return __shfl_sync(WHOLE_WARP, first, 31) + end - count;
 }
 
-extern "C" __global__ void __launch_bounds__(1024, 1) sieve(NoiseTables noise, Batch batch, u64* pending) {
-    const u32 shift = noise.bucket_shift;
-#if TABLE_IN_SHARED
-    extern __shared__ uint2 table[];
-    for (u32 bucket = threadIdx.x; bucket <= WHOLE_WARP >> shift; bucket += blockDim.x)
-        table[bucket] = noise.sieve[bucket];
-    __syncthreads();
-#else
-    const uint2* __restrict__ table = noise.sieve;
-#endif
-    const auto exists = [&](u32 faults) { return u32(noise.survival[faults] >> 32); };
-    u32 eager[EAGER_DRAWS];
-#pragma unroll
-    for (int faults = 0; faults < EAGER_DRAWS; ++faults) eager[faults] = exists(faults);
-    const u32 clean_above = batch.skips_clean ? eager[0] : WHOLE_WARP;
-
+extern "C" __global__ void __launch_bounds__(256) sieve(NoiseTables noise, Batch batch, Queue queue) {
+    const i64 skipped = batch.first_shot % 128;
     u32 num_clean = 0, num_discards = 0;
-    for (u32 word = blockIdx.x * blockDim.x + threadIdx.x; 64ll * word < batch.shots; word += gridDim.x * blockDim.x) {
-        u64 passed = 0, clean = 0, unfinished = 0;
-#pragma unroll 1
-        for (u32 first = 0; first < 64; first += 8) {
-            u32 flags = 0;  // a byte each of the three masks, as 64-bit shifts are slow
+    for (i64 index = blockIdx.x * blockDim.x + threadIdx.x; (index & ~31) * 128 < skipped + batch.shots; index += gridDim.x * blockDim.x) {
+        const u64 group = batch.first_shot / 128 + index;
+        Comparison faulty, candidate;
+        for (int block = 0; block < 64; ++block) {
+            const uint4 drawn = philox(batch.key, u32(group), u32(group >> 32), SIEVE, block);
+            if (!(faulty.add_bit(drawn, noise.faulty, block) | candidate.add_bit(drawn, noise.candidate, block))) break;
+        }
+        u64 pending[2];
 #pragma unroll
-            for (u32 bit = 0; bit < 8; ++bit) {
-                Mark mark{0, u32(noise.first_print), false};
+        for (int half = 0; half < 2; ++half) {
+            const i64 first_row = 128 * index + 64 * half - skipped;
+            const bool outside = first_row <= -64 || first_row >= batch.shots;
+            const u64 in_batch = outside ? 0 : ~0ull << max(0ll, -first_row) & ~0ull >> max(0ll, first_row + 64 - batch.shots);
+            const u64 clean = ~faulty.below[half] & in_batch;
+            pending[half] = candidate.below[half] & in_batch | (batch.skips_clean ? 0 : clean);
+            num_clean += __popcll(clean & ~pending[half]);
+            num_discards += __popcll(in_batch & ~clean & ~pending[half]);
+        }
+        u32 place = reserve(queue, __popcll(pending[0]) + __popcll(pending[1]));
 #pragma unroll
-                for (u32 block = 0; block < EAGER_BLOCKS; ++block)
-                    add_block(mark, batch, 64 * word + first + bit, block, [&](u32 n) { return eager[n]; }, table, shift);
-                if (mark.passes()) flags |= 1u << bit;
-                if (mark.count_draw > clean_above) flags |= 0x100u << bit;
-                if (mark.count_draw <= eager[EAGER_DRAWS - 1]) flags |= 0x10000u << bit;
+        for (int half = 0; half < 2; ++half) {
+            for (u64 bits = pending[half]; bits && place < queue.capacity; bits &= bits - 1) {
+                const int bit = __ffsll(bits) - 1;
+                queue.tickets[place++] = {u32(2 * (128 * index + 64 * half + bit - skipped) + (faulty.below[half] >> bit & 1))};
             }
-            passed |= u64(flags & 0xff) << first;
-            clean |= u64(flags >> 8 & 0xff) << first;
-            unfinished |= u64(flags >> 16) << first;
         }
-        passed &= ~(clean | unfinished);
-        for (; unfinished; unfinished &= unfinished - 1) {
-            const u32 bit = __ffsll(unfinished) - 1;
-            Mark mark{0, u32(noise.first_print), false};
-            add_block(mark, batch, 64 * word + bit, 0, exists, table, shift);
-            u32 block = 1;
-            for (; mark.count_draw < exists(4 * block - 1); ++block)
-                add_block(mark, batch, 64 * word + bit, block, exists, table, shift);
-            if (mark.passes() || mark.count_draw == exists(4 * block - 1)) passed |= 1ull << bit;
-        }
-        const u64 in_batch = ~0ull >> max(0ll, 64ll * word + 64 - batch.shots);
-        pending[word] = passed & in_batch;
-        num_clean += __popcll(clean & in_batch);
-        num_discards += __popcll(~(passed | clean) & in_batch);
     }
     for (int offset = 16; offset; offset /= 2) {
         num_clean += __shfl_xor_sync(WHOLE_WARP, num_clean, offset);

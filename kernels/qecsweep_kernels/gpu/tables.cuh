@@ -31,10 +31,14 @@ struct CoreTables {
 };
 
 struct NoiseTables {
+    u64 faulty;
+    u64 candidate;
     const u64* survival;
     const u64* cuts;
     const int* picks;
-    const uint2* sieve;
+    const int* closing_starts;
+    const u64* closing_cuts;
+    const int* closing_effects;
     const int* member_starts;
     const u64* member_cuts;
     const int* member_effects;
@@ -43,7 +47,7 @@ struct NoiseTables {
     const u64* case_cuts;
     const int* case_effects;
     i64 bucket_shift;
-    i64 first_print;
+    i64 closing_shift;
     i64 has_members;
     i64 num_deciding_groups;
     i64 num_groups;
@@ -74,4 +78,19 @@ struct Batch {
     i64 row_words;
     i64 num_exp_vals;
     i64 skips_clean;
+};
+
+// A shot that has passed the sieve.
+struct Ticket {
+    u32 bits;
+    __device__ u32 row() const { return bits >> 1; }
+    __device__ bool is_faulty() const { return bits & 1; }
+};
+
+// The length counts past the capacity, so that the host sees an overflow.
+struct Queue {
+    Ticket* tickets;
+    u32* length;
+    i64 capacity;
+    __device__ u32 size() const { return min(i64(*length), capacity); }
 };

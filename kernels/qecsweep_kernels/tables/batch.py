@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from qecsweep_kernels.records import DeviceArray
 
 # The tallies. CLEAN shots had no fault and are counted nowhere else. One per observable follows these.
 DISCARDS, KEPT, ERRORS, CLEAN, FIRST_OBSERVABLE = range(5)
 
-MAX_SHOTS = 1 << 31  # so that tallies fit 32 bits. A batch never crosses a multiple of this
+MAX_SHOTS = 1 << 31  # so that tallies and tickets fit 32 bits
 
 
 class Batch(NamedTuple):
@@ -15,7 +17,7 @@ class Batch(NamedTuple):
     rows: DeviceArray  # uint64, flat. This and the next two are empty unless records are wanted
     kept: DeviceArray  # uint8
     exp_vals: DeviceArray  # float64, flat
-    key: int
+    key: np.uint64
     first_shot: int
     shots: int
     wants_records: int

@@ -10,8 +10,7 @@ from qecsweep_kernels.compiler.signature import Signature
 class Checks:
     """A basis of the post-selected detectors. A shot is kept if each of these sets has even parity."""
 
-    by_noise: list[frozenset[int]] = field(default_factory=list)
-    by_coins: list[frozenset[int]] = field(default_factory=list)
+    before_core: list[frozenset[int]] = field(default_factory=list)
     by_level: dict[int, frozenset[int]] = field(default_factory=dict)
 
 
@@ -31,11 +30,11 @@ def earliest_checks(
             mask ^= pivots[latest][0]
             members ^= pivots[latest][1]
         if not mask:
-            checks.by_noise.append(members)
+            checks.before_core.append(members)
             continue
         pivots[latest] = mask, members
         if latest < len(coins):
-            checks.by_coins.append(members)
+            checks.before_core.append(members)
         else:
             checks.by_level[latest - len(coins)] = members
     return checks

@@ -13,23 +13,26 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.circuit.model import Instruction
 from qecsweep_kernels.compiler.mechanisms import Mechanisms
+from qecsweep_kernels.tables.closing import closing_table
 from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.rates import case_probabilities, poisson_rates
-from qecsweep_kernels.tables.thresholds import alias_table, cumulative_cuts, poisson_survival, thresholds
+from qecsweep_kernels.tables.thresholds import alias_table, cumulative_cuts, poisson_thresholds, thresholds
 
 # A group's columns: its numbers of sites and cases, and its starts in `gaps`, `case_cuts`, `case_effects`.
 SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
-
-SURVIVAL_PADDING = 16  # the sieve reads this many entries without looking for the end
 
 Groups = defaultdict[tuple[float, ...], list[NDArray[np.int32]]]  # case probabilities -> [site, case] blocks
 
 
 class NoiseTables(NamedTuple):
+    faulty: np.uint64  # the sieve's thresholds: for any Poisson fault, and for drawing those faults
+    candidate: np.uint64
     survival: NDArray[np.uint64]
     cuts: NDArray[np.uint64]
     picks: NDArray[np.int32]  # the effect of each family's first member
-    sieve: NDArray[np.uint32]  # per bucket, the top half of the cut, and the prints of both picks
+    closing_starts: NDArray[np.int32]
+    closing_cuts: NDArray[np.uint64]
+    closing_effects: NDArray[np.int32]
     member_starts: NDArray[np.int32]  # by effect; empty without measurement columns
     member_cuts: NDArray[np.uint64]
     member_effects: NDArray[np.int32]
@@ -38,13 +41,17 @@ class NoiseTables(NamedTuple):
     case_cuts: NDArray[np.uint64]
     case_effects: NDArray[np.int32]
     bucket_shift: int  # of the top half of a draw
-    first_print: int
+    closing_shift: int  # 0 if there is no closing fault
     has_members: int
     # Groups and coins after the deciding ones flip only measurement columns.
     num_deciding_groups: int
     num_groups: int
     num_deciding_coins: int
     num_coins: int
+
+    def queued_share(self, skips_clean: bool) -> float:
+        """Of all shots, those that the sieve passes on."""
+        return float(self.candidate) / 2**64 + (0 if skips_clean else 1 - float(self.faulty) / 2**64)
 
 
 class Rates(NamedTuple):
@@ -88,19 +95,26 @@ def tabulate_noise(plan: Plan, rates: Rates) -> NoiseTables:
     mechanisms = plan.structure.mechanisms
     first_members = np.unique(mechanisms.families, return_index=True)[1] + plan.first_mechanism
     drawn = np.flatnonzero(rates.families)
-    bits, cuts, picks = alias_table(rates.families[drawn] if len(drawn) else np.ones(1))
-    effects = first_members[drawn[picks] if len(drawn) else picks].astype(np.int32)
-    prints = plan.prints[effects].astype(np.uint32)
+    weights = rates.families[drawn] if len(drawn) else np.ones(1)
+    effects = first_members[drawn if len(drawn) else [0]].astype(np.int32)
+    faulty, survival = poisson_thresholds(float(rates.families.sum()))
+    bits, cuts, picks = alias_table(weights)
+    filters = plan.tables.heads[effects, plan.tables.first_filter_word : plan.tables.first_result_word]
+    closing = closing_table(filters, weights, effects, faulty)
     has_members = len(first_members) < len(mechanisms.families)
     return NoiseTables(
-        poisson_survival(float(rates.families.sum()), SURVIVAL_PADDING),
+        np.uint64(faulty),
+        np.uint64(closing.candidate),
+        survival,
         cuts,
-        effects,
-        np.stack([(cuts >> np.uint64(32)).astype(np.uint32), prints[:, 0] | prints[:, 1] << 16], axis=1),
+        effects[picks],
+        closing.starts,
+        closing.cuts,
+        closing.effects,
         *_members(plan, rates, first_members if has_members else first_members[:0]),
         *_groups(plan, [*rates.deciding.items(), *rates.passengers.items()]),
         bucket_shift=32 - bits,
-        first_print=int(plan.prints[0]),
+        closing_shift=closing.shift,
         has_members=int(has_members),
         num_deciding_groups=len(rates.deciding),
         num_groups=len(rates.deciding) + len(rates.passengers),
@@ -120,7 +134,7 @@ def silence(plan: Plan) -> NoiseTables:
 def _members(
     plan: Plan, rates: Rates, first_members: NDArray[np.int64]
 ) -> tuple[NDArray[np.int32], NDArray[np.uint64], NDArray[np.int32]]:
-    starts = np.zeros(len(plan.prints) if len(first_members) else 0, np.int32)
+    starts = np.zeros(len(plan.tables.heads) if len(first_members) else 0, np.int32)
     cuts: list[int] = []
     effects: list[int] = []
     if len(first_members):

@@ -54,7 +54,6 @@ class CoreTables(NamedTuple):
 class Plan:
     structure: Structure
     tables: CoreTables
-    prints: NDArray[np.uint16]  # per effect, a short linear hash of the parities that noise alone decides
     postselects: bool
     row_words: tuple[int, ...]  # of detectors, observables and measurements
 
@@ -84,7 +83,7 @@ def build_plan(
     levels, result_bits = _levels(readings, checks, columns, likeliest)
 
     signs = _sign_words(effects, steps.sign_bits, core.live_signs.bit_length())
-    early = [*checks.by_noise, *checks.by_coins]
+    early = checks.before_core
     filters = (
         flips.parities(early) if len(early) <= 64 * _FILTER_WORDS else flips.hashed(early, _FILTER_WORDS)
     )
@@ -107,8 +106,7 @@ def build_plan(
         first_result_word=signs.shape[1] + filters.shape[1],
         lightest_branch=_LIGHTEST_BRANCH[precision],
     )
-    prints = flips.hashed(checks.by_noise, 1)[:, 0].astype(np.uint16)
-    return Plan(structure, tables, prints, bool(postselect), tuple(map(words_for, sizes)))
+    return Plan(structure, tables, bool(postselect), tuple(map(words_for, sizes)))
 
 
 def _levels(

@@ -4,6 +4,9 @@ Invariant: draws depend only on (key, shot index) and on their position in the p
 the batch or the cache. Philox4x32-10 is called on the counter (shot low, shot high, stream, block). The top
 half of the 64-bit draw n is word n % 4 of block n // 4, and its bottom half is the same word of stream + 1.
 The bottom half is only computed when the top one ties with a threshold.
+
+The sieve's draw is sliced instead: the counter holds shot // 128, block b gives bit b of the draw (from the
+top) to each of those 128 shots, and blocks are computed until no comparison is open.
 """
 
 import hashlib
@@ -13,6 +16,9 @@ MEMBERS = 2  # draw n: which member of its family fault n is
 GAPS = 4  # in sequence, for the channels that are not Poisson
 COINS = 6  # coin c is bit c % 32 of the top half of draw c // 32
 BORN = 8  # draw n: the outcome at level n
+SIEVE = 10
+
+SIEVE_GROUP = 128
 
 
 def philox_key(seed: int, circuit_digest: bytes) -> int:

@@ -20,17 +20,19 @@ def thresholds(probabilities: ArrayLike) -> NDArray[np.uint64]:
     return np.where(values < 1, below_one, np.uint64(CERTAIN))
 
 
-def poisson_survival(rate: float, min_length: int) -> NDArray[np.uint64]:
-    """Entry n is the chance of more than n events. It ends in zeros."""
+def poisson_thresholds(rate: float) -> tuple[int, NDArray[np.uint64]]:
+    """The chance of any event; and, given one, entry n is the chance of more than n. It ends in a 0."""
+    if rate < 2.0**-64:
+        return 0, np.array([CERTAIN, 0], np.uint64)
     survival: list[int] = []
     with localcontext(prec=DIGITS, Emin=-(10**9)):
         term = (-Decimal(rate)).exp()
-        tail = 1 - term
-        while threshold := int(tail * (1 << 64)):
+        tail = any_event = 1 - term
+        while threshold := int(tail / any_event * (1 << 64)):
             survival.append(min(threshold, CERTAIN))
             term *= Decimal(rate) / len(survival)
             tail -= term
-    return np.array(survival + [0] * min_length, np.uint64)
+        return min(int(any_event * (1 << 64)), CERTAIN), np.array([*survival, 0], np.uint64)
 
 
 def shares(weights: ArrayLike) -> list[int]:
