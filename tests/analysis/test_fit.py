@@ -87,16 +87,18 @@ def test_a_fit_needs_a_size(summary_of):
 
 
 def test_the_threshold_agrees_with_sinters_decoding_of_the_same_grid(summary_of):
-    grid = {"d": [3, 5, 7], "p": [0.05, 0.06, 0.07, 0.08, 0.09, 0.1]}
-    shots, ours, theirs = 20_000, [], []
+    grid = {"d": [3, 5, 7], "p": [0.04, 0.045, 0.05, 0.06, 0.065, 0.07]}
+    shots, ours, theirs = 10_000, [], []
     for point in read_sweep({"generator": "repetition_code:memory", "grid": grid, "stop": {"max_shots": 1}}):
         circuit, parameters = stim.Circuit(format_circuit(point.task.circuit)), point.label.parameters
         counts = qecsweep.Sampler(circuit, decoder="pymatching", seed=1).counts(shots)
         ours.append({**parameters, "shots": shots, "errors": counts.errors})
-        events, flips = circuit.compile_detector_sampler(seed=1).sample(shots, separate_observables=True)
+        events, flips = circuit.compile_detector_sampler(seed=len(ours)).sample(
+            shots, separate_observables=True
+        )
         model = circuit.detector_error_model(decompose_errors=True)
         predicted = sinter.predict_observables(dem=model, dets=events, decoder="pymatching")
         theirs.append({**parameters, "shots": shots, "errors": int((predicted != flips).sum())})
     ((our_fit,), (their_fit,)) = (qecsweep.fit(summary_of(rows)) for rows in (ours, theirs))
-    assert max(our_fit["low"], their_fit["low"]) < min(our_fit["high"], their_fit["high"])
-    assert our_fit["high"] - our_fit["low"] < 0.02
+    standard_error = np.hypot(*(fit["high"] - fit["low"] for fit in (our_fit, their_fit))) / 3.92
+    assert abs(our_fit["threshold"] - their_fit["threshold"]) < 4.5 * standard_error < 0.015

@@ -80,7 +80,7 @@ def test_a_large_grid_builds_few_points_and_still_finds_its_bad_corner(sweep_of,
     grid = {"a": {"start": 0, "stop": 1, "num": 100}, "b": {"start": 0.001, "stop": 0, "num": 100}}
     assert len(sweep_of("X_ERROR({a / 2 + b}) 0\n" + OBSERVE, grid=grid)) == 10_000
     assert len(built) < 40
-    with pytest.raises(CircuitError, match=r"c a=1\.0 b=0\.001: line 2") as caught:
+    with pytest.raises(CircuitError, match=r"c a=1 b=0\.001: line 2") as caught:
         sweep_of("\nX_ERROR({a * b * 1001}) 0\n" + OBSERVE, grid=grid)
     assert caught.value.line == 2
 

@@ -92,7 +92,10 @@ def _panels(results: Results, view: View) -> list[Panel]:
         return [curves.draw_errors if view.kind == "errors" else curves.draw_discards]
     panels: list[Panel] = [curves.draw_errors]
     if table["custom_counts"].map(has_gaps).all():
-        panels.append(partial(draw_gap_cuts, table=table))
+        cuts = partial(draw_gap_cuts, table=table)
+        if len(table) == 1 and view.unit == RateUnit():
+            return [cuts]  # whose first point is the plain error rate
+        panels.append(cuts)
     return [*panels, curves.draw_discards] if table["discards"].any() else panels
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Hashable, Sequence
 
-from qecsweep_kernels.program import Program, compile_task
-
 from qecsweep.config.messages import located
 from qecsweep.config.point import Label, Point
 from qecsweep_kernels.decoding.check import check_decoder
+from qecsweep_kernels.program import Program, compile_task
 
 MAX_NAMED = 12
 

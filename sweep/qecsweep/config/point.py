@@ -27,7 +27,9 @@ class Label:
     noise_model: str = ""  # the exact variant, where a named model added the noise
 
     def __str__(self) -> str:
-        terms = [f"{name}={value}" for name, value in self.parameters.items()]
+        terms = [
+            f"{name}={v:g}" if isinstance(v, float) else f"{name}={v}" for name, v in self.parameters.items()
+        ]
         terms = [self.circuit, *(term for term in terms if term not in self.circuit.split(","))]
         return " ".join(terms if self.decoder == "none" else [*terms, self.decoder])
 

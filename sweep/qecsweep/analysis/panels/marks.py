@@ -29,7 +29,7 @@ COLOURS = (
 MARKERS = "osD^PX*<>h"
 DASHES = ("-", "--", "-.", ":")
 MAX_LEGEND = 40
-MAX_LEGEND_INSIDE = 8
+MAX_LEGEND_INSIDE = 260  # lines times characters; a larger one would hide the curves
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,7 @@ def finish(ax: Axes, x_label: str, y_label: str, legend: Sequence[tuple[Artist, 
         entries[MAX_LEGEND:] = [(Line2D([], [], ls=""), f"and {len(entries) - MAX_LEGEND} more")]
     if entries and any(line.get_gid() == "bound" for line in ax.lines):
         entries.append((Line2D([], [], ls="", marker="v", color="0.3", mfc="none"), "none seen: upper bound"))
-    if len(entries) > MAX_LEGEND_INSIDE:
+    if len(entries) * max([25, *(len(label) for _, label in entries)]) > MAX_LEGEND_INSIDE:
         beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
         ax.legend(*zip(*entries, strict=True), fontsize="x-small", **beside).set_gid("beside")
     elif entries:
