@@ -37,6 +37,7 @@ class Cluster:
     dashboard: str | None
     token_file: Path | None = None  # only a private Ray has one of ours
     gpu_share: float = 1.0  # of a card, for each actor
+    stays_connected: bool = False
 
     @property
     def is_private(self) -> bool:
@@ -48,7 +49,7 @@ def connect(request: Request) -> Iterator[Cluster]:
     address = request.cluster_address
     if ray.is_initialized():
         _refuse_second_cluster(request.address)
-        yield Cluster(ray._private.worker.get_dashboard_url())  # type: ignore[no-untyped-call]
+        yield Cluster(ray._private.worker.get_dashboard_url(), stays_connected=True)  # type: ignore[no-untyped-call]
     elif address is not None:
         try:
             yield Cluster(_join(address))

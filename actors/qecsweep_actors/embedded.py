@@ -7,6 +7,7 @@ Ray has no public switches for most of this, so its version is pinned and a test
 import logging
 import os
 import secrets
+import signal
 import site
 import tempfile
 from collections.abc import Iterator
@@ -17,8 +18,9 @@ from unittest.mock import patch
 
 import psutil
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, services
 from ray._private.authentication_test_utils import reset_auth_token_state
+from ray._private.node import Node
 from ray._private.utils import get_num_cpus
 
 _MAX_TEMP_PATH = 20  # Ray's socket paths, which lie below, may have 107 bytes
@@ -80,7 +82,10 @@ def private_settings() -> Iterator[Path]:
 
 def _start(home: Path, cpus: int, gpus: int) -> str | None:
     real_home = str(Path.home())  # workers keep their kernel caches there
-    with patch.dict(os.environ, HOME=str(home), PYTHONUSERBASE=site.getuserbase()):
+    with (
+        patch.dict(os.environ, HOME=str(home), PYTHONUSERBASE=site.getuserbase()),
+        patch.object(services, "start_gcs_server", _sigterm_blocked()(services.start_gcs_server)),
+    ):
         context = init_ray(
             "local",
             num_cpus=cpus,
@@ -92,14 +97,28 @@ def _start(home: Path, cpus: int, gpus: int) -> str | None:
     return str(context.dashboard_url) if context.dashboard_url else None
 
 
+@contextmanager
+def _sigterm_blocked() -> Iterator[None]:
+    """Ray's head inherits this, and so survives a signal to the whole group. Without it, leaving stalls."""
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
 def _shut_down(home: Path) -> None:
-    """Ray's agents and busy actors outlive `ray.shutdown` by up to a minute."""
+    """Nothing in this Ray is worth a gentle end, after which its agents would linger for a minute."""
     ours: set[psutil.Process] = set()
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             if any(str(home) in argument for argument in child.cmdline()):
                 ours.update([child, *child.children(recursive=True)])
-    ray.shutdown()
+    kill_all = Node.kill_all_processes
+    with patch.object(
+        Node, "kill_all_processes", lambda node, **_: kill_all(node, check_alive=False, allow_graceful=False)
+    ):
+        ray.shutdown()
     for process in ours:
         with suppress(psutil.Error):
             process.kill()

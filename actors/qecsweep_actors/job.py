@@ -7,6 +7,7 @@ from datetime import datetime
 
 from qecsweep_kernels.counts import Counts
 from qecsweep_kernels.decoding.spec import DecoderSpec
+from qecsweep_kernels.devices import Device
 from qecsweep_kernels.task import Task
 
 WARM_JOBS = 16  # how many an actor keeps compiled
@@ -61,3 +62,4 @@ class Worker:
     name: str
     seat: str  # the card or core, which outlasts the actor
     device_name: str
+    device: Device

@@ -1,9 +1,8 @@
 """A test of a GPU before it is trusted: it must count a small circuit exactly as the CPU does."""
 
+from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.engine import open_engine
 from qecsweep_kernels.program import compile_task
-
-from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.task import Task
 
 # Noise, the filter, the state vector and the reduction all bear on its counts.

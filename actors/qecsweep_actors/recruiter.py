@@ -48,9 +48,10 @@ class _Actor:
 class Recruiter:
     def __init__(self, cluster: Cluster, request: Request, notify: Callable[[str], None]) -> None:
         self._cluster, self._request, self._notify = cluster, request, notify
-        self._device: Device = "gpu" if request.device == "gpu" else "cpu"
+        self.device: Device = "gpu" if request.device == "gpu" else "cpu"
         self._actor_class: Any = ray.remote(SamplingActor)
-        self._names = (f"qecsweep-{tag}-{n}" for tag in [uuid.uuid4().hex[:4]] for n in itertools.count(1))
+        run = uuid.uuid4().hex[:6]
+        self._names = (f"qecsweep-{run}-{number}" for number in itertools.count(1))
         self._starting: dict[Any, _Actor] = {}  # by the call that it is to answer
         self._serving: dict[str, _Actor] = {}
         self._parked: list[_Actor] = []
@@ -61,21 +62,15 @@ class Recruiter:
         self._next_census = 0.0
         self._said: set[str] = set()
 
-    def handle(self, name: str) -> Any:
-        return self._serving[name].handle
-
-    def poll(self, backlog: bool) -> list[Worker]:
-        """The workers that have become ready. `backlog` says that more of them would be of use."""
+    def poll(self, backlog: bool) -> list[tuple[Worker, Any]]:
+        """The workers that have become ready, with their handles. `backlog` asks for more than fit."""
         if time.monotonic() >= self._next_census:
             self._adjust(take_census(), backlog)
             self._next_census = time.monotonic() + CENSUS_SECONDS
         calls = list(self._starting)
         answered = ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else []
-        return [worker for call in answered if (worker := self._advance(call))]
-
-    def superseded(self) -> list[str]:
-        """CPU workers, once GPUs have joined."""
-        return [name for name, actor in self._serving.items() if actor.device != self._device]
+        ready = [worker for call in answered if (worker := self._advance(call))]
+        return [(worker, self._serving[worker.name].handle) for worker in ready]
 
     def dismiss(self, name: str) -> None:
         ray.kill(self._serving.pop(name).handle)
@@ -84,18 +79,21 @@ class Recruiter:
         self._barred[seat] = reason
 
     def close(self) -> None:
-        for actor in self._actors():
+        """Actors end with the connection to Ray, unless that is the caller's and stays open."""
+        for actor in self._actors() if self._cluster.stays_connected else ():
             ray.kill(actor.handle)
 
     def _actors(self) -> list[_Actor]:
         return [*self._starting.values(), *self._serving.values(), *self._parked]
 
     def _adjust(self, census: Census, backlog: bool) -> None:
+        if self._cluster.is_private and not census.nodes:
+            raise DeviceError("Ray has died, perhaps for lack of memory. Run again to resume.")
         if census.gpus and self._request.device == "auto":
-            self._device = "gpu"
+            self.device = "gpu"
         self._drop_stale(census)
-        seats = int(census.seats(self._device) / self._cluster.gpu_share)
-        usable = seats - sum(actor.device == self._device for actor in self._parked)
+        seats = int(census.seats(self.device) / self._cluster.gpu_share)
+        usable = seats - sum(actor.device == self.device for actor in self._parked)
         wanted = actors_wanted(self._request, self._cluster, usable, backlog)
         self._give_up_if_hopeless(usable, wanted)
         missing = wanted - len(self._serving) - len(self._starting)
@@ -109,7 +107,7 @@ class Recruiter:
     def _drop_stale(self, census: Census) -> None:
         self._parked = [actor for actor in self._parked if actor.node in census.nodes]
         for call, actor in list(self._starting.items()):
-            if actor.device != self._device:
+            if actor.device != self.device:
                 ray.kill(self._starting.pop(call).handle)
             elif actor.seat and time.monotonic() - actor.since > PREPARE_SECONDS:
                 self._start_failed(self._starting.pop(call), f"no answer in {PREPARE_SECONDS:.0f} s")
@@ -122,7 +120,7 @@ class Recruiter:
             raise DeviceError(f"No worker can be used. {self._last_refusal}")
 
     def _explain_wait(self, needed: int, usable: int) -> None:
-        kind = self._device.upper()
+        kind = self.device.upper()
         waited = [time.monotonic() - actor.since for actor in self._starting.values() if not actor.seat]
         placed = len(self._serving) + len(self._starting) - len(waited)
         if needed > usable:
@@ -137,13 +135,13 @@ class Recruiter:
 
     def _hire(self) -> None:
         # A GPU actor reserves no CPU: it would wait for one in silence, and decoder workers need them.
-        on_gpu = self._device == "gpu"
+        on_gpu = self.device == "gpu"
         handle = self._actor_class.options(
             name=next(self._names),
             num_cpus=0 if on_gpu else 1,
             num_gpus=self._cluster.gpu_share if on_gpu else 0,
-        ).remote(self._device, self._request.decoder_workers)
-        self._starting[handle.describe.remote()] = _Actor(handle, self._device)
+        ).remote(self.device, self._request.decoder_workers)
+        self._starting[handle.describe.remote()] = _Actor(handle, self.device)
 
     def _advance(self, call: Any) -> Worker | None:
         actor = self._starting.pop(call)
@@ -160,7 +158,7 @@ class Recruiter:
             self._serving[actor.name] = actor
             self._has_served = True
             del self._failed_starts[actor.seat], self._failed_starts[""]
-            return Worker(actor.name, actor.seat, answer)
+            return Worker(actor.name, actor.seat, answer, actor.device)
         return None
 
     def _seat(self, actor: _Actor, facts: dict[str, str]) -> None:

@@ -91,7 +91,7 @@ def test_sigterm_stores_what_is_finished_and_leaves_no_process(processes):
         qecsweep.run(processes.folder / "sweep.toml", processes.folder / "out")
     wait_until(lambda: "time left" in processes.log.read_text())
 
-    driver.terminate()
+    os.killpg(driver.pid, signal.SIGTERM)
 
     assert driver.wait(60) == 128 + signal.SIGTERM
     wait_until(lambda: not processes.survivors(), seconds=5)

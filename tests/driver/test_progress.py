@@ -15,8 +15,8 @@ from qecsweep_kernels.counts import Counts
 def half_done(stop):
     scheduler = Scheduler(stop)
     scheduler.add_point(PointState("a", Tally(Counts(1000, 200, 0), 100), rates={"cpu": 10}))
-    scheduler.add_worker(Worker("one", "seat 1", "cpu"))
-    scheduler.add_worker(Worker("two", "seat 2", "cpu"))
+    scheduler.add_worker(Worker("one", "seat 1", "cpu", "cpu"))
+    scheduler.add_worker(Worker("two", "seat 2", "cpu", "cpu"))
     return scheduler
 
 

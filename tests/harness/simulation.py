@@ -74,7 +74,7 @@ class Simulation:
 
     def _start(self, card):
         if card.seat not in self.scheduler.blame.retired:
-            card.worker = Worker(f"{card.seat}@{self.now}", card.seat, f"speed {card.speed}")
+            card.worker = Worker(f"{card.seat}@{self.now}", card.seat, f"speed {card.speed}", "gpu")
             self.scheduler.add_worker(card.worker)
 
     def _stop(self, card):

@@ -15,9 +15,9 @@ from qecsweep.store.tally import Tally
 from qecsweep.store.writer import Writer
 from qecsweep_actors import __version__
 from qecsweep_actors.calls import Calls
+from qecsweep_actors.crew import Crew
 from qecsweep_actors.job import Failed, Rejected, Sampled, Worker
 from qecsweep_actors.metrics import Metrics
-from qecsweep_actors.recruiter import Recruiter
 
 _POLL_SECONDS = 0.05
 _BACKLOG_SECONDS = 60  # a new node takes about this long to arrive
@@ -43,20 +43,18 @@ class Loop:
         scheduler: Scheduler,
         intake: Intake,
         writer: Writer,
-        recruiter: Recruiter,
+        crew: Crew,
         progress: Progress,
         metrics: Metrics,
     ) -> None:
         self._scheduler, self._intake, self._writer = scheduler, intake, writer
-        self._recruiter, self._progress, self._metrics = recruiter, progress, metrics
+        self._crew, self._progress, self._metrics = crew, progress, metrics
         self._calls: Calls[Shard] = Calls()
         self._speedometer = Speedometer()
-        self._backlog = False
         self._started = time.monotonic()
 
     def run(self, interruption: Interruption) -> None:
         chores = [
-            _Chore(self._recruit, lambda: 0.1),
             _Chore(self._police, lambda: 0.5),
             _Chore(self._report, lambda: 1),
             _Chore(self._writer.flush, self._flush_seconds),
@@ -64,6 +62,8 @@ class Loop:
         ]
         while interruption.signal_number is None and not (self._scheduler.done and self._intake.exhausted):
             self._intake.admit_ready()
+            for worker in self._crew.arrivals():
+                self._scheduler.add_worker(worker)
             for shard in self._scheduler.assign(time.monotonic()):
                 self._submit(shard)
             for shard, outcome in self._calls.outcomes(_POLL_SECONDS):
@@ -76,10 +76,10 @@ class Loop:
         return min(max(2, (time.monotonic() - self._started) / 100), 30)
 
     def _submit(self, shard: Shard) -> None:
-        point_id, worker = shard.point.point_id, shard.worker.name
-        method = self._recruiter.handle(worker).sample.options(name=self._intake.names[point_id])
-        call = method.remote(point_id, self._intake.job(point_id), shard.shot_offset, shard.shots)
-        self._calls.add(call, worker, shard)
+        point_id = shard.point.point_id
+        title, job = self._intake.names[point_id], self._intake.job(point_id)
+        call = self._crew.sample(shard.worker, title, point_id, job, shard.shot_offset, shard.shots)
+        self._calls.add(call, shard.worker.name, shard)
 
     def _receive(self, shard: Shard, outcome: Sampled | Rejected | Failed) -> None:
         self._intake.build_rest()  # no sooner, as it would take a core from the workers' start
@@ -124,11 +124,7 @@ class Loop:
 
     def _dismiss(self, worker: Worker) -> None:
         self._calls.forget(worker.name)
-        self._recruiter.dismiss(worker.name)
-
-    def _recruit(self) -> None:
-        for worker in self._recruiter.poll(self._backlog):
-            self._scheduler.add_worker(worker)
+        self._crew.dismiss(worker)
 
     def _police(self) -> None:
         """End workers that hang, that are retired, or that a GPU has made needless."""
@@ -136,18 +132,19 @@ class Loop:
             self._receive(shard, outcome)
         for shard, failure in self._scheduler.overdue(time.monotonic()):
             self._receive(shard, failure)
-        retired, superseded = self._scheduler.blame.retired, set(self._recruiter.superseded())
+        retired, superseded = self._scheduler.blame.retired, self._crew.superseded()
         for seat, reason in retired.items():
-            self._recruiter.bar(seat, f"it is retired after failing again and again, last with {reason}")
+            self._crew.bar(seat, f"it is retired after failing again and again, last with {reason}")
         for worker in self._scheduler.workers:
-            if worker.seat in retired or worker.name in superseded:
+            if worker.seat in retired or worker in superseded:
                 self._scheduler.remove_worker(worker)
                 self._dismiss(worker)
 
     def _report(self) -> None:
         rate = self._speedometer.read(time.monotonic())
         status = status_of(self._scheduler, self._intake.size, len(self._intake.unbuilt), rate)
-        self._backlog = rate > 0 and (status.seconds_left is None or status.seconds_left > _BACKLOG_SECONDS)
+        left = status.seconds_left
+        self._crew.backlog = rate > 0 and (left is None or left > _BACKLOG_SECONDS)
         self._progress.show(status)
         gauges = asdict(status)
         del gauges["seconds_left"]

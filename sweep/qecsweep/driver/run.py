@@ -15,11 +15,12 @@ from qecsweep.driver.intake import Intake
 from qecsweep.driver.loop import Loop
 from qecsweep.driver.progress import Progress
 from qecsweep.driver.scheduler import Scheduler
-from qecsweep.driver.signals import deferred_signals
+from qecsweep.driver.signals import handled_signals
 from qecsweep.store.display import printable
 from qecsweep.store.folder import Location
 from qecsweep.store.writer import Writer, open_writer
 from qecsweep_actors.cluster import Cluster, DeviceChoice, Request, connect
+from qecsweep_actors.crew import Crew
 from qecsweep_actors.metrics import Metrics, metrics_address
 from qecsweep_actors.recruiter import Recruiter
 from qecsweep_kernels.errors import InputError
@@ -75,14 +76,12 @@ def _sample(
     name: str, request: Request, scheduler: Scheduler, intake: Intake, writer: Writer, progress: Progress
 ) -> None:
     writer.publish()
-    with deferred_signals() as interruption, ExitStack() as stack:
-        interruption.immediate = request.cluster_address is not None
+    with handled_signals() as interruption, ExitStack() as stack:
         cluster = stack.enter_context(connect(request))
-        interruption.immediate = False
-        interruption.listen()  # again: Ray has put in a handler that prints a stack trace
+        interruption.defer()
         _announce(cluster, progress)
-        recruiter = stack.enter_context(closing(Recruiter(cluster, request, progress.say)))
-        Loop(scheduler, intake, writer, recruiter, progress, Metrics(printable(name))).run(interruption)
+        crew = stack.enter_context(closing(Crew(Recruiter(cluster, request, progress.say))))
+        Loop(scheduler, intake, writer, crew, progress, Metrics(printable(name))).run(interruption)
         # Ray is stopped only afterwards: a scheduler's SIGKILL may follow its SIGTERM within seconds.
         writer.publish()
         progress.close()

@@ -1,4 +1,4 @@
-"""SIGINT and SIGTERM end a run between two steps, never inside one."""
+"""SIGINT and SIGTERM end a run at once while Ray starts, and afterwards between two steps."""
 
 import signal
 import threading
@@ -10,12 +10,18 @@ from typing import Any, NoReturn
 class Interruption:
     def __init__(self) -> None:
         self.signal_number: int | None = None
-        self.immediate = False  # while there is nothing to lose or to clean up
+        self._deferred = False
 
     def __call__(self, signal_number: int, _frame: object) -> None:
         self.signal_number = signal_number
-        if self.immediate:
+        if not self._deferred:
+            self._deferred = True  # a second signal must not cut the clean-up short
             self.leave()
+
+    def defer(self) -> None:
+        """From now on the caller polls `signal_number`."""
+        self._deferred = True
+        self.listen()  # again, as Ray has put in a handler that prints a stack trace
 
     def listen(self) -> dict[signal.Signals, Any]:
         """Returns the handlers that this replaces. Only the main thread can have any."""
@@ -30,8 +36,8 @@ class Interruption:
 
 
 @contextmanager
-def deferred_signals() -> Iterator[Interruption]:
-    """The block polls for a signal, which takes its usual effect when the block has ended."""
+def handled_signals() -> Iterator[Interruption]:
+    """A signal that was deferred takes its usual effect when the block has ended."""
     interruption = Interruption()
     previous = interruption.listen()
     try:
