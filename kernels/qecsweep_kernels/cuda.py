@@ -13,7 +13,7 @@ _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
 
 def cuda_source(path: Path, defines: Defines) -> str:
-    """One text with the defines and each quoted include in it, so that a changed header is a new cache key."""
+    """One text with the defines and each quoted include in it, so a changed header is a new cache key."""
     included: set[Path] = set()
 
     def expand(file: Path) -> str:

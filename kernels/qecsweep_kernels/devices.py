@@ -1,4 +1,4 @@
-"""Choosing between the GPU and the CPU. A GPU that is present but unusable is never passed over in silence."""
+"""Choosing between the GPU and the CPU. A GPU that is present but unusable is always reported."""
 
 import ctypes
 import os

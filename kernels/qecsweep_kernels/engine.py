@@ -81,7 +81,6 @@ def open_engine(program: Program, seed: int, device: Device, cache_bytes: int | 
             program.structure, program.postselect, program.scored, program.reference, program.task.precision
         )
         runner = Runner(plan, device, cache_bytes)
-        runner.learn_clean_shot()
         if cache_bytes is None:
             _RUNNERS[*key, device] = runner
     return Engine(program, seed, device, runner)

@@ -142,5 +142,5 @@ def _check_settings(task: Task, census: Census) -> None:
     ):
         raise InputError(
             f"reference must be 'noiseless', 'raw' or {outputs} bits: one for each of the "
-            f"{census.num_detectors} detectors, then one for each of the {census.num_observables} observables."
+            f"{census.num_detectors} detectors, then for each of the {census.num_observables} observables."
         )

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +17,7 @@ from qecsweep_kernels.records import Records
 from qecsweep_kernels.tables.batch import CLEAN, DISCARDS, FIRST_OBSERVABLE, KEPT, MAX_SHOTS, Batch
 from qecsweep_kernels.tables.noise import NoiseTables, silence
 from qecsweep_kernels.tables.plan import Plan
-from qecsweep_kernels.tables.tree import empty_tree, first_path, whole_tree
+from qecsweep_kernels.tables.tree import Tree, empty_tree, first_path, whole_tree
 
 MAX_WIDTH = 31  # masks are 32-bit integers
 
@@ -40,35 +41,45 @@ class Runner:
     def __init__(self, plan: Plan, device: Device, cache_bytes: int | None = None) -> None:
         self.plan = plan
         self.backend = backend_type(device)(plan)
-        self._lock = threading.Lock()  # samplers in different threads may share a runner
-        xp = self.backend.xp
-        if plan.structure.is_terminal:
-            self.tree = whole_tree(xp, plan, self.backend.terminal_weights())
-        else:
-            self.tree = empty_tree(xp, plan, self.backend.cache_bytes if cache_bytes is None else cache_bytes)
-        self._clean: NDArray[np.int64] | None = None
         self.silence = self.load(silence(plan))
+        self._cache_bytes = self.backend.cache_bytes if cache_bytes is None else cache_bytes
+        self._lock = threading.Lock()  # samplers in different threads may share a runner
+        self._clean: NDArray[np.int64] | None = None  # the tallies of a shot with no fault, if all are alike
 
     def load(self, noise: NoiseTables) -> Noise:
         return Noise(noise, self.backend.load(noise))
 
-    def learn_clean_shot(self) -> None:
-        """Find whether all shots without a fault end alike. The cache must still be empty."""
-        if self.plan.structure.mechanisms.num_deciding_coins:
+    @cached_property
+    def tree(self) -> Tree:
+        """Built at the first shot, as for a terminal core this is all of the simulation."""
+        xp, structure = self.backend.xp, self.plan.structure
+        if structure.is_terminal:
+            tree = whole_tree(xp, self.plan, self.backend.terminal_weights())
+        else:
+            tree = empty_tree(xp, self.plan, self._cache_bytes)
+        # A walk draws its outcomes, so the one shot that takes the likeliest must find the tree empty.
+        if not self.plan.likeliest:
+            self._learn_clean_shot(tree)
+        return tree
+
+    def _learn_clean_shot(self, tree: Tree) -> None:
+        """The path of one shot with no fault and no coin shows whether all such shots end alike."""
+        structure, batch = self.plan.structure, self._batch(self.silence, 0, 0, 1, wants_records=False)
+        self.backend.run(self.silence, tree, batch)
+        was_cut = int(tree.used[0]) >= tree.capacity and self.plan.tables.num_levels
+        if structure.mechanisms.num_deciding_coins or (was_cut and not structure.is_terminal):
             return
-        tallies = self.tallies(self.silence, 0, 0, 1)
-        explored = int(self.tree.used[0]) < self.tree.capacity or self.plan.structure.is_terminal
-        if not self.plan.tables.num_levels or (
-            explored and all(certain for _, certain in first_path(self.tree))
-        ):
-            self._clean = tallies
+        if all(is_certain for _, is_certain in first_path(tree)):
+            self._clean = np.array(batch.tallies.tolist())
 
     def tallies(self, noise: Noise, key: int, first_shot: int, shots: int) -> NDArray[np.int64]:
+        with self._lock:
+            tree = self.tree
         total = np.zeros(FIRST_OBSERVABLE + self.plan.tables.num_observables, np.int64)
         for start, end in _batches(first_shot, shots, self._batch_shots(noise, False)):
             batch = self._batch(noise, key, start, end - start, wants_records=False)
             with self._lock:
-                self.backend.run(noise, self.tree, batch)
+                self.backend.run(noise, tree, batch)
                 total += batch.tallies.tolist()
         if self._clean is not None:
             total += total[CLEAN] * self._clean
@@ -77,6 +88,8 @@ class Runner:
         return total
 
     def records(self, noise: Noise, key: int, first_shot: int, shots: int) -> Records:
+        with self._lock:
+            tree = self.tree
         whole = self._batch(noise, key, first_shot, shots, wants_records=True)
         for start, end in _batches(first_shot, shots, self._batch_shots(noise, True)):
             row = start - first_shot
@@ -88,7 +101,7 @@ class Runner:
                 shots=end - start,
             )
             with self._lock:
-                self.backend.run(noise, self.tree, batch)
+                self.backend.run(noise, tree, batch)
         rows = whole.rows.reshape(shots, whole.row_words)
         detectors, observables, measurements = (
             rows[:, a:b] for a, b in pairwise(np.cumsum([0, *self.plan.row_words]).tolist())

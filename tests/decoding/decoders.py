@@ -3,11 +3,11 @@
 import numpy as np
 import sinter
 import stim
-from qecsweep_kernels.engine import open_engine
-from qecsweep_kernels.program import compile_task
 
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.decoding.spec import DecoderObject, DecoderSpec
+from qecsweep_kernels.engine import open_engine
+from qecsweep_kernels.program import compile_task
 from qecsweep_kernels.task import Task
 
 

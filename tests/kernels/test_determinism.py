@@ -1,5 +1,7 @@
 """A shot is a pure function of the seed, the circuit and its index."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import stim
@@ -56,7 +58,7 @@ def test_counts_do_not_depend_on_shards_or_on_the_cache(case, device):
     assert cached.counts(shots, first) == cold
     assert engine(device, cache_bytes=0).counts(shots, first) == cold
     crowded = engine(device, cache_bytes=2000)
-    parts = [crowded.counts(end - start, first + start) for start, end in zip(cuts, cuts[1:], strict=False)]
+    parts = [crowded.counts(end - start, first + start) for start, end in pairwise(cuts)]
     assert sum(parts, Counts()) == cold
 
 

@@ -18,7 +18,8 @@ PRODUCTS = ["Z0", "X1", "Y2", "Y0*Y1*X2", "X0*Z1*Y2"]
 def entangled_t_states(width):
     """Measuring the product of all X's needs every qubit active. Its mean is 2**(-width / 2)."""
     qubits = " ".join(map(str, range(width)))
-    return f"RX {qubits}\nT {qubits}\nMPP {'*'.join(f'X{q}' for q in range(width))}\nOBSERVABLE_INCLUDE(0) rec[-1]"
+    product = "*".join(f"X{q}" for q in range(width))
+    return f"RX {qubits}\nT {qubits}\nMPP {product}\nOBSERVABLE_INCLUDE(0) rec[-1]"
 
 
 @pytest.mark.parametrize(
@@ -104,5 +105,5 @@ def test_a_circuit_too_wide_is_refused_with_its_line_and_its_memory(width):
 
 def test_a_state_larger_than_the_free_memory_is_refused(monkeypatch):
     monkeypatch.setattr("qecsweep_kernels.cpu.backend.CpuBackend.free_bytes", lambda: 1 << 30)
-    with pytest.raises(CircuitError, match="line 2: 28 qubits .* needs 4 GiB, but the CPU has 1 GiB free"):
+    with pytest.raises(CircuitError, match=r"line 2: 28 qubits .* needs 4 GiB, but the CPU has 1 GiB free"):
         engine_for(entangled_t_states(28))

@@ -38,7 +38,7 @@ def check_arguments(gate: Gate, args: tuple[float, ...]) -> None:
             raise CircuitError(f"the cases of {gate.name} sum to {sum(args)!r}, but may sum to at most 1.")
     if gate.name == "OBSERVABLE_INCLUDE" and not (args[0].is_integer() and 0 <= args[0] < MAX_OBSERVABLES):
         raise CircuitError(
-            f"the observable index is {args[0]:g}, but must be a whole number from 0 to {MAX_OBSERVABLES - 1}."
+            f"the observable index is {args[0]:g}, but must be an integer from 0 to {MAX_OBSERVABLES - 1}."
         )
 
 

@@ -22,7 +22,7 @@ _CHAIN = ("E", "ELSE_CORRELATED_ERROR")
 def parse_circuit(text: str) -> Circuit:
     if len(text) > MAX_CHARACTERS:
         raise CircuitError(
-            f"the circuit has {len(text):,} characters, but the limit is {MAX_CHARACTERS:,}. Use REPEAT blocks."
+            f"the circuit has {len(text):,} characters, but the limit is {MAX_CHARACTERS:,}. Use REPEAT."
         )
     reader = _Reader()
     for line, content in enumerate(io.StringIO(text.removeprefix("\ufeff"), newline=None), start=1):

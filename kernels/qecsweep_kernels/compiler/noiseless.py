@@ -10,7 +10,7 @@ from qecsweep_kernels.compiler.core import Core, Measure
 from qecsweep_kernels.compiler.emission import emit_core
 from qecsweep_kernels.compiler.fusion import fuse_steps
 from qecsweep_kernels.compiler.lowering import lower
-from qecsweep_kernels.compiler.operations import Noise
+from qecsweep_kernels.compiler.operations import Noise, Operation
 from qecsweep_kernels.compiler.schedule import Dependencies, narrowest_order, source_order
 from qecsweep_kernels.compiler.sensitivity import Watch, trace_effects
 from qecsweep_kernels.compiler.signature import Columns, Signature
@@ -22,7 +22,9 @@ def compile_noiseless(circuit: Circuit, census: Census) -> Core:
     """Its measurement columns hold eigenvalues. Its coins are already settled, and are not to be drawn."""
     columns = Columns.of(census)
     quiet = rewritten(circuit, lambda i: [] if rotates(i) and i.tag == COHERENT_NOISE_TAG else [i])
-    operations = [operation for operation in lower(quiet, census.qubits) if not isinstance(operation, Noise)]
+    operations: list[Operation] = [
+        operation for operation in lower(quiet, census.qubits) if not isinstance(operation, Noise)
+    ]
     residue = move_cliffords_out(operations, len(census.qubits))
     effects = trace_effects(operations, residue, census, Watch.EIGENVALUES)
 

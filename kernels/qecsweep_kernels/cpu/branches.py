@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import int64
 from numpy import uint64
 
 from qecsweep_kernels.cpu.draws import Word, draw, is_below, philox, word
@@ -47,9 +48,9 @@ def _output_exp_val(core: CoreTables, batch: Batch, row: int, head: Words, level
 
 
 @inner
-def _root_link(tree: Tree, head: Words, sign_words: int) -> int:
+def _root_link(tree: Tree, head: Words, sign_words: int) -> Any:
     """The link to the root for these signs. It takes a free slot, and is 0 if there is none."""
-    first_slot = np.int64(mixed(head, 0, sign_words) >> uint64(36))
+    first_slot = int64(mixed(head, 0, sign_words) >> uint64(36))
     for probe in range(MAX_PROBES):
         slot = first_slot + probe & tree.slot_mask
         is_free, matches = tree.links[4 * tree.capacity + slot] == 0, True
@@ -69,7 +70,7 @@ def walk(core: CoreTables, tree: Tree, batch: Batch, row: int, head: Words) -> t
     link = _root_link(tree, head, core.first_filter_word)
     block = philox(key, shot, BORN, 0)
     for level in range(core.num_levels):
-        node = np.int64(tree.links[link])
+        node = int64(tree.links[link])
         if node == 0:
             return UNEXPLORED, level, link
         if level and level & 3 == 0:
@@ -99,10 +100,10 @@ def _apply_rotation(core: CoreTables, step: Any, head: Words, state: State) -> N
     for index in range(step[FIRST], step[END]):
         field = core.fields[index]
         phasor = core.phasors[
-            field[FIRST_PHASOR] + np.int64(head[field[WORD]] >> uint64(field[SHIFT]) & uint64(field[MASK]))
+            field[FIRST_PHASOR] + int64(head[field[WORD]] >> uint64(field[SHIFT]) & uint64(field[MASK]))
         ]
         cosine, sine = cosine * phasor[0] - sine * phasor[1], sine * phasor[0] + cosine * phasor[1]
-    rotate(state, np.int64(step[WIDTH]), np.int64(step[X]), np.int64(step[Z]), cosine, sine)
+    rotate(state, int64(step[WIDTH]), int64(step[X]), int64(step[Z]), cosine, sine)
 
 
 @compiled
@@ -110,9 +111,9 @@ def run_rotations(core: CoreTables, head: Words, state: State, index: int, width
     """Run from step `index` up to the next that is no rotation. Returns that step, and the width."""
     while index < len(core.steps) and core.steps[index, KIND] == ROTATE:
         step = core.steps[index]
-        clear_above(state, width, np.int64(step[WIDTH]))
+        clear_above(state, width, int64(step[WIDTH]))
         _apply_rotation(core, step, head, state)
-        index, width = index + 1, np.int64(step[WIDTH])
+        index, width = index + 1, int64(step[WIDTH])
     return index, width
 
 
@@ -127,17 +128,15 @@ def simulate(
     index = width = 0
     for level in range(core.num_levels):
         index, width = run_rotations(core, head, state, index, width)
-        x, z, outcome = np.int64(core.steps[index, X]), np.int64(core.steps[index, Z]), 0
+        x, z, outcome = int64(core.steps[index, X]), int64(core.steps[index, Z]), 0
         if core.steps[index, KIND] == MEASURE:
             zero, one = branch_weights(state, width, z)
             value = _threshold(zero, one, core.lightest_branch)
             tie = core.levels[level, TIE]
             if tie >= 0:
-                outcome = np.int64(
-                    (JUST_BELOW_HALF if result_bit(core, head, tie) else JUST_ABOVE_HALF) < value
-                )
+                outcome = int64((JUST_BELOW_HALF if result_bit(core, head, tie) else JUST_ABOVE_HALF) < value)
             else:
-                outcome = np.int64(draw(key, shot, BORN, level) < value)
+                outcome = int64(draw(key, shot, BORN, level) < value)
             collapse(state, width, z, x, outcome, one if outcome else zero)
             width -= 1
         else:
@@ -145,7 +144,7 @@ def simulate(
             _output_exp_val(core, batch, row, head, level, expected)
             value = np.float64(expected).view(uint64)
         if level >= first_new and link and tree.used[0] < tree.capacity:
-            node = np.int64(tree.used[0])
+            node = int64(tree.used[0])
             tree.used[0] += 1
             tree.nodes[2 * node], tree.links[link], link = value, node, 4 * node + 2 + outcome
         if outcome:

@@ -27,10 +27,6 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
 
 
-def _indices(values: list[int]) -> Any:
-    return ir.Constant(ir.VectorType(ir.IntType(32), LANES), values)
-
-
 def _address(context: Any, builder: Any, array_type: Any, array: Any, block: Any) -> Any:
     first = builder.gep(
         context.make_array(array_type)(context, builder, array).data, [builder.mul(block, block.type(LANES))]
@@ -38,8 +34,23 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, block: Any
     return builder.bitcast(first, context.get_value_type(_Lanes(array_type.dtype)).as_pointer())
 
 
-def _has_bit(builder: Any, mask: Any, bit: int) -> Any:
-    return builder.icmp_unsigned("!=", builder.and_(mask, mask.type(bit)), mask.type(0))
+def _splat(builder: Any, value: Any) -> Any:
+    vector = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), LANES)([0] * LANES))
+
+
+def _as_lane_integer(builder: Any, value: Any, dtype: Any) -> Any:
+    return builder.trunc(value, ir.IntType(32)) if dtype.bitwidth == 32 else value
+
+
+def _lane_numbers(integers: Any) -> Any:
+    return integers.type(list(range(LANES)))
+
+
+def _negated_if_odd(builder: Any, value: Any, counts: Any) -> Any:
+    """By XOR on the sign bit: a select between vectors becomes a branch, which is often mispredicted."""
+    sign_bits = builder.shl(counts, counts.type([counts.type.element.width - 1] * LANES))
+    return builder.bitcast(builder.xor(builder.bitcast(value, counts.type), sign_bits), value.type)
 
 
 @primitive
@@ -67,26 +78,36 @@ def signed(_: Any, value: Any, mask: Any) -> Any:
     """`value` in each lane, negated where the lane's index has odd parity under `mask`."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = context.get_value_type(signature.return_type)
-        result = builder.insert_element(vector(None), args[0], ir.IntType(32)(0))
-        result = builder.shuffle_vector(result, result, _indices([0] * LANES))
-        for bit in (1, 2, 4):
-            negated = builder.fmul(result, vector([-1.0 if lane & bit else 1.0 for lane in range(LANES)]))
-            result = builder.select(_has_bit(builder, args[1], bit), negated, result)
-        return result
+        masks = _splat(builder, _as_lane_integer(builder, args[1], value))
+        bits = builder.and_(masks, _lane_numbers(masks))
+        for shift in (1, 2):
+            bits = builder.xor(bits, builder.lshr(bits, bits.type([shift] * LANES)))
+        return _negated_if_odd(builder, _splat(builder, args[0]), bits)
 
     return _Lanes(value)(value, types.int64), build
 
 
 @primitive
-def permuted(_: Any, value: Any, mask: Any) -> Any:
-    """Lane i of the result is lane i ^ mask of `value`."""
+def with_parity(_: Any, value: Any, bits: Any) -> Any:
+    """`value`, negated if an odd number of `bits` are set."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = args[0]
-        for bit in (1, 2, 4):
-            swapped = builder.shuffle_vector(result, result, _indices([lane ^ bit for lane in range(LANES)]))
-            result = builder.select(_has_bit(builder, args[1], bit), swapped, result)
+        count = _as_lane_integer(builder, builder.ctpop(args[1]), value.dtype)
+        return _negated_if_odd(builder, args[0], _splat(builder, count))
+
+    return value(value, types.int64), build
+
+
+@primitive
+def permuted(_: Any, value: Any, mask: Any) -> Any:
+    """Lane i of the result is lane i ^ mask of `value`. LLVM makes it one instruction if it can."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        masks = _splat(builder, _as_lane_integer(builder, args[1], value.dtype))
+        sources, result = builder.xor(masks, _lane_numbers(masks)), args[0]
+        for index in map(ir.IntType(32), range(LANES)):
+            moved = builder.extract_element(args[0], builder.extract_element(sources, index))
+            result = builder.insert_element(result, moved, index)
         return result
 
     return value(value, types.int64), build

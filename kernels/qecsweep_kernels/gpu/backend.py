@@ -22,7 +22,6 @@ _THREADS = 256
 class GpuBackend:
     xp: Any = cupy
     batch_tickets = 1 << 25
-    free_bytes = staticmethod(free_bytes)
 
     def __init__(self, plan: Plan) -> None:
         self.cache_bytes = min(512 << 20, free_bytes() // 16)
@@ -30,14 +29,16 @@ class GpuBackend:
         self._tables = uploaded(plan.tables)
         self._core = by_value(self._tables)
 
+    @staticmethod
+    def free_bytes() -> int:
+        return free_bytes()
+
     def load(self, noise: NoiseTables) -> NoiseTables:
         return uploaded(noise)
 
     def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
-        structs = core, noise_struct, _, batch_struct = (
-            self._core,
-            *map(by_value, (noise.loaded, tree, batch)),
-        )
+        core, noise_struct, batch_struct = self._core, by_value(noise.loaded), by_value(batch)
+        structs = core, noise_struct, by_value(tree), batch_struct
         # The queue overflows less than once in 1e30 batches, and the runner would then miss shots and say so.
         expected = batch.shots * noise.tables.queued_share(bool(batch.skips_clean))
         capacity = min(batch.shots, int(expected + 12 * expected**0.5) + 64)
@@ -61,7 +62,9 @@ class GpuBackend:
     def terminal_weights(self) -> DeviceArray:
         return GlobalHome(self._plan).terminal_weights(self._core)
 
-    def _decide(self, structs: tuple[Any, ...], queue: tuple[Any, Any, int], tally_bytes: int) -> None:
+    def _decide(
+        self, structs: tuple[Any, Any, Any, Any], queue: tuple[Any, Any, int], tally_bytes: int
+    ) -> None:
         while size := queue[2]:
             room = size if self._tables.num_levels else 0
             waiting, jobs = cupy.empty(room, np.uint32), cupy.empty((room, 3), np.uint32)

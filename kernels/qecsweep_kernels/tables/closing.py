@@ -1,10 +1,10 @@
 """The closing fault, which lets most shots be discarded before any of their faults is drawn.
 
-A shot's Poisson faults are independent and alike, so fault 1 can be drawn last. The shot then passes the filter
-only if that fault flips exactly what the others have left flipped. Whatever that is, its chance is at most f,
-the weight of the heaviest bucket of faults with equal filters. So the sieve discards a share 1 - f of the shots
-with faults outright, and the rest draw their closing fault from the one bucket that fits, with its weights
-divided by f. Every set of faults that passes the filter keeps its probability exactly.
+A shot's Poisson faults are independent and alike, so fault 1 can be drawn last. The shot then passes the
+filter only if that fault flips exactly what the others have left flipped. Whatever that is, its chance is at
+most f, the weight of the heaviest bucket of faults with equal filters. So the sieve discards a share 1 - f of
+the shots with faults outright, and the rest draw their closing fault from the one bucket that fits, with its
+weights divided by f. Every set of faults that passes the filter keeps its probability exactly.
 """
 
 from typing import NamedTuple

@@ -102,6 +102,9 @@ def tabulate_noise(plan: Plan, rates: Rates) -> NoiseTables:
     filters = plan.tables.heads[effects, plan.tables.first_filter_word : plan.tables.first_result_word]
     closing = closing_table(filters, weights, effects, faulty)
     has_members = len(first_members) < len(mechanisms.families)
+    member_starts, member_cuts, member_effects = _members(
+        plan, rates, first_members if has_members else first_members[:0]
+    )
     return NoiseTables(
         np.uint64(faulty),
         np.uint64(closing.candidate),
@@ -111,7 +114,9 @@ def tabulate_noise(plan: Plan, rates: Rates) -> NoiseTables:
         closing.starts,
         closing.cuts,
         closing.effects,
-        *_members(plan, rates, first_members if has_members else first_members[:0]),
+        member_starts,
+        member_cuts,
+        member_effects,
         *_groups(plan, [*rates.deciding.items(), *rates.passengers.items()]),
         bucket_shift=32 - bits,
         closing_shift=closing.shift,

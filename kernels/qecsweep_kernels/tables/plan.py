@@ -55,6 +55,7 @@ class Plan:
     structure: Structure
     tables: CoreTables
     postselects: bool
+    likeliest: bool
     row_words: tuple[int, ...]  # of detectors, observables and measurements
 
     @property
@@ -106,7 +107,7 @@ def build_plan(
         first_result_word=signs.shape[1] + filters.shape[1],
         lightest_branch=_LIGHTEST_BRANCH[precision],
     )
-    return Plan(structure, tables, bool(postselect), tuple(map(words_for, sizes)))
+    return Plan(structure, tables, bool(postselect), likeliest, tuple(map(words_for, sizes)))
 
 
 def _levels(

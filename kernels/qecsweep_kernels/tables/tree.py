@@ -1,8 +1,8 @@
 """The branch cache: per pattern of signs, the explored part of the core's tree of Born probabilities.
 
-A node is two words: a threshold (a draw below it gives outcome 1) or an expectation value, then the numbers of
-its two children, 0 where unexplored. A shot walks the tree with its own draws, so what the cache holds changes
-the time taken and never a result.
+A node is two words: a threshold (a draw below it gives outcome 1) or an expectation value, then the numbers
+of its two children, 0 where unexplored. A shot walks the tree with its own draws, so what the cache holds
+changes the time taken and never a result.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 """qecsweep as a contestant."""
 
-from functools import cache
+from functools import partial
 
 from qecsweep.bench.timing import Timing, Workload, timed
 from qecsweep_kernels.circuit.census import census
@@ -19,9 +19,14 @@ def compile_workload(workload: Workload, precision: Precision) -> Program:
 
 def time_program(program: Program, workload: Workload, device: Device) -> Timing:
     """Kernels are built beforehand. All simulation is timed, from an empty branch cache."""
-    _sample(open_engine(program, 0, device, cache_bytes=0), workload, 1, 0)
-    engine = cache(lambda: open_engine(program, 1, device))
-    return timed(lambda shots, shot_offset: _sample(engine(), workload, shots, shot_offset), workload.seconds)
+    _build_kernels(program, workload, device)
+    return timed(partial(_sample, open_engine(program, 1, device), workload), workload.seconds)
+
+
+def _build_kernels(program: Program, workload: Workload, device: Device) -> None:
+    engine = open_engine(program, 0, device, cache_bytes=0)
+    for shots in (1, 1 << 16) if device == "gpu" and workload.records else (1,):
+        _sample(engine, workload, shots, 0)
 
 
 def _sample(engine: Engine, workload: Workload, shots: int, shot_offset: int) -> int:

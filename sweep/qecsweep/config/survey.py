@@ -5,9 +5,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from qecsweep_kernels.engine import open_engine
-from qecsweep_kernels.program import Program
-
 from qecsweep.config.outputs import OutputWatch, compile_point
 from qecsweep.config.point import Label, Point
 from qecsweep.config.preflight import check_edges, spread
@@ -16,7 +13,9 @@ from qecsweep.config.sweep import Sweep
 from qecsweep_kernels.counts import Counts
 from qecsweep_kernels.decoding.counter import open_counter
 from qecsweep_kernels.devices import Device
+from qecsweep_kernels.engine import open_engine
 from qecsweep_kernels.errors import CircuitError
+from qecsweep_kernels.program import Program
 
 MAX_SURVEYED = 60  # points, apart from those at the edges of the grid
 TRIAL_SECONDS = 0.05
