@@ -11,7 +11,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from qecsweep_actors.job import Worker
+from qecsweep_actors.job import Stratum, Worker
 from qecsweep_actors.recruiter import Recruiter
 
 _POLL_SECONDS = 0.05
@@ -41,10 +41,21 @@ class Crew:
         return {worker for worker in self._handles if worker.device != self._recruiter.device}
 
     def sample(
-        self, worker: Worker, title: str, point_id: str, job: bytes, shot_offset: int, shots: int
+        self,
+        worker: Worker,
+        title: str,
+        point_id: str,
+        job: bytes,
+        shot_offset: int,
+        shots: int,
+        stratum: Stratum,
     ) -> Any:
         """Returns the call. The dashboard lists it under `title`."""
-        return self._handles[worker].sample.options(name=title).remote(point_id, job, shot_offset, shots)
+        return (
+            self._handles[worker]
+            .sample.options(name=title)
+            .remote(point_id, job, shot_offset, shots, stratum)
+        )
 
     def dismiss(self, worker: Worker) -> None:
         del self._handles[worker]

@@ -4,13 +4,18 @@ import pickle
 import zlib
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Final, Literal
 
 from qecsweep_kernels.counts import Counts
 from qecsweep_kernels.decoding.spec import DecoderSpec
 from qecsweep_kernels.devices import Device
+from qecsweep_kernels.strata.weights import Measured
 from qecsweep_kernels.task import Task
 
 WARM_JOBS = 16  # how many an actor keeps compiled
+LOWEST_STRATA: Final = "lowest"  # those that can be enumerated
+
+Stratum = int | Literal["lowest"] | None  # None for direct sampling
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +25,8 @@ class Job:
     task: Task
     decoder: DecoderSpec
     seed: int
+    is_stratified: bool = False
+    also_served: tuple[Task, ...] = ()  # further points, for which the task's shots are weighed
 
     def packed(self) -> bytes:
         from ray import cloudpickle  # also carries a decoder class that a script defines
@@ -38,6 +45,7 @@ class Sampled:
     seconds: float
     setup_seconds: float  # spent compiling, if the job was not warm
     finished: datetime
+    measured: tuple[Measured, ...] = ()  # of a stratified job
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 import ray
 
 import qecsweep_actors
-from qecsweep_actors.job import WARM_JOBS, Job, Rejected, Sampled
+from qecsweep_actors.job import WARM_JOBS, Job, Rejected, Sampled, Stratum
 from qecsweep_kernels.devices import Device, device_name, resolve_device
 from qecsweep_kernels.errors import InputError
 
 if TYPE_CHECKING:
     from qecsweep_actors.decoder_workers import DecoderWorkers
-    from qecsweep_kernels.decoding.counter import Counter
+    from qecsweep_actors.work import Work
 
 
 class SamplingActor:
@@ -29,7 +29,7 @@ class SamplingActor:
         self._device = device
         self._decoder_count = decoder_workers
         self._decoders: DecoderWorkers | None = None
-        self._warm: OrderedDict[str, Counter] = OrderedDict()
+        self._warm: OrderedDict[str, Work] = OrderedDict()
 
     def describe(self) -> dict[str, str]:
         """Plain text under fixed keys, which a driver of any other version can read."""
@@ -55,34 +55,28 @@ class SamplingActor:
             self._decoders = DecoderWorkers(count)
         return device_name(self._device)
 
-    def sample(self, point_id: str, job: bytes, shot_offset: int, shots: int) -> Sampled | Rejected:
+    def sample(
+        self, point_id: str, job: bytes, shot_offset: int, shots: int, stratum: Stratum
+    ) -> Sampled | Rejected:
         try:
             setup_seconds = self._warm_up(point_id, job)
             started = time.perf_counter()
-            counts = self._warm[point_id].counts(shots, shot_offset)
+            counts, measured = self._warm[point_id].run(shot_offset, shots, stratum)
         except InputError as error:
             return Rejected(str(error))
         seconds = time.perf_counter() - started
         if counts.shots != shots or not 0 <= counts.errors <= shots - counts.discards <= shots:
             raise RuntimeError(f"{shots} shots gave the impossible {counts}")
-        return Sampled(counts, seconds, setup_seconds, datetime.now(UTC))
+        return Sampled(counts, seconds, setup_seconds, datetime.now(UTC), measured)
 
     def _warm_up(self, point_id: str, job: bytes) -> float:
         if point_id in self._warm:
             self._warm.move_to_end(point_id)
             return 0.0
         started = time.perf_counter()
-        counter = self._open(Job.unpacked(job))
-        counter.counts(1, 0)  # builds the kernels, which would otherwise pass for sampling time
-        self._warm[point_id] = counter
+        from qecsweep_actors.work import open_work
+
+        self._warm[point_id] = open_work(Job.unpacked(job), self._device, self._decoders)
         if len(self._warm) > WARM_JOBS:  # only now, as the new engine may share the oldest one's cache
             self._warm.popitem(last=False)
         return time.perf_counter() - started
-
-    def _open(self, job: Job) -> "Counter":
-        from qecsweep_kernels.decoding.counter import open_counter
-        from qecsweep_kernels.engine import open_engine
-        from qecsweep_kernels.program import compile_task
-
-        engine = open_engine(compile_task(job.task), job.seed, self._device)
-        return open_counter(engine, job.decoder, self._decoders)

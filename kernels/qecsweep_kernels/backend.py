@@ -33,6 +33,9 @@ class Backend(Protocol):
     def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
         """Add the batch's shots to its tallies and records, which start as zeros."""
 
+    def write_events(self, noise: Noise, batch: Batch, rows: DeviceArray, events: DeviceArray) -> None:
+        """Fill a row of `events` for each of these rows of the batch, whose shots all have that many."""
+
     def terminal_weights(self) -> DeviceArray:
         """The squared amplitudes, in FP64, before a terminal core's first measurement."""
 

@@ -66,7 +66,11 @@ def exp_val_sums(records: Records) -> Counts:
 
 
 def open_engine(program: Program, seed: int, device: Device, cache_bytes: int | None = None) -> Engine:
-    """With `cache_bytes`, the engine gets a branch cache of its own, which 0 disables."""
+    return Engine(program, seed, device, open_runner(program, device, cache_bytes))
+
+
+def open_runner(program: Program, device: Device, cache_bytes: int | None = None) -> Runner:
+    """With `cache_bytes`, it gets a branch cache of its own, which 0 disables."""
     key = (
         program.structure,
         program.postselect,
@@ -83,7 +87,7 @@ def open_engine(program: Program, seed: int, device: Device, cache_bytes: int | 
         runner = Runner(plan, device, cache_bytes)
         if cache_bytes is None:
             _RUNNERS[*key, device] = runner
-    return Engine(program, seed, device, runner)
+    return runner
 
 
 def _check_range(shots: int, shot_offset: int) -> None:

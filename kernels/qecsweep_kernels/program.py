@@ -104,11 +104,15 @@ class Program:
 def compile_task(task: Task, *, measurements: bool = False, passes: Passes = ALL_PASSES) -> Program:
     lines = tuple(instruction.line for instruction in written(task.circuit))
     program = Program(
-        task, _compile(_Skeleton(rewritten(task.circuit, _blanked), lines, measurements, passes))
+        task, _compile(_Skeleton(without_probabilities(task.circuit), lines, measurements, passes))
     )
     _check_settings(task, program.census)
     check_fits(program.structure.core, program.state_bytes, None)
     return program
+
+
+def without_probabilities(circuit: Circuit) -> Circuit:
+    return rewritten(circuit, _blanked)
 
 
 def _blanked(instruction: Instruction) -> list[Instruction]:

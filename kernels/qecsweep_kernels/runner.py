@@ -13,8 +13,17 @@ from qecsweep_kernels.backend import Noise, backend_type
 from qecsweep_kernels.compiler.core import Core
 from qecsweep_kernels.devices import Device
 from qecsweep_kernels.errors import CircuitError, DeviceError
-from qecsweep_kernels.records import Records
-from qecsweep_kernels.tables.batch import CLEAN, DISCARDS, FIRST_OBSERVABLE, KEPT, MAX_SHOTS, Batch
+from qecsweep_kernels.records import DeviceArray, Records
+from qecsweep_kernels.tables.batch import (
+    CLEAN,
+    DISCARDS,
+    FIRST_OBSERVABLE,
+    KEPT,
+    LIST_NONE,
+    LISTED,
+    MAX_SHOTS,
+    Batch,
+)
 from qecsweep_kernels.tables.noise import NoiseTables, silence
 from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.tree import Tree, empty_tree, first_path, whole_tree
@@ -73,19 +82,37 @@ class Runner:
             self._clean = np.array(batch.tallies.tolist())
 
     def tallies(self, noise: Noise, key: int, first_shot: int, shots: int) -> NDArray[np.int64]:
+        total = np.zeros(FIRST_OBSERVABLE + self.plan.tables.num_observables, np.int64)
+        return sum((tallies for _, tallies in self.batches(noise, key, first_shot, shots)), total)
+
+    def batches(
+        self, noise: Noise, key: int, first_shot: int, shots: int, lists: int = LIST_NONE
+    ) -> Iterator[tuple[Batch, NDArray[np.int64]]]:
+        """Each with its tallies. Shots with no Poisson fault may be left out of the lists."""
         with self._lock:
             tree = self.tree
-        total = np.zeros(FIRST_OBSERVABLE + self.plan.tables.num_observables, np.int64)
         for start, end in _batches(first_shot, shots, self._batch_shots(noise, False)):
-            batch = self._batch(noise, key, start, end - start, wants_records=False)
+            batch = self._batch(noise, key, start, end - start, wants_records=False, lists=lists)
             with self._lock:
                 self.backend.run(noise, tree, batch)
-                total += batch.tallies.tolist()
-        if self._clean is not None:
-            total += total[CLEAN] * self._clean
-        if total[DISCARDS] + total[KEPT] != shots:
-            raise DeviceError(f"{shots} shots gave the tallies {total}. The device may be faulty.")
-        return total
+                tallies = np.array(batch.tallies.tolist())
+            if self._clean is not None:
+                tallies += tallies[CLEAN] * self._clean
+            if tallies[DISCARDS] + tallies[KEPT] != batch.shots or tallies[LISTED] > batch.room_to_list:
+                raise DeviceError(
+                    f"{batch.shots} shots gave the tallies {tallies}. The device may be faulty."
+                )
+            yield batch, tallies
+
+    def events(self, noise: Noise, key: int, first_shot: int, rows: DeviceArray, faults: int) -> DeviceArray:
+        """A row of events for each of these shots of one stratum. They must have passed the closing fault."""
+        xp = self.backend.xp
+        events = xp.zeros((len(rows), faults), xp.int32)
+        if events.size:
+            batch = self._batch(noise, key, first_shot, 0, wants_records=False)
+            with self._lock:
+                self.backend.write_events(noise, batch, xp.ascontiguousarray(rows, xp.uint32), events)
+        return events
 
     def records(self, noise: Noise, key: int, first_shot: int, shots: int) -> Records:
         with self._lock:
@@ -121,21 +148,28 @@ class Runner:
         share = noise.tables.queued_share(self._skips_clean(noise, wants_records))
         return int(self.backend.batch_tickets / max(share, self.backend.batch_tickets / MAX_SHOTS))
 
-    def _batch(self, noise: Noise, key: int, first_shot: int, shots: int, wants_records: bool) -> Batch:
+    def _batch(
+        self, noise: Noise, key: int, first_shot: int, shots: int, wants_records: bool, lists: int = LIST_NONE
+    ) -> Batch:
         xp, rows = self.backend.xp, shots * wants_records
+        skips_clean = self._skips_clean(noise, wants_records)
+        room_to_list = noise.tables.most_queued(shots, skips_clean) if lists else 0
         row_words, num_exp_vals = sum(self.plan.row_words), self.plan.structure.census.num_exp_vals
         return Batch(
             xp.zeros(FIRST_OBSERVABLE + self.plan.tables.num_observables, xp.uint32),
             xp.zeros(rows * row_words, xp.uint64),
             xp.zeros(rows, xp.uint8),
             xp.zeros(rows * num_exp_vals, xp.float64),
+            xp.empty(room_to_list, xp.uint32),
             np.uint64(key),
             first_shot,
             shots,
             int(wants_records),
             row_words,
             num_exp_vals,
-            int(self._skips_clean(noise, wants_records)),
+            lists,
+            room_to_list,
+            int(skips_clean),
         )
 
 

@@ -19,6 +19,6 @@ def summary_of():
             in_config = row.pop("in_config", True)
             catalog[f"id{number}"] = Listing(Label(circuit, row, decoder), stop=None, in_config=in_config)
             totals[f"id{number}"] = Tally(Counts(**counts), 1.0)
-        return to_frame(summarize(catalog, totals))
+        return to_frame(summarize(catalog, totals, {}))
 
     return build

@@ -4,8 +4,8 @@ import sinter
 from scipy.stats import binomtest, chi2
 
 from qecsweep.analysis.gaps import gap_cuts
-from qecsweep.analysis.intervals import exact_interval
 from qecsweep.analysis.rates import per_observable, per_round
+from qecsweep.statistics.intervals import exact_interval
 
 
 @pytest.mark.parametrize(

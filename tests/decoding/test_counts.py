@@ -14,8 +14,9 @@ from matching.problems import memory_circuit
 from qecsweep_kernels import cuda
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.counts import Counts
-from qecsweep_kernels.decoding import counter
-from qecsweep_kernels.decoding.counter import HANDED_OVER, open_counter
+from qecsweep_kernels.decoding import judge
+from qecsweep_kernels.decoding.counter import open_counter
+from qecsweep_kernels.decoding.judge import HANDED_OVER
 from qecsweep_kernels.decoding.spec import DecoderFile, DecoderSpec, decoder_spec
 from qecsweep_kernels.matching import device as device_matching
 
@@ -55,7 +56,7 @@ def gpu_engine(device, monkeypatch):
         pytest.skip("no C++ compiler")
     monkeypatch.setattr(cuda, "load_module", HostModule)
     monkeypatch.setattr(device_matching, "TIERS", SERIAL_TIERS)
-    monkeypatch.setitem(counter.MEMO_BYTES, "gpu", 2**16)
+    monkeypatch.setitem(judge.MEMO_BYTES, "gpu", 2**16)
 
     def emulated(circuit, **settings):
         engine = engine_of(circuit, **settings)
@@ -87,8 +88,8 @@ def test_the_error_rate_agrees_with_stim_and_pymatching(device):
 def test_batches_shards_and_a_tiny_memo_change_no_count(device, monkeypatch, name):
     spec, circuit = DecoderSpec(name, gaps=True), memory_circuit(3, 0.01)
     whole = counts_of(circuit, spec, 9000, device)
-    monkeypatch.setitem(counter.BATCH_BYTES, device, 20_000)
-    monkeypatch.setitem(counter.MEMO_BYTES, device, 200)
+    monkeypatch.setitem(judge.BATCH_BYTES, device, 20_000)
+    monkeypatch.setitem(judge.MEMO_BYTES, device, 200)
     pieces = open_counter(engine_of(circuit, device), spec)
     assert sum((pieces.counts(3000, offset) for offset in (6000, 0, 3000)), Counts()) == whole
 

@@ -6,6 +6,7 @@ import ray
 from typer.testing import CliRunner
 
 import qecsweep
+from harness import in_process
 from harness.background import running
 from harness.cluster import loopback_cluster, wait_until
 from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
@@ -54,6 +55,19 @@ def test_an_actor_fails(order, reason, node, orders, sweep, said, monkeypatch):
             wait_until(lambda: reason in said())
 
     assert_undisturbed(*sweep)
+
+
+def test_a_stratified_sweep_outlives_its_actors(node, orders, tmp_path, said):
+    config, out = write_config(tmp_path, 300_000, extra='method = "stratified"'), tmp_path / "out"
+    with running(orders, config, out):
+        wait_until(lambda: (out / "summary.parquet").exists() and qecsweep.load(out).shots.any())
+        orders.give("die")
+        wait_until(lambda: "ActorDiedError" in said())
+
+    columns = ["shots", "discard_rate", "error_rate", "error_rate_high", "complete"]
+    pd.testing.assert_frame_equal(
+        qecsweep.load(out)[columns], in_process.run(config, tmp_path / "calm")[columns]
+    )
 
 
 def test_a_worker_that_keeps_failing_is_retired(node, orders, sweep, said):

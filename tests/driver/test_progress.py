@@ -3,31 +3,29 @@ from contextlib import closing
 import pytest
 
 from qecsweep.config.stop import StopRule
+from qecsweep.driver.direct import Direct
 from qecsweep.driver.point_state import PointState
 from qecsweep.driver.progress import Progress
 from qecsweep.driver.scheduler import Scheduler
 from qecsweep.driver.status import Speedometer, status_of
 from qecsweep.store.tally import Tally
-from qecsweep_actors.job import Worker
 from qecsweep_kernels.counts import Counts
 
 
 def half_done(stop):
     scheduler = Scheduler(stop)
     scheduler.add_point(PointState("a", Tally(Counts(1000, 200, 0), 100), rates={"cpu": 10}))
-    scheduler.add_worker(Worker("one", "seat 1", "cpu", "cpu"))
-    scheduler.add_worker(Worker("two", "seat 2", "cpu", "cpu"))
-    return scheduler
+    return Direct(scheduler, None, 1)
 
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_rates_intervals_and_time_left(terminal, monkeypatch, capsys):
     for name, value in {"TTY_COMPATIBLE": int(terminal), "TERM": "xterm", "COLUMNS": 150}.items():
         monkeypatch.setenv(name, str(value))
-    scheduler = half_done(StopRule(max_shots=2000))
+    method = half_done(StopRule(max_shots=2000))
 
-    with closing(Progress(scheduler, {"a": "[bold]p=0.1"})) as progress:
-        progress.show(status_of(scheduler, 1, 0, 20.0))
+    with closing(Progress(method, {"a": "[bold]p=0.1"})) as progress:
+        progress.show(status_of(method.outlook(), 2, 1, 0, 20.0))
 
     shown = capsys.readouterr().err
     assert "50%, 0 of 1 points complete, 2 workers, 20 shots/s, time left 0:00:50" in shown
@@ -37,7 +35,7 @@ def test_progress_shows_rates_intervals_and_time_left(terminal, monkeypatch, cap
 
 
 def test_time_left_is_unknown_while_a_point_awaits_its_first_error():
-    assert status_of(half_done(StopRule(max_errors=10)), 1, 0, 20.0).seconds_left is None
+    assert status_of(half_done(StopRule(max_errors=10)).outlook(), 2, 1, 0, 20.0).seconds_left is None
 
 
 def test_the_rate_leaves_out_the_start():

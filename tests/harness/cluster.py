@@ -86,7 +86,7 @@ def faulty_actor(orders):
             ):
                 return super().prepare()
 
-        def sample(self, point_id, job, shot_offset, shots):
+        def sample(self, point_id, *shard):
             if orders.take("die"):
                 os.kill(os.getpid(), 9)
             if orders.take("hang"):
@@ -99,7 +99,7 @@ def faulty_actor(orders):
                 raise MemoryError("Out of memory allocating 8 bytes")
             if orders.stands("dawdle"):
                 time.sleep(0.3)
-            sampled = super().sample(point_id, job, shot_offset, shots)
+            sampled = super().sample(point_id, *shard)
             orders.give(f"sampled on {self.node}")
             return sampled
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from qecsweep_kernels.backend import Noise
 from qecsweep_kernels.cpu.branches import run_rotations
 from qecsweep_kernels.cpu.lanes import LANES
-from qecsweep_kernels.cpu.shots import run_batch
+from qecsweep_kernels.cpu.shots import run_batch, write_events
 from qecsweep_kernels.cpu.sieve import GROUPS, MASK_ROWS
 from qecsweep_kernels.cpu.state import State
 from qecsweep_kernels.tables.batch import Batch
@@ -44,8 +44,13 @@ class CpuBackend:
             self._plan.tables, noise.tables, tree, batch, self._state, self._heads, self._masks, self._tickets
         )
 
+    def write_events(
+        self, noise: Noise, batch: Batch, rows: NDArray[np.uint32], events: NDArray[np.int32]
+    ) -> None:
+        write_events(self._plan.tables, noise.tables, batch, rows, self._heads[0], events)
+
     def terminal_weights(self) -> NDArray[np.float64]:
-        state = self._new_state()
+        state = new_state(self._plan)
         state[0] = 1
         run_rotations(self._plan.tables, np.zeros_like(self._heads[0]), state, 0, 0)
         parts = state.reshape(-1, 2)
@@ -54,10 +59,11 @@ class CpuBackend:
 
     @cached_property
     def _state(self) -> State:
-        return self._new_state()
+        return new_state(self._plan)
 
-    def _new_state(self) -> State:
-        """Aligned, so that no vector straddles two cache lines."""
-        size = max(LANES, 2 << self._plan.structure.core.width)
-        padded = np.zeros(size + 16, self._plan.tables.phasors.dtype)
-        return padded[-padded.ctypes.data % 64 // padded.itemsize :][:size]
+
+def new_state(plan: Plan) -> State:
+    """Aligned, so that no vector straddles two cache lines."""
+    size = max(LANES, 2 << plan.structure.core.width)
+    padded = np.zeros(size + 16, plan.tables.phasors.dtype)
+    return padded[-padded.ctypes.data % 64 // padded.itemsize :][:size]

@@ -15,6 +15,7 @@ from qecsweep_kernels.tables.plan import CoreTables
 from qecsweep_kernels.tables.streams import COINS, FAULTS, GAPS, MEMBERS
 
 Words = NDArray[uint64]
+Events = NDArray[np.int32]
 
 
 @inner
@@ -39,9 +40,16 @@ def mixed(head: Words, first: int, end: int) -> Word:
 
 @inner
 def draw_noise(
-    core: CoreTables, noise: NoiseTables, key: Word, shot: Word, is_faulty: bool, head: Words, row: Words
+    core: CoreTables,
+    noise: NoiseTables,
+    key: Word,
+    shot: Word,
+    is_faulty: bool,
+    head: Words,
+    row: Words,
+    events: Events | None,
 ) -> bool:
-    """Whether the shot passes the filter. `row` may be empty."""
+    """Whether the shot passes the filter. `row` may be empty. `events` receives the Poisson faults."""
     for index in range(len(head)):
         head[index] = core.heads[0, index]
     if len(row):
@@ -55,7 +63,7 @@ def draw_noise(
         while coins:
             _add(core, 1 + core.num_levels + first + count_ones(~coins & coins - uint64(1)), head, row)
             coins &= coins - uint64(1)
-    if is_faulty and not _add_poisson_faults(core, noise, key, shot, head, row):
+    if is_faulty and not _add_poisson_faults(core, noise, key, shot, head, row, events):
         return False
     flipped = uint64(0)
     for index in range(uint64(core.first_filter_word), uint64(core.first_result_word)):
@@ -72,7 +80,13 @@ def _add(core: CoreTables, effect: int, head: Words, row: Words) -> None:
 
 @inner
 def _add_poisson_faults(
-    core: CoreTables, noise: NoiseTables, key: Word, shot: Word, head: Words, row: Words
+    core: CoreTables,
+    noise: NoiseTables,
+    key: Word,
+    shot: Word,
+    head: Words,
+    row: Words,
+    events: Events | None,
 ) -> bool:
     """False if the closing fault leaves the filter flipped."""
     first_block = block = philox(key, shot, FAULTS, 0)
@@ -80,18 +94,38 @@ def _add_poisson_faults(
     while is_below(noise.survival[fault - 1], first_block[0], key, shot, FAULTS, 0):
         if fault & 3 == 0:
             block = philox(key, shot, FAULTS, fault >> 2)
-        top = word(block, fault)
-        bucket = top >> uint64(noise.bucket_shift)
-        effect = noise.picks[bucket, 1 - is_below(noise.cuts[bucket], top, key, shot, FAULTS, fault)]
-        _add(core, _member(noise, effect, key, shot, fault) if len(row) else effect, head, row)
+        pick = _pick(noise, word(block, fault), key, shot, fault)
+        if events is not None:
+            events[fault - 1] = noise.pick_events[pick]
+        if not (noise.has_sites and _is_site_taken(noise, noise.pick_events[pick], key, shot, fault)):
+            effect = noise.picks[pick]
+            _add(core, _member(noise, effect, key, shot, fault) if len(row) else effect, head, row)
         fault += 1
     if not noise.closing_shift:
         return True
     bucket = mixed(head, core.first_filter_word, core.first_result_word) >> uint64(noise.closing_shift)
     for entry in range(noise.closing_starts[bucket], noise.closing_starts[bucket + uint64(1)]):
         if is_below(noise.closing_cuts[entry], first_block[1], key, shot, FAULTS, 1):
+            if events is not None:
+                events[0] = noise.closing_events[entry]
             effect = noise.closing_effects[entry]
             _add(core, _member(noise, effect, key, shot, 1) if len(row) else effect, head, row)
+            return True
+    return False
+
+
+@inner
+def _pick(noise: NoiseTables, top: Word, key: Word, shot: Word, fault: int) -> Any:
+    bucket = top >> uint64(noise.bucket_shift)
+    return bucket, uint64(not is_below(noise.cuts[bucket], top, key, shot, FAULTS, fault))
+
+
+@inner
+def _is_site_taken(noise: NoiseTables, event: int, key: Word, shot: Word, fault: int) -> bool:
+    """By an earlier fault of the shot. Their picks are drawn again."""
+    for earlier in range(1, fault if noise.event_sites[event] else 0):
+        pick = _pick(noise, word(philox(key, shot, FAULTS, earlier >> 2), earlier), key, shot, earlier)
+        if noise.event_sites[noise.pick_events[pick]] == noise.event_sites[event]:
             return True
     return False
 

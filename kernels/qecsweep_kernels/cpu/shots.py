@@ -6,10 +6,19 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.cpu.branches import SURVIVED, UNEXPLORED, result_bit, simulate, walk
 from qecsweep_kernels.cpu.jit import compiled, inner
-from qecsweep_kernels.cpu.noise import Words, add_tail, draw_noise
+from qecsweep_kernels.cpu.noise import Events, Words, add_tail, draw_noise
 from qecsweep_kernels.cpu.sieve import GROUPS, sieve
 from qecsweep_kernels.cpu.state import State
-from qecsweep_kernels.tables.batch import DISCARDS, ERRORS, FIRST_OBSERVABLE, KEPT, Batch
+from qecsweep_kernels.tables.batch import (
+    DISCARDS,
+    ERRORS,
+    FIRST_OBSERVABLE,
+    KEPT,
+    LIST_ERRORS,
+    LIST_KEPT,
+    LISTED,
+    Batch,
+)
 from qecsweep_kernels.tables.noise import NoiseTables
 from qecsweep_kernels.tables.plan import CoreTables
 from qecsweep_kernels.tables.streams import SIEVE_GROUP
@@ -36,7 +45,7 @@ def run_batch(
             row, is_faulty = tickets[index] >> 1, tickets[index] & 1 != 0
             words = batch.rows[row * row_words : (row + 1) * row_words]
             passes = draw_noise(
-                core, noise, batch.key, uint64(batch.first_shot + row), is_faulty, head, words
+                core, noise, batch.key, uint64(batch.first_shot + row), is_faulty, head, words, None
             )
             if passes and _survives_core(core, tree, batch, row, state, head, before_core):
                 _keep(core, batch, row, head, words)
@@ -44,6 +53,15 @@ def run_batch(
                 batch.tallies[DISCARDS] += 1
                 for word in range(len(words)):
                     words[word] = 0
+
+
+@compiled
+def write_events(
+    core: CoreTables, noise: NoiseTables, batch: Batch, rows: NDArray[np.uint32], head: Words, events: Events
+) -> None:
+    for index in range(len(rows)):
+        shot = uint64(batch.first_shot + rows[index])
+        draw_noise(core, noise, batch.key, shot, True, head, batch.rows[:0], events[index])
 
 
 @inner
@@ -71,6 +89,10 @@ def _keep(core: CoreTables, batch: Batch, row: int, head: Words, words: Words) -
     batch.tallies[ERRORS] += wrong != 0
     for observable in range(core.num_observables):
         batch.tallies[FIRST_OBSERVABLE + observable] += result_bit(core, head, observable)
+    if batch.lists >= (LIST_ERRORS if wrong else LIST_KEPT):
+        if batch.tallies[LISTED] < batch.room_to_list:
+            batch.listed[batch.tallies[LISTED]] = 2 * row + (wrong != 0)
+        batch.tallies[LISTED] += 1
     if batch.wants_records:
         batch.kept[row] = 1
         for level in range(core.num_levels):

@@ -22,7 +22,7 @@ class Tally:
         """The arrays have a row for each of the `shots` attempts that passed post-selection."""
         xp = self._xp
         words = word_count(self._num_observables)
-        if verdicts.shape[1] > words and not self._gaps:
+        if self._may_discard(verdicts):
             kept = xp.flatnonzero(verdicts[:, -1] == 0)
             observables, exp_vals, verdicts = (
                 a.take(kept, axis=0) for a in (observables, exp_vals, verdicts)
@@ -45,6 +45,21 @@ class Tally:
             exp_val_sum=tuple(float(column.sum()) for column in columns),
             exp_val_square_sum=tuple(float((column * column).sum()) for column in columns),
         )
+
+    def fates(self, observables: DeviceArray, verdicts: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+        """Per row, whether the decoder keeps it, and whether it is then an error."""
+        xp = self._xp
+        kept = verdicts[:, -1] == 0 if self._may_discard(verdicts) else xp.ones(len(verdicts), bool)
+        mistakes, failed = (
+            observables ^ verdicts[:, : observables.shape[1]],
+            xp.zeros(len(verdicts), np.uint64),
+        )
+        for observable in self._scored:
+            failed |= bit_column(mistakes, observable)
+        return kept, kept & (failed != 0)
+
+    def _may_discard(self, verdicts: DeviceArray) -> bool:
+        return bool(verdicts.shape[1] > word_count(self._num_observables) and not self._gaps)
 
     def _gap_histogram(self, gaps: DeviceArray, failed: DeviceArray) -> dict[str, int]:
         bins = on_host(self._xp.bincount((gaps + gaps + failed).astype(np.int32)))

@@ -39,9 +39,7 @@ class GpuBackend:
     def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
         core, noise_struct, batch_struct = self._core, by_value(noise.loaded), by_value(batch)
         structs = core, noise_struct, by_value(tree), batch_struct
-        # The queue overflows less than once in 1e30 batches, and the runner would then miss shots and say so.
-        expected = batch.shots * noise.tables.queued_share(bool(batch.skips_clean))
-        capacity = min(batch.shots, int(expected + 12 * expected**0.5) + 64)
+        capacity = noise.tables.most_queued(batch.shots, bool(batch.skips_clean))
         queue = (cupy.empty(capacity, np.uint32), cupy.zeros(1, np.uint32), capacity)
         sieve = kernel("sieve.cu", "sieve", {})
         sieve(
@@ -58,6 +56,11 @@ class GpuBackend:
                 (_THREADS,),
                 (core, noise_struct, batch_struct, by_value(queue), *sizes),
             )
+
+    def write_events(self, noise: Noise, batch: Batch, rows: DeviceArray, events: DeviceArray) -> None:
+        sizes = np.uint32(len(rows)), np.int32(self._tables.heads.shape[1]), np.int32(events.shape[1])
+        arguments = (self._core, by_value(noise.loaded), by_value(batch), rows, *sizes, events)
+        kernel("records.cu", "write_events", {})((-(-len(rows) // _THREADS),), (_THREADS,), arguments)
 
     def terminal_weights(self) -> DeviceArray:
         return GlobalHome(self._plan).terminal_weights(self._core)

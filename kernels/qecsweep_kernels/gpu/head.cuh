@@ -58,4 +58,8 @@ __device__ __forceinline__ void keep(const CoreTables& core, const Batch& batch,
     atomicAdd(tallies + KEPT, 1);
     if (wrong) atomicAdd(tallies + ERRORS, 1);
     if (batch.wants_records) batch.kept[row] = 1;
+    if (batch.lists >= (wrong ? LIST_ERRORS : LIST_KEPT)) {
+        const u32 place = atomicAdd(batch.tallies + LISTED, 1);
+        if (place < batch.room_to_list) batch.listed[place] = 2 * row + (wrong != 0);
+    }
 }

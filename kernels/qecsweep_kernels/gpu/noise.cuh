@@ -21,10 +21,23 @@ __device__ __forceinline__ u64 mixed(const u64* words) {
     return result;
 }
 
-// False if the closing fault (tables/closing.py) leaves the filter flipped.
+__device__ __forceinline__ u32 draw_pick(const u64* cuts, u32 bucket_shift, Draws& draws, u32 fault) {
+    const u32 top = draws.top(fault), bucket = top >> bucket_shift;
+    return 2 * bucket + !draws.is_below(cuts[bucket], top, fault);
+}
+
+// Whether an earlier fault of the shot has taken the site of this one. Their picks are drawn again.
+__device__ __forceinline__ bool is_site_taken(const NoiseTables& noise, Draws draws, u32 fault, u32 pick) {
+    const int site = noise.event_sites[noise.pick_events[pick]];
+    for (u32 earlier = 1; site && earlier < fault; ++earlier)
+        if (noise.event_sites[noise.pick_events[draw_pick(noise.cuts, noise.bucket_shift, draws, earlier)]] == site) return true;
+    return false;
+}
+
+// False if the closing fault (tables/closing.py) leaves the filter flipped. `events` may be null.
 template <bool FOR_ROW, class Add, class FilterHash>
 __device__ __forceinline__ bool draw_poisson_faults(
-    const NoiseTables& noise, const Batch& batch, u32 row, Add add, FilterHash filter_hash) {
+    const NoiseTables& noise, const Batch& batch, u32 row, Add add, FilterHash filter_hash, int* events) {
     Draws draws(batch, row, FAULTS), members(batch, row, MEMBERS);
     const auto add_member = [&](int effect, u32 fault) {
         if (FOR_ROW && noise.has_members) {
@@ -36,16 +49,19 @@ __device__ __forceinline__ bool draw_poisson_faults(
     };
     const u32 count_draw = draws.top(0), closing_draw = draws.top(1);
     for (u32 fault = noise.closing_shift ? 2 : 1; draws.is_below(noise.survival[fault - 1], count_draw, 0); ++fault) {
-        const u32 top = draws.top(fault), bucket = top >> noise.bucket_shift;
-        add_member(noise.picks[2 * bucket + !draws.is_below(noise.cuts[bucket], top, fault)], fault);
+        const u32 pick = draw_pick(noise.cuts, noise.bucket_shift, draws, fault);
+        if (events) events[fault - 1] = noise.pick_events[pick];
+        if (!noise.has_sites || !is_site_taken(noise, draws, fault, pick)) add_member(noise.picks[pick], fault);
     }
     if (!noise.closing_shift) return true;
     const int* starts = noise.closing_starts + (filter_hash() >> noise.closing_shift);
     int entry = starts[0];
     const int end = starts[1];
     while (entry < end && !draws.is_below(noise.closing_cuts[entry], closing_draw, 1)) ++entry;
-    if (entry < end) add_member(noise.closing_effects[entry], 1);
-    return entry < end;
+    if (entry == end) return false;
+    if (events) events[0] = noise.closing_events[entry];
+    add_member(noise.closing_effects[entry], 1);
+    return true;
 }
 
 template <class Add>
@@ -66,7 +82,8 @@ __device__ __forceinline__ void draw_exclusive_faults(
 
 template <bool FOR_ROW, class Add, class FilterHash>
 __device__ __forceinline__ bool draw_noise(
-    const CoreTables& core, const NoiseTables& noise, const Batch& batch, Ticket ticket, Add add, FilterHash filter_hash) {
+    const CoreTables& core, const NoiseTables& noise, const Batch& batch, Ticket ticket, Add add,
+    FilterHash filter_hash, int* events = nullptr) {
     const u32 row = ticket.row();
     add(0);
     draw_exclusive_faults(noise, FOR_ROW ? noise.num_groups : noise.num_deciding_groups, batch, row, add);
@@ -76,7 +93,7 @@ __device__ __forceinline__ bool draw_noise(
         u32 coins = draws.top(first / 32) & WHOLE_WARP >> max(0, first + 32 - num_coins);
         for (; coins; coins &= coins - 1) add(int(core.num_levels) + first + __ffs(coins));
     }
-    return !ticket.is_faulty() || draw_poisson_faults<FOR_ROW>(noise, batch, row, add, filter_hash);
+    return !ticket.is_faulty() || draw_poisson_faults<FOR_ROW>(noise, batch, row, add, filter_hash, events);
 }
 
 // Only this thread writes the row. The XORs are atomic so that it need not wait for them.

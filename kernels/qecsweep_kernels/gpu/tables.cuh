@@ -39,6 +39,9 @@ struct NoiseTables {
     const int* closing_starts;
     const u64* closing_cuts;
     const int* closing_effects;
+    const int* pick_events;
+    const int* closing_events;
+    const int* event_sites;
     const int* member_starts;
     const u64* member_cuts;
     const int* member_effects;
@@ -48,6 +51,7 @@ struct NoiseTables {
     const int* case_effects;
     i64 bucket_shift;
     i64 closing_shift;
+    i64 has_sites;
     i64 has_members;
     i64 num_deciding_groups;
     i64 num_groups;
@@ -64,19 +68,23 @@ struct Tree {
     i64 slot_mask;
 };
 
-enum Tally { DISCARDS, KEPT, ERRORS, CLEAN, FIRST_OBSERVABLE };
+enum Tally { DISCARDS, KEPT, ERRORS, CLEAN, LISTED, FIRST_OBSERVABLE };
+enum Lists { LIST_NONE, LIST_ERRORS, LIST_KEPT };
 
 struct Batch {
     u32* tallies;
     u64* rows;
     u8* kept;
     double* exp_vals;
+    u32* listed;
     u64 key;
     u64 first_shot;
     i64 shots;
     i64 wants_records;
     i64 row_words;
     i64 num_exp_vals;
+    i64 lists;
+    i64 room_to_list;
     i64 skips_clean;
 };
 

@@ -7,7 +7,9 @@ import numpy as np
 from qecsweep_kernels.records import DeviceArray
 
 # The tallies. CLEAN shots had no fault and are counted nowhere else. One per observable follows these.
-DISCARDS, KEPT, ERRORS, CLEAN, FIRST_OBSERVABLE = range(5)
+DISCARDS, KEPT, ERRORS, CLEAN, LISTED, FIRST_OBSERVABLE = range(6)
+# Which shots a batch lists.
+LIST_NONE, LIST_ERRORS, LIST_KEPT = range(3)
 
 MAX_SHOTS = 1 << 31  # so that tallies and tickets fit 32 bits
 
@@ -17,10 +19,13 @@ class Batch(NamedTuple):
     rows: DeviceArray  # uint64, flat. This and the next two are empty unless records are wanted
     kept: DeviceArray  # uint8
     exp_vals: DeviceArray  # float64, flat
+    listed: DeviceArray  # uint32, in no order: 2 * row, plus 1 for an error
     key: np.uint64
     first_shot: int
     shots: int
     wants_records: int
     row_words: int
     num_exp_vals: int
+    lists: int
+    room_to_list: int
     skips_clean: int  # whether every shot without a fault is known to end the same way

@@ -20,18 +20,19 @@ MIXER = 0x9E3779B97F4A7C15
 class Closing(NamedTuple):
     starts: NDArray[np.int32]  # by bucket; empty if there is no closing fault
     cuts: NDArray[np.uint64]  # a draw picks its bucket's first entry that it is below, or discards the shot
-    effects: NDArray[np.int32]
+    events: NDArray[np.int64]  # each entry's index among the weights
     shift: int  # from a filter's hash to its bucket
     candidate: int  # a shot's sieve draw must be below this for its faults to be drawn
 
 
-def closing_table(
-    filters: NDArray[np.uint64], weights: NDArray[np.float64], effects: NDArray[np.int32], faulty: int
-) -> Closing:
+def no_closing(faulty: int) -> Closing:
+    return Closing(np.zeros(0, np.int32), np.zeros(0, np.uint64), np.zeros(0, np.int64), 0, faulty)
+
+
+def closing_table(filters: NDArray[np.uint64], weights: NDArray[np.float64], faulty: int) -> Closing:
     """`faulty` is the threshold for having any Poisson fault."""
-    unsifted = Closing(np.zeros(0, np.int32), np.zeros(0, np.uint64), np.zeros(0, np.int32), 0, faulty)
     if not faulty:
-        return unsifted
+        return no_closing(faulty)
     bits = len(weights).bit_length() + 2
     mixed = np.zeros(len(weights), np.uint64)
     for word in filters.T:
@@ -43,8 +44,8 @@ def closing_table(
         totals.append(parts[index] + (totals[-1] if bucket == last else 0))
         last = bucket
     if max(totals) > 1 << 63:
-        return unsifted
+        return no_closing(faulty)
     candidate = -(-faulty * max(totals) >> 64)
     cuts = [min(CERTAIN, total * faulty // candidate) for total in totals[1:]]
     starts = np.searchsorted(buckets[order], np.arange((1 << bits) + 1))
-    return Closing(starts.astype(np.int32), np.array(cuts, np.uint64), effects[order], 64 - bits, candidate)
+    return Closing(starts.astype(np.int32), np.array(cuts, np.uint64), order, 64 - bits, candidate)

@@ -6,6 +6,7 @@ each. Channels that are not Poisson are drawn by geometric gaps, in groups of si
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,16 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.circuit.model import Instruction
 from qecsweep_kernels.compiler.mechanisms import Mechanisms
-from qecsweep_kernels.tables.closing import closing_table
+from qecsweep_kernels.tables.closing import closing_table, no_closing
 from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.rates import case_probabilities, poisson_rates
-from qecsweep_kernels.tables.thresholds import alias_table, cumulative_cuts, poisson_thresholds, thresholds
+from qecsweep_kernels.tables.thresholds import (
+    CERTAIN,
+    alias_table,
+    cumulative_cuts,
+    poisson_thresholds,
+    thresholds,
+)
 
 # A group's columns: its numbers of sites and cases, and its starts in `gaps`, `case_cuts`, `case_effects`.
 SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
@@ -33,6 +40,9 @@ class NoiseTables(NamedTuple):
     closing_starts: NDArray[np.int32]
     closing_cuts: NDArray[np.uint64]
     closing_effects: NDArray[np.int32]
+    pick_events: NDArray[np.int32]  # which of the `Events` each pick and each closing entry is
+    closing_events: NDArray[np.int32]
+    event_sites: NDArray[np.int32]
     member_starts: NDArray[np.int32]  # by effect; empty without measurement columns
     member_cuts: NDArray[np.uint64]
     member_effects: NDArray[np.int32]
@@ -42,6 +52,7 @@ class NoiseTables(NamedTuple):
     case_effects: NDArray[np.int32]
     bucket_shift: int  # of the top half of a draw
     closing_shift: int  # 0 if there is no closing fault
+    has_sites: int
     has_members: int
     # Groups and coins after the deciding ones flip only measurement columns.
     num_deciding_groups: int
@@ -53,11 +64,24 @@ class NoiseTables(NamedTuple):
         """Of all shots, those that the sieve passes on."""
         return float(self.candidate) / 2**64 + (0 if skips_clean else 1 - float(self.faulty) / 2**64)
 
+    def most_queued(self, shots: int, skips_clean: bool) -> int:
+        """Exceeded less than once in 1e30 batches, and the runner would then miss shots and say so."""
+        expected = shots * self.queued_share(skips_clean)
+        return min(shots, int(expected + 12 * expected**0.5) + 64)
+
+
+class Events(NamedTuple):
+    """Independent Poisson processes. Of a shot's events at one site other than 0, only the first acts."""
+
+    rates: NDArray[np.float64]
+    mechanisms: NDArray[np.int32]
+    sites: NDArray[np.int32]
+
 
 class Rates(NamedTuple):
     """Noise before it is tabulated."""
 
-    families: NDArray[np.float64]
+    events: Events  # one for each family, as its first member
     mechanisms: NDArray[np.float64]
     deciding: Groups
     passengers: Groups
@@ -65,7 +89,7 @@ class Rates(NamedTuple):
     @property
     def faults_per_shot(self) -> float:
         exclusive = sum(sum(cases) * sum(map(len, blocks)) for cases, blocks in self.deciding.items())
-        return float(self.families.sum() + exclusive)
+        return float(self.events.rates.sum() + exclusive)
 
 
 def noise_rates(mechanisms: Mechanisms, instructions: Sequence[Instruction]) -> Rates:
@@ -83,28 +107,32 @@ def noise_rates(mechanisms: Mechanisms, instructions: Sequence[Instruction]) -> 
             if wanted.any():
                 groups[probabilities].append(channel.mechanisms[wanted])
     number, weight = np.concatenate(numbers), np.concatenate(weights)
-    by_family = np.bincount(mechanisms.families[number], weight, mechanisms.families.max() + 1)
+    by_family = np.bincount(mechanisms.families[number], weight, mechanisms.families.max() + 1).astype(
+        np.float64
+    )
     by_mechanism = np.bincount(number, weight, len(mechanisms.families))
     by_family[0] = by_mechanism[0] = 0
     for lone in np.flatnonzero((mechanisms.families == 0) & (by_mechanism > 0)):
         passengers[(-np.expm1(-2 * by_mechanism[lone]) / 2,)].append(np.array([[lone]], np.int32))
-    return Rates(by_family, by_mechanism, deciding, passengers)
+    first_members = np.unique(mechanisms.families, return_index=True)[1].astype(np.int32)
+    return Rates(
+        Events(by_family, first_members, np.zeros_like(first_members)), by_mechanism, deciding, passengers
+    )
 
 
-def tabulate_noise(plan: Plan, rates: Rates) -> NoiseTables:
-    mechanisms = plan.structure.mechanisms
-    first_members = np.unique(mechanisms.families, return_index=True)[1] + plan.first_mechanism
-    drawn = np.flatnonzero(rates.families)
-    weights = rates.families[drawn] if len(drawn) else np.ones(1)
-    effects = first_members[drawn if len(drawn) else [0]].astype(np.int32)
-    faulty, survival = poisson_thresholds(float(rates.families.sum()))
+def tabulate_noise(plan: Plan, rates: Rates, has_fault: bool = False) -> NoiseTables:
+    """With `has_fault`, every shot has an event, and `survival` is still to be set."""
+    mechanisms, events = plan.structure.mechanisms, rates.events
+    faulty, survival = poisson_thresholds(float(events.rates.sum()))
+    faulty = CERTAIN if has_fault else faulty
+    drawn = np.flatnonzero(events.rates).astype(np.int32) if events.rates.any() else np.zeros(1, np.int32)
+    weights = events.rates[drawn] if events.rates.any() else np.ones(1)
+    effects = events.mechanisms[drawn] + np.int32(plan.first_mechanism)
     bits, cuts, picks = alias_table(weights)
     filters = plan.tables.heads[effects, plan.tables.first_filter_word : plan.tables.first_result_word]
-    closing = closing_table(filters, weights, effects, faulty)
-    has_members = len(first_members) < len(mechanisms.families)
-    member_starts, member_cuts, member_effects = _members(
-        plan, rates, first_members if has_members else first_members[:0]
-    )
+    # What an event at a site does depends on the others, so none of those can close a shot.
+    closing = no_closing(faulty) if events.sites.any() else closing_table(filters, weights, faulty)
+    member_starts, member_cuts, member_effects = _members(plan, rates)
     return NoiseTables(
         np.uint64(faulty),
         np.uint64(closing.candidate),
@@ -113,14 +141,18 @@ def tabulate_noise(plan: Plan, rates: Rates) -> NoiseTables:
         effects[picks],
         closing.starts,
         closing.cuts,
-        closing.effects,
+        effects[closing.events],
+        drawn[picks],
+        drawn[closing.events],
+        events.sites,
         member_starts,
         member_cuts,
         member_effects,
         *_groups(plan, [*rates.deciding.items(), *rates.passengers.items()]),
         bucket_shift=32 - bits,
         closing_shift=closing.shift,
-        has_members=int(has_members),
+        has_sites=int(events.sites.any()),
+        has_members=int(len(member_starts) > 0),
         num_deciding_groups=len(rates.deciding),
         num_groups=len(rates.deciding) + len(rates.passengers),
         num_deciding_coins=mechanisms.num_deciding_coins,
@@ -130,25 +162,22 @@ def tabulate_noise(plan: Plan, rates: Rates) -> NoiseTables:
 
 def silence(plan: Plan) -> NoiseTables:
     """No fault and no coin: every shot is effect 0 and its outcomes."""
-    nothing = Rates(
-        np.zeros(1), np.zeros(len(plan.structure.mechanisms.families)), defaultdict(), defaultdict()
-    )
+    nothing = noise_rates(replace(plan.structure.mechanisms, channels=[]), [])
     return tabulate_noise(plan, nothing)._replace(num_deciding_coins=0, num_coins=0)
 
 
-def _members(
-    plan: Plan, rates: Rates, first_members: NDArray[np.int64]
-) -> tuple[NDArray[np.int32], NDArray[np.uint64], NDArray[np.int32]]:
-    starts = np.zeros(len(plan.tables.heads) if len(first_members) else 0, np.int32)
+def _members(plan: Plan, rates: Rates) -> tuple[NDArray[np.int32], NDArray[np.uint64], NDArray[np.int32]]:
+    families = plan.structure.mechanisms.families
+    has_members = families.max() + 1 < len(families)
+    starts = np.zeros(len(plan.tables.heads) * has_members, np.int32)
     cuts: list[int] = []
     effects: list[int] = []
-    if len(first_members):
-        families = plan.structure.mechanisms.families
+    if has_members:
         members = defaultdict(list)
         for mechanism in np.flatnonzero((rates.mechanisms > 0) & (families > 0)).tolist():
             members[families[mechanism]].append(mechanism)
         for family, numbers in members.items():
-            starts[first_members[family]] = len(cuts)
+            starts[plan.first_mechanism + rates.events.mechanisms[family]] = len(cuts)
             cuts += cumulative_cuts(rates.mechanisms[numbers])
             effects += numbers
     return starts, np.array(cuts, np.uint64), np.array(effects, np.int32) + np.int32(plan.first_mechanism)

@@ -21,5 +21,6 @@ SIEVE = 10
 SIEVE_GROUP = 128
 
 
-def philox_key(seed: int, circuit_digest: bytes) -> int:
-    return int.from_bytes(hashlib.sha256(seed.to_bytes(8, "little") + circuit_digest).digest()[:8], "little")
+def philox_key(seed: int, circuit_digest: bytes, stratum: int | None = None) -> int:
+    message = seed.to_bytes(8, "little") + circuit_digest + (b"" if stratum is None else b"%d" % stratum)
+    return int.from_bytes(hashlib.sha256(message).digest()[:8], "little")

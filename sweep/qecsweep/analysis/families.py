@@ -27,7 +27,7 @@ class Family:
 
 def described(values: dict[str, Any]) -> str:
     def term(name: str, value: Any) -> str:
-        if name in ("circuit", "decoder"):
+        if name in ("circuit", "decoder", "method"):
             return str(value)
         if name == "noise_model":
             return str(value).partition(":")[0]
@@ -82,7 +82,13 @@ def families(table: pd.DataFrame, x: str | None, size: str | None) -> list[Famil
     table = table.assign(circuit=["" if parameters_in_name(name) else name for name in table["circuit"]])
     numeric = numeric_parameters(table)
     keys: list[str] = []
-    for name in ("circuit", "decoder", "noise_model", *(n for n in parameters(table) if n not in numeric)):
+    for name in (
+        "circuit",
+        "decoder",
+        "noise_model",
+        "method",
+        *(n for n in parameters(table) if n not in numeric),
+    ):
         if _count(table, [*keys, name]) > _count(table, keys):
             keys.append(name)
     free = [name for name in numeric if name not in (x, size)]

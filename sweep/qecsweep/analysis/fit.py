@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_expit, ndtri
+from scipy.special import log_expit, logit, ndtri
 
 from qecsweep.analysis.families import (
     SIZE_NAMES,
@@ -17,7 +17,6 @@ from qecsweep.analysis.families import (
     strengths,
     varying,
 )
-from qecsweep.analysis.intervals import LEVEL
 from qecsweep.analysis.selection import RateUnit, Results, selected
 from qecsweep.analysis.threshold import (
     METHOD,
@@ -27,6 +26,7 @@ from qecsweep.analysis.threshold import (
     fit_threshold,
     weighted_line,
 )
+from qecsweep.statistics.intervals import LEVEL, Floats
 from qecsweep_kernels.errors import InputError
 
 
@@ -57,6 +57,7 @@ def fit(
             "size": size,
             "rate": str(unit),
             "method": METHOD,
+            "sampling": family.rows["method"].iloc[0],
             "target": target,
             "suppression": [
                 {"x": key[x], **_suppression(samples, target)}
@@ -92,14 +93,28 @@ def _axes(table: pd.DataFrame, x: str | None, size: str | None) -> tuple[str, st
 
 def _samples(rows: pd.DataFrame, x: str, size: str, unit: RateUnit) -> Samples:
     rows = rows.dropna(subset=[x, size])
-    rows = rows[(rows["errors"] > 0) & (rows[x] > 0) & (rows[size] > 0)]
+    rows = rows[(rows["error_rate"] > 0) & (rows[x] > 0) & (rows[size] > 0)]
+    if (rows["method"] == "stratified").any():
+        errors, kept = _equivalent_counts(rows)
+    else:
+        errors, kept = rows["errors"].to_numpy(float), (rows["shots"] - rows["discards"]).to_numpy(float)
     return Samples(
         x=rows[x].to_numpy(float),
         size=rows[size].to_numpy(float),
-        errors=rows["errors"].to_numpy(np.int64),
-        kept=(rows["shots"] - rows["discards"]).to_numpy(np.int64),
+        errors=errors,
+        kept=kept,
         convert=lambda rate: unit.convert(rate, rows),
     )
+
+
+def _equivalent_counts(rows: pd.DataFrame) -> tuple[Floats, Floats]:
+    """The errors and kept shots that would give stratified rows' rates, with intervals as wide."""
+    rate, low, high = (
+        rows[f"error_rate{end}"].to_numpy(float).clip(1e-200, 1 - 1e-9) for end in ("", "_low", "_high")
+    )
+    spread = ((logit(high) - logit(low)) / (2 * ndtri((1 + LEVEL) / 2))).clip(1e-4, 1)
+    wrong = 1 / (spread**2 * (1 - rate))
+    return wrong - 0.5, wrong / rate - 1  # a fit adds half a shot to each side
 
 
 def _suppression(samples: Samples, target: float) -> dict[str, float | int | None]:

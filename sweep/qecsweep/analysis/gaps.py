@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from qecsweep.analysis.intervals import exact_interval
+from qecsweep.statistics.intervals import exact_interval
 
 GAP_KEY = re.compile(r"([CE])(-?\d{1,9})")
 

@@ -96,7 +96,7 @@ def _panels(results: Results, view: View) -> list[Panel]:
         if len(table) == 1 and view.unit == RateUnit():
             return [cuts]  # whose first point is the plain error rate
         panels.append(cuts)
-    return [*panels, curves.draw_discards] if table["discards"].any() else panels
+    return [*panels, curves.draw_discards] if (table["discard_rate"] > 0).any() else panels
 
 
 def _suits_heatmap(table: pd.DataFrame) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qecsweep.analysis.intervals import Floats
+from qecsweep.statistics.intervals import Floats
 
 SATURATION = 0.9
 

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from qecsweep.analysis import rates
-from qecsweep.analysis.intervals import Floats
 from qecsweep.config.expression import Expression
 from qecsweep.config.messages import located
 from qecsweep.config.values import positive_number
+from qecsweep.statistics.intervals import Floats
 from qecsweep.store.summary import load_summary
 from qecsweep_kernels.errors import InputError
 

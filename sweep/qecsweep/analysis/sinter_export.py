@@ -9,12 +9,18 @@ import sinter
 from qecsweep.analysis.gaps import GAP_KEY, has_gaps
 from qecsweep.analysis.selection import records
 from qecsweep.store.columns import parameter_columns
+from qecsweep_kernels.errors import InputError
 
 # A spreadsheet runs a cell that opens like this, unless an apostrophe stands before it.
 FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
 def sinter_csv(table: pd.DataFrame) -> str:
+    if count := (table["method"] == "stratified").sum():
+        raise InputError(
+            f"{count} of the points are stratified, and sinter would take their counts for direct ones. "
+            "Leave them out with --where \"method == 'direct'\", and read their rates in the summary."
+        )
     lines = [sinter.CSV_HEADER]
     names = ["circuit", "noise_model", *parameter_columns(table)]
     for row in records(table):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.special import expit, logit
 
-from qecsweep.analysis.intervals import LEVEL, Floats
+from qecsweep.statistics.intervals import LEVEL, Floats
 
 RESAMPLES = 400
 SIGNIFICANT = 2.0  # standard errors by which curves must differ to count as ordered
@@ -34,11 +34,11 @@ class Samples:
 
     x: Floats
     size: Floats
-    errors: NDArray[np.int64]
-    kept: NDArray[np.int64]
+    errors: Floats
+    kept: Floats
     convert: Callable[[Floats], Floats]
 
-    def log_odds(self, errors: NDArray[np.int64], deviations: float = 0) -> Floats:
+    def log_odds(self, errors: Floats, deviations: float = 0) -> Floats:
         wrong, right = errors + 0.5, self.kept - errors + 0.5
         per_shot = np.log(wrong / right) + deviations * np.sqrt(1 / wrong + 1 / right)
         return np.asarray(logit(self.convert(expit(per_shot))))
@@ -79,9 +79,9 @@ def fit_threshold(samples: Samples) -> Threshold:
     freedom = near.sum() - scaling.degree - 1 - len(best)
     misfit = float(np.sum(scaling.residuals(best, y[near]) ** 2) / freedom) if freedom > 0 else None
     widening = np.sqrt(max(1.0, misfit or 1.0))
-    draws = np.random.default_rng(0).binomial(
-        samples.kept, samples.errors / samples.kept, (RESAMPLES, len(y))
-    )
+    trials = samples.kept.clip(max=2.0**62).round()  # with so many, only the errors matter
+    chances = (samples.errors / trials).clip(max=1)
+    draws = np.random.default_rng(0).binomial(trials.astype(np.int64), chances, (RESAMPLES, len(y)))
     resampled = [
         scaling.solve((y + widening * (samples.log_odds(draw) - y))[near], best)[0] for draw in draws
     ]

@@ -4,14 +4,26 @@ import io
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import typer
 
 from qecsweep_kernels.errors import DeviceError, InputError
 
-COMMANDS = ("run", "check", "init", "show", "plot", "fit", "merge", "export", "import", "sample", "bench")
+COMMANDS = (
+    "run",
+    "check",
+    "init",
+    "show",
+    "plot",
+    "fit",
+    "explain",
+    "merge",
+    "export",
+    "import",
+    "sample",
+    "bench",
+)
 BAD_INPUT = 2
 
 app = typer.Typer(
@@ -22,8 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _name in COMMANDS:
-    if find_spec(f"{__name__}.{_name}"):
-        app.command(_name)(import_module(f"{__name__}.{_name}").command)
+    app.command(_name)(import_module(f"{__name__}.{_name}").command)
 
 
 def _plain_warning(message: Warning | str, *_: Any, **__: Any) -> str:

@@ -31,7 +31,8 @@ def _report(result: dict[str, Any]) -> str:
     from qecsweep.analysis.families import described
     from qecsweep.store.display import printable
 
-    lines = [described(result["family"]), result["note"] or _threshold(result)]
+    stratified = "From stratified estimates." * (result["sampling"] == "stratified")
+    lines = [described(result["family"]), stratified, result["note"] or _threshold(result)]
     if result["suppression"]:
         size = result["size"]
         lines.append(

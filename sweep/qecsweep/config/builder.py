@@ -39,7 +39,7 @@ class PointBuilder:
         with located(label):
             task = self._task(self._circuit(label), label.parameters)
             decoder = self._decoder(label)
-            return Point(identify(task, decoder), label, task, decoder)
+            return Point(identify(task, decoder, self.config.method), label, task, decoder)
 
     def names_read(self, label: Label) -> set[str]:
         """The parameters that building this point looks at, directly or through [derive]."""
@@ -85,6 +85,10 @@ class PointBuilder:
         config, counted = self.config, census(circuit)
         if not counted.num_observables and not counted.num_exp_vals:
             raise InputError("The circuit has no observable, so no shot can fail. Add an OBSERVABLE_INCLUDE.")
+        if config.method == "stratified" and counted.num_exp_vals:
+            raise InputError(
+                'Stratified sampling gives no EXP_VAL. Remove those lines, or use method = "direct".'
+            )
         with located("observables"):
             scored = sorted(
                 set(checked_indices(config.observables or (), counted.num_observables, "observable"))

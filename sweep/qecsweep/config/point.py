@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoding.spec import DecoderSpec
@@ -15,6 +16,7 @@ from qecsweep_kernels.task import Task
 
 Value = bool | int | float | str
 Parameters = Mapping[str, Value]
+SamplingMethod = Literal["direct", "stratified"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,14 +44,14 @@ class Point:
     decoder: DecoderSpec
 
 
-def identify(task: Task, decoder: DecoderSpec) -> str:
+def identify(task: Task, decoder: DecoderSpec, method: SamplingMethod) -> str:
     decisive = {
         "circuit": circuit_digest(task.circuit).hex(),
         "postselect": task.postselect,
         "observables": task.observables,
         "reference": task.reference,
         "precision": task.precision,
-        "method": "direct",
+        "method": method,
         **decoder.identity(),
     }
     return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:32]

@@ -2,7 +2,7 @@
 
 import keyword
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainValidator, StrictBool
@@ -11,7 +11,7 @@ from qecsweep.circuits.noise_models import MODELS
 from qecsweep.config import values
 from qecsweep.config.expression import Expression
 from qecsweep.config.messages import located, suggestion
-from qecsweep.config.point import Value
+from qecsweep.config.point import SamplingMethod, Value
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.task import Precision, Reference
 
@@ -116,7 +116,7 @@ class Config(Table):
     observables: Annotated[list[int] | None, PlainValidator(lambda v: _indices(values.listed(v)))] = None
     reference: Annotated[Reference, PlainValidator(values.reference)] = "noiseless"
     precision: Precision = "double"
-    method: Literal["direct"] = "direct"
+    method: SamplingMethod = "direct"
     seed: Annotated[int | None, PlainValidator(lambda v: values.whole_number(v, most=2**64 - 1))] = None
     skip: Annotated[Expression | None, PlainValidator(_expression)] = None
     grid: dict[Name, Annotated[list[Value], PlainValidator(_axis)]] = {}

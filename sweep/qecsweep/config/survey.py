@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from qecsweep.config.outputs import OutputWatch, compile_point
 from qecsweep.config.point import Label, Point
@@ -45,10 +45,10 @@ def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> Iterator[Finding
     for label in (label for label in sweep.labels if id(label) in chosen):
         point = sweep.builder.build(label)
         program = compile_point(point, watch)
-        yield Finding(label, program, _tried(point, program, sweep.stop, device))
+        yield Finding(label, program, _tried(point, program, sweep, device))
 
 
-def _tried(point: Point, program: Program, stop: StopRule, device: Device) -> Estimate | None:
+def _tried(point: Point, program: Program, sweep: Sweep, device: Device) -> Estimate | None:
     if program.state_bytes > MAX_TRIAL_STATE_BYTES[device]:
         return None
     try:
@@ -62,7 +62,9 @@ def _tried(point: Point, program: Program, stop: StopRule, device: Device) -> Es
         start = time.perf_counter()
         total += counter.counts(shots, total.shots)
         seconds = time.perf_counter() - start
-    return estimate(total, shots / seconds, stop)
+    if sweep.builder.config.method == "stratified":  # its errors come far sooner than those of this trial
+        total = replace(total, errors=0)
+    return estimate(total, shots / seconds, sweep.stop)
 
 
 def estimate(trial: Counts, shots_per_second: float, stop: StopRule) -> Estimate:

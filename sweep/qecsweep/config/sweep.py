@@ -14,6 +14,7 @@ from qecsweep.config.messages import located
 from qecsweep.config.point import Label, Point
 from qecsweep.config.preflight import preflight
 from qecsweep.config.reader import read_config
+from qecsweep.config.schema import Config
 from qecsweep.config.stop import StopRule
 from qecsweep.store.columns import RESULT_COLUMNS
 from qecsweep_kernels.errors import InputError
@@ -51,8 +52,20 @@ def read_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
         path = example_path("demo") if config is None else Path(config)
         name, folder, settings = path.stem, path.absolute().parent, read_config(path, overrides)
     with nullcontext() if isinstance(config, Mapping) else located(path):
+        _check_method(settings)
         builder = PointBuilder(settings, folder)
         return Sweep(name, settings.seed, StopRule(**dict(settings.stop)), _labels(builder), builder)
+
+
+def _check_method(config: Config) -> None:
+    if config.method == "direct":
+        return
+    if config.gaps:
+        raise InputError(
+            'gaps: Stratified sampling gives no histogram. Remove gaps, or use method = "direct".'
+        )
+    if config.stop.max_kept:
+        raise InputError("stop.max_kept: Stratified shots are not kept at the real rate. Use relative_error.")
 
 
 def _labels(builder: PointBuilder) -> list[Label]:

@@ -14,14 +14,14 @@ from dataclasses import dataclass
 
 from qecsweep.config.point import Label
 from qecsweep.config.sweep import Sweep
-from qecsweep.driver.point_state import PointState
+from qecsweep.driver.direct import Direct
+from qecsweep.driver.method import Bundle, Method
 from qecsweep.driver.scheduler import Scheduler
+from qecsweep.driver.stratified import Stratified
 from qecsweep.store.catalog import Listing
 from qecsweep.store.definitions import definition
 from qecsweep.store.display import printable
-from qecsweep.store.ledger import Stream
 from qecsweep.store.parts import Row
-from qecsweep.store.tally import Tally
 from qecsweep.store.writer import Writer
 from qecsweep_actors.job import Job
 from qecsweep_kernels.errors import InputError
@@ -32,10 +32,19 @@ _EAGER_SECONDS = 0.3
 
 @dataclass(frozen=True, slots=True)
 class _Built:
-    point_id: str
-    label: Label
+    labels: dict[str, Label]  # by point_id
+    definitions: list[Row]
+    mean_faults: list[float]
     job: bytes
-    definition: Row
+
+
+@dataclass(frozen=True, slots=True)
+class _Twin:
+    label: Label
+    earlier: Label
+
+
+_Item = _Built | _Twin | BaseException
 
 
 class Intake:
@@ -45,9 +54,12 @@ class Intake:
         self.unbuilt: list[str] = []  # the error of each point that could not be built
         self._sweep, self._writer, self._scheduler = sweep, writer, scheduler
         self._seed = writer.begin_run(sweep.seed)
+        self._method_name = sweep.builder.config.method
+        method = Stratified if self._method_name == "stratified" else Direct
+        self.method: Method = method(scheduler, writer.ledger, self._seed)
         self._unseen = self.size
         self._points = self._build_all()
-        self._built: queue.Queue[_Built | BaseException] = queue.Queue(_AHEAD)
+        self._built: queue.Queue[_Item] = queue.Queue(_AHEAD)
         self._builder = threading.Thread(target=self._build_ahead, daemon=True)
         self._closed = threading.Event()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
@@ -56,9 +68,6 @@ class Intake:
     @property
     def exhausted(self) -> bool:
         return self._unseen == 0
-
-    def stream(self, point_id: str) -> Stream:
-        return Stream(point_id, str(self._seed))
 
     def job(self, point_id: str) -> bytes:
         return os.pread(self._spool.fileno(), *self._spooled[point_id])
@@ -88,15 +97,26 @@ class Intake:
             self._built.get()
         self._spool.close()
 
-    def _build_all(self) -> Iterator[_Built | BaseException]:
+    def _build_all(self) -> Iterator[_Item]:
+        seen: dict[str, Label] = {}
         for index in range(self.size):
             try:
                 point = self._sweep[index]
+                if point.point_id in seen:
+                    yield _Twin(point.label, seen[point.point_id])
+                else:
+                    seen[point.point_id] = point.label
+                    yield from map(self._packed, self.method.bundles(point))
             except InputError as error:
                 yield error
-            else:
-                job = Job(point.task, point.decoder, self._seed).packed()
-                yield _Built(point.point_id, point.label, job, definition(point))
+        yield from map(self._packed, self.method.bundles(None))
+
+    def _packed(self, bundle: Bundle) -> _Built:
+        first, *others = points = bundle.points
+        also_served = tuple(point.task for point in others)
+        job = Job(first.task, first.decoder, self._seed, self._method_name == "stratified", also_served)
+        labels = {point.point_id: point.label for point in points}
+        return _Built(labels, [*map(definition, points)], bundle.mean_faults, job.packed())
 
     def _build_ahead(self) -> None:
         try:
@@ -107,38 +127,34 @@ class Intake:
         except BaseException as error:
             self._built.put(error)
 
-    def _admit(self, built: _Built | BaseException) -> None:
-        self._unseen -= 1
+    def _admit(self, built: _Item) -> None:
+        self._unseen -= len(built.labels) if isinstance(built, _Built) else 1
         if isinstance(built, InputError):
             self.unbuilt.append(str(built))
         elif isinstance(built, BaseException):
             raise built
-        elif built.point_id in self.names:
+        elif isinstance(built, _Twin):
             self.size -= 1
-            twin = self.names[built.point_id]
             warnings.warn(
-                f"{built.label} is the same point as {twin}, and gets no row of its own", stacklevel=1
+                f"{built.label} is the same point as {built.earlier}, and gets no row of its own",
+                stacklevel=1,
             )
         else:
-            self._schedule(built)
+            for (point_id, label), row in zip(built.labels.items(), built.definitions, strict=True):
+                self._list(point_id, label, row)
+            if self.method.schedule(list(built.labels), built.mean_faults):
+                self._spool_job(next(iter(built.labels)), built.job)
 
-    def _schedule(self, built: _Built) -> None:
-        point_id, ledger = built.point_id, self._writer.ledger
-        if ledger.is_imported.get(point_id):
+    def _list(self, point_id: str, label: Label, definition: Row) -> None:
+        if self._writer.ledger.is_imported.get(point_id):
             raise InputError(
-                f"{self._writer.folder} holds imported counts of {built.label}. New shots could repeat "
+                f"{self._writer.folder} holds imported counts of {label}. New shots could repeat "
                 "those unnoticed, so choose another --out."
             )
         if point_id not in self._writer.catalog:
-            self._writer.define_point(built.definition)
-        self._writer.list_point(point_id, Listing(built.label, self._sweep.stop))
-        self.names[point_id] = printable(built.label)
-        point = PointState(
-            point_id, ledger.totals.get(point_id, Tally()), ledger.ranges[self.stream(point_id)].copy()
-        )
-        self._scheduler.add_point(point)
-        if point in self._scheduler.active:
-            self._spool_job(point_id, built.job)
+            self._writer.define_point(definition)
+        self._writer.list_point(point_id, Listing(label, self._sweep.stop, method=self._method_name))
+        self.names[point_id] = printable(label)
 
     def _spool_job(self, point_id: str, job: bytes) -> None:
         self._spooled[point_id] = len(job), self._spool.tell()

@@ -10,14 +10,12 @@ from qecsweep.driver.progress import Progress
 from qecsweep.driver.scheduler import Scheduler, Shard
 from qecsweep.driver.signals import Interruption
 from qecsweep.driver.status import Speedometer, status_of
-from qecsweep.store.ledger import Entry
-from qecsweep.store.tally import Tally
 from qecsweep.store.writer import Writer
-from qecsweep_actors import __version__
 from qecsweep_actors.calls import Calls
 from qecsweep_actors.crew import Crew
 from qecsweep_actors.job import Failed, Rejected, Sampled, Worker
 from qecsweep_actors.metrics import Metrics
+from qecsweep_kernels.counts import Counts
 
 _POLL_SECONDS = 0.05
 _BACKLOG_SECONDS = 60  # a new node takes about this long to arrive
@@ -49,6 +47,7 @@ class Loop:
     ) -> None:
         self._scheduler, self._intake, self._writer = scheduler, intake, writer
         self._crew, self._progress, self._metrics = crew, progress, metrics
+        self._method = intake.method
         self._calls: Calls[Shard] = Calls()
         self._speedometer = Speedometer()
         self._started = time.monotonic()
@@ -76,9 +75,9 @@ class Loop:
         return min(max(2, (time.monotonic() - self._started) / 100), 30)
 
     def _submit(self, shard: Shard) -> None:
-        point_id = shard.point.point_id
-        title, job = self._intake.names[point_id], self._intake.job(point_id)
-        call = self._crew.sample(shard.worker, title, point_id, job, shard.shot_offset, shard.shots)
+        job_id, stratum = self._method.order(shard)
+        title, job = self._intake.names[job_id], self._intake.job(job_id)
+        call = self._crew.sample(shard.worker, title, job_id, job, shard.shot_offset, shard.shots, stratum)
         self._calls.add(call, shard.worker.name, shard)
 
     def _receive(self, shard: Shard, outcome: Sampled | Rejected | Failed) -> None:
@@ -93,30 +92,23 @@ class Loop:
                 self._retry(shard, outcome)
             case _:
                 assert_never(outcome)
-        point_id = shard.point.point_id
-        if was_active and point_id in self._scheduler.given_up:
-            self._progress.say(f"Gave up on {self._intake.names[point_id]}; the other points go on.")
+        if was_active and shard.point.point_id in self._scheduler.given_up:
+            self._progress.say(f"Gave up on {self._name(shard)}; the other points go on.")
+
+    def _name(self, shard: Shard) -> str:
+        return self._intake.names[self._method.order(shard)[0]]
 
     def _store(self, shard: Shard, sampled: Sampled) -> None:
-        point_id, worker = shard.point.point_id, shard.worker
         self._scheduler.finish(shard, sampled, time.monotonic())
-        stream, tally = self._intake.stream(point_id), Tally(sampled.counts, sampled.seconds)
-        self._writer.ledger.add(
-            Entry(
-                stream,
-                shard.shot_offset,
-                tally,
-                sampled.finished,
-                worker.device_name,
-                worker.name,
-                __version__,
-            )
-        )
+        self._method.record(shard, sampled)
         self._speedometer.count(shard.shots)
-        self._metrics.count_shard(self._intake.names[point_id], sampled.counts)
+        # Discards and errors of a stratum would pass for the point's rates.
+        self._metrics.count_shard(
+            self._name(shard), Counts(shard.shots) if sampled.measured else sampled.counts
+        )
 
     def _retry(self, shard: Shard, failure: Failed) -> None:
-        name = self._intake.names[shard.point.point_id]
+        name = self._name(shard)
         self._progress.say(f"Lost the worker {shard.worker.name} on {name}: {failure.reason}")
         self._scheduler.fail(shard, failure)
         self._dismiss(shard.worker)
@@ -142,7 +134,10 @@ class Loop:
 
     def _report(self) -> None:
         rate = self._speedometer.read(time.monotonic())
-        status = status_of(self._scheduler, self._intake.size, len(self._intake.unbuilt), rate)
+        workers = len(self._scheduler.workers)
+        status = status_of(
+            self._method.outlook(), workers, self._intake.size, len(self._intake.unbuilt), rate
+        )
         left = status.seconds_left
         self._crew.backlog = rate > 0 and (left is None or left > _BACKLOG_SECONDS)
         self._progress.show(status)

@@ -26,6 +26,7 @@ class PointState:
     timed_shots: int = 0  # finished in this run
     rates: dict[str, float] = field(default_factory=dict)  # shots per second, by device name
     setup_seconds: float = 0.0
+    quota: int | None = None  # of shots, in place of the sweep's stop rule
 
     @property
     def effort(self) -> float:

@@ -1,6 +1,6 @@
 """Progress on standard error: a live table on a terminal, and plain lines in a log."""
 
-import itertools
+import math
 import time
 from collections.abc import Mapping
 from datetime import timedelta
@@ -9,18 +9,16 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from qecsweep.analysis.intervals import exact_interval
-from qecsweep.driver.point_state import PointState
-from qecsweep.driver.scheduler import Scheduler
-from qecsweep.driver.status import Status
+from qecsweep.driver.method import Method
+from qecsweep.driver.status import Standing, Status
 from qecsweep.store.display import count_text, interval_text, printable, rate_text, text_table
 
 _LOGGED_POINTS = 8
 
 
 class Progress:
-    def __init__(self, scheduler: Scheduler, names: Mapping[str, str]) -> None:
-        self._scheduler, self._names = scheduler, names
+    def __init__(self, method: Method, names: Mapping[str, str]) -> None:
+        self._method, self._names = method, names
         self._console = Console(stderr=True, highlight=False, force_jupyter=False)
         self._live: Live | None = None
         self._started = time.monotonic()
@@ -38,7 +36,9 @@ class Progress:
             self.say(self._headline(status))
             for row in self._rows(_LOGGED_POINTS):
                 name = row.pop("point")
-                self.say(f"  {name}: " + ", ".join(f"{heading} {cell}" for heading, cell in row.items()))
+                self.say(
+                    f"  {name}: " + ", ".join(f"{heading} {cell}" for heading, cell in row.items() if cell)
+                )
 
     def close(self) -> None:
         if self._live is not None:
@@ -63,23 +63,18 @@ class Progress:
         )
 
     def _rows(self, most: int) -> list[dict[str, str]]:
-        """All points if they fit, and otherwise the first of those that are still running."""
-        every = self._scheduler.points.values()
-        points = list(every if len(every) <= most else itertools.islice(self._scheduler.active, most))
-        errors, kept = [point.tally.counts.errors for point in points], [point.tally.kept for point in points]
-        return [self._row(*row) for row in zip(points, *exact_interval(errors, kept), strict=True)]
+        failed = self._method.failures()
+        return [self._row(point, point.point_id in failed) for point in self._method.standings(most)]
 
-    def _row(self, point: PointState, low: float, high: float) -> dict[str, str]:
-        tally, counts = point.tally, point.tally.counts
-        failed = point.point_id in self._scheduler.given_up
+    def _row(self, point: Standing, has_failed: bool) -> dict[str, str]:
         return {
             "point": self._names[point.point_id],
-            "shots": count_text(counts.shots),
-            "kept": f"{tally.kept / counts.shots:.1%}" if counts.shots else "-",
-            "errors": count_text(counts.errors),
-            "error rate": rate_text(counts.errors / tally.kept) if tally.kept else "-",
-            "95% interval": interval_text(low, high),
-            "done": "failed" if failed else f"{int(100 * tally.progress(self._scheduler.stop))}%",
+            "shots": count_text(point.shots),
+            "kept": "-" if math.isnan(point.kept_share) else f"{point.kept_share:.1%}",
+            "errors": "" if point.errors is None else count_text(point.errors),
+            "error rate": rate_text(point.error_rate),
+            "95% interval": interval_text(*point.interval),
+            "done": "failed" if has_failed else f"{int(100 * point.progress)}%",
         }
 
 

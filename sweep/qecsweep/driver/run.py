@@ -52,7 +52,7 @@ def run_sweep(
     with (
         open_writer(Path("results", sweep.name) if out is None else out) as writer,
         closing(Intake(sweep, writer, scheduler)) as intake,
-        closing(Progress(scheduler, intake.names)) as progress,
+        closing(Progress(intake.method, intake.names)) as progress,
     ):
         intake.find_work()
         if scheduler.active:
@@ -110,7 +110,9 @@ def _plot(summary: pd.DataFrame, writer: Writer) -> None:
 
 
 def _raise_failures(scheduler: Scheduler, intake: Intake) -> None:
-    failures = [f"{intake.names[point_id]}: {reason}" for point_id, reason in scheduler.given_up.items()]
+    failures = [
+        f"{intake.names[point_id]}: {reason}" for point_id, reason in intake.method.failures().items()
+    ]
     failures += intake.unbuilt
     if failures:
         lines = [f"{len(failures)} of {intake.size} points failed; any others are complete."]

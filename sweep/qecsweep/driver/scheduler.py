@@ -68,7 +68,13 @@ class Scheduler:
 
     def add_point(self, point: PointState) -> None:
         self.points[point.point_id] = point
-        if not point.tally.meets(self.stop):
+        self.set_quota(point, point.quota)
+
+    def set_quota(self, point: PointState, quota: int | None) -> None:
+        point.quota = quota
+        if point.tally.meets(self._stop_of(point)):
+            self.active.pop(point, None)
+        elif point.point_id not in self.given_up:
             self.active[point] = None
             self._offer(point)
 
@@ -107,7 +113,7 @@ class Scheduler:
         point.setup_seconds = sampled.setup_seconds or point.setup_seconds
         shots = range(shard.shot_offset, shard.shot_offset + shard.shots)
         self.blame.succeeded(point.point_id, shots, shard.worker.seat)
-        if point.tally.meets(self.stop):
+        if point.tally.meets(self._stop_of(point)):
             self.active.pop(point, None)
             self.given_up.pop(point.point_id, None)
 
@@ -130,6 +136,9 @@ class Scheduler:
             for shard, seconds in running
             if seconds > GRACE_SECONDS and seconds > self._deadline(shard)
         ]
+
+    def _stop_of(self, point: PointState) -> StopRule:
+        return self.stop if point.quota is None else StopRule(max_shots=point.quota)
 
     def _deadline(self, shard: Shard) -> float:
         """Longer at each attempt, in case the shard was only slow."""
@@ -182,20 +191,19 @@ class Scheduler:
     def _room(self, point: PointState) -> int:
         if point not in self.active:
             return 0
-        wanted = point.shots_wanted(self.stop)
+        wanted = point.shots_wanted(self._stop_of(point))
         return wanted if self._shard_shots else min(wanted, point.shots_trusted())
 
     def _size(self, point: PointState, rate: float | None) -> int:
+        stop = self._stop_of(point)
         if self._shard_shots:
-            return min(
-                self._shard_shots, point.shots_wanted(StopRule(max_shots=self.stop.max_shots or 2**62))
-            )
+            return min(self._shard_shots, point.shots_wanted(StopRule(max_shots=stop.max_shots or 2**62)))
         if rate is None:
             return self._room(point)
         workers = len(self._queues)
         full = rate * min(max(workers / _SHARDS_PER_SECOND, 1), 10)
         # Near the end, what is left is spread so that all workers finish together.
-        share = point.shots_wanted(self.stop) * min(len(self.active) / workers, 1)
+        share = point.shots_wanted(stop) * min(len(self.active) / workers, 1)
         return min(self._room(point), math.ceil(min(full, max(share, full / 10))))
 
     def _hand_out(self, point: PointState, queue: _Queue, now: float) -> Shard:

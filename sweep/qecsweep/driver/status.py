@@ -3,7 +3,26 @@
 from collections import deque
 from dataclasses import dataclass
 
-from qecsweep.driver.scheduler import Scheduler
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """One point's line of the progress table."""
+
+    point_id: str
+    shots: int
+    kept_share: float
+    errors: int | None
+    error_rate: float
+    interval: tuple[float, float]
+    progress: float
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    complete: int
+    failed: int
+    progress: list[float]  # of each point that is neither
+    seconds_left: list[float | None]  # of one worker, for each of those that has run
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,15 +55,12 @@ class Speedometer:
         return (self._shots - shots_then) / (now - then) if now > then else 0.0
 
 
-def status_of(scheduler: Scheduler, points: int, unbuilt: int, shots_per_second: float) -> Status:
-    stop, workers = scheduler.stop, len(scheduler.workers)
-    complete = len(scheduler.points) - len(scheduler.active) - len(scheduler.given_up)
-    failed = len(scheduler.given_up) + unbuilt
-    progress = (complete + sum(point.tally.progress(stop) for point in scheduler.active)) / points
-    known = [seconds for point in scheduler.active if (seconds := point.seconds_left(stop)) is not None]
+def status_of(outlook: Outlook, workers: int, points: int, unbuilt: int, shots_per_second: float) -> Status:
+    complete, failed = outlook.complete, outlook.failed + unbuilt
+    progress = (complete + sum(outlook.progress)) / points
     # Points without an estimate are taken to be like the rest, unless they have run and still give none.
-    stuck = any(point.rates and not point.tally.progress(stop) for point in scheduler.active)
+    known = [seconds for seconds in outlook.seconds_left if seconds is not None]
     seconds_left = None
-    if known and workers and not stuck:
+    if known and workers and len(known) == len(outlook.seconds_left):
         seconds_left = sum(known) / len(known) * (points - complete - failed) / workers
     return Status(points, complete, failed, workers, progress, shots_per_second, seconds_left)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
-from qecsweep.config.point import Label
+from qecsweep.config.point import Label, SamplingMethod
 from qecsweep.config.stop import StopRule
 from qecsweep.store.errors import DamagedFileError
 from qecsweep.store.folder import Folder, parse_parquet
@@ -21,7 +21,7 @@ class Listing:
     label: Label
     stop: StopRule | None  # None for imported counts
     in_config: bool = True
-    method: str = "direct"
+    method: SamplingMethod = "direct"
 
 
 Catalog = dict[str, Listing]  # by point_id

@@ -22,6 +22,7 @@ RESULT_COLUMNS = frozenset(
         "error_rate",
         "error_rate_low",
         "error_rate_high",
+        "effective_shots",
         "exp_val_mean",
         "exp_val_stderr",
         "seconds",

@@ -1,6 +1,8 @@
 """The circuit and settings of each point, kept as text so that a result can be reproduced."""
 
 import json
+from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 
@@ -8,10 +10,19 @@ from qecsweep.config.point import Point
 from qecsweep.store.folder import Folder
 from qecsweep.store.parts import Parts, Row
 from qecsweep_actors import __version__
+from qecsweep_kernels.circuit.model import rewritten, written
+from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.text import format_circuit
+from qecsweep_kernels.task import Task
 
 SCHEMA = pa.schema(
-    [(name, pa.string()) for name in ("point_id", "circuit_text", "decoder_model", "settings", "version")]
+    [
+        *(
+            (name, pa.string())
+            for name in ("point_id", "circuit_text", "decoder_model", "settings", "version")
+        ),
+        ("source_lines", pa.list_(pa.int32())),  # of each instruction of the text, in the user's circuit
+    ]
 )
 
 
@@ -35,4 +46,13 @@ def definition(point: Point) -> Row:
         "decoder_model": format_circuit(model) if isinstance(model, tuple) else model,
         "settings": json.dumps(settings),
         "version": __version__,
+        "source_lines": [instruction.line for instruction in written(task.circuit)],
     }
+
+
+def stored_task(row: Row) -> Task:
+    settings, lines = json.loads(row["settings"]), iter(row["source_lines"])
+    circuit = rewritten(parse_circuit(row["circuit_text"]), lambda found: [replace(found, line=next(lines))])
+    chosen = {name: settings[name] for name in ("postselect", "observables", "reference", "precision")}
+    frozen: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in chosen.items()}
+    return Task(circuit, **frozen)

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from qecsweep.analysis.intervals import METHOD
 from qecsweep.store.columns import parameter_columns
+from qecsweep.store.summary import interval_methods
 
 _HANDED_OVER = "handed_to_pymatching"
 _MAX_WIDTH = 10_000
@@ -50,19 +50,21 @@ def print_summary(summary: pd.DataFrame) -> None:
     # Long lines are left to the terminal: folding inside a column would break numbers apart.
     console = Console(width=_MAX_WIDTH, highlight=False)
     console.print(text_table(rows))
-    console.print(f"Error rates are per kept shot. Intervals are {METHOD}.")
+    console.print(f"Error rates are per kept shot. Intervals are {interval_methods(summary['method'])}.")
 
 
 def _cells(row: Mapping[Any, Any], parameters: list[str]) -> dict[str, str]:
     handed_over = row["custom_counts"].get(_HANDED_OVER)
+    is_stratified = row["method"] == "stratified"
     states = [] if row["complete"] else ["incomplete"]
     return {
         "circuit": row["circuit"] or row["point_id"],
         "decoder": "" if row["decoder"] == "none" else row["decoder"],
         **{name: _parameter_text(row[name]) for name in parameters},
         "shots": f"{row['shots']:,}",
+        "stratified, effective shots": count_text(row["effective_shots"]) if is_stratified else "",
         "discard rate": rate_text(row["discard_rate"]),
-        "errors": f"{row['errors']:,}",
+        "errors": "" if is_stratified else f"{row['errors']:,}",
         "error rate": rate_text(row["error_rate"]),
         "95% interval": interval_text(row["error_rate_low"], row["error_rate_high"]),
         "EXP_VAL means": _exp_val_text(row),

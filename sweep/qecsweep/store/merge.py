@@ -118,6 +118,8 @@ def _add_stream(offered: list[Entry], ledger: Ledger, report: MergeReport) -> No
     chosen = _most_shots_without_overlap(new)
     for entry in chosen:
         ledger.add(entry)
+    if stream.role == "exact":
+        return
     added = sum(entry.shots for entry in chosen)
     covered = sum(entry.shots for entry in offered if stored.covers(entry.shot_offset, entry.shots))
     report.added += added

@@ -14,6 +14,14 @@ class RangeSet:
         copied._edges = self._edges.copy()
         return copied
 
+    @property
+    def edges(self) -> tuple[int, ...]:
+        return tuple(self._edges)
+
+    def count_below(self, end: int) -> int:
+        edges = [min(edge, end) for edge in self._edges]
+        return sum(edges[1::2]) - sum(edges[::2])
+
     def overlaps(self, offset: int, shots: int) -> bool:
         passed = bisect_right(self._edges, offset)
         return passed % 2 == 1 or bisect_left(self._edges, offset + shots) > passed

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 
 from qecsweep.config.stop import StopRule
+from qecsweep.statistics.allocation import relative_error
+from qecsweep.statistics.strata import Strata
 from qecsweep_kernels.counts import Counts
 
 
@@ -42,3 +44,14 @@ class Tally:
             (self.seconds, stop.max_seconds),
         )
         return [(reached, goal) for reached, goal in pairs if goal is not None]
+
+
+def stratified_progress(tally: Tally, strata: Strata, stop: StopRule) -> float:
+    """From 0 to 1. The errors that count are those with which direct sampling would be as precise."""
+    progress = [
+        tally.counts.shots / (stop.max_shots or math.inf),
+        tally.seconds / (stop.max_seconds or math.inf),
+    ]
+    if (goal := error_goal(stop)) and tally.counts.shots:
+        progress.append(1 / max(1, goal * relative_error(strata) ** 2))
+    return min(1, max(progress))

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 
 from qecsweep.analysis.families import Family, described, families, grouped
 from qecsweep.analysis.fit import threshold_of
-from qecsweep.analysis.intervals import Floats, exact_interval
 from qecsweep.analysis.panels.marks import Style, draw_rate, finish, is_logarithmic, label_log_axis, literal
 from qecsweep.analysis.selection import RateUnit
+from qecsweep.statistics.intervals import Floats, exact_interval
 
 MAX_THRESHOLDS = 4
 
@@ -34,7 +34,7 @@ class Curves:
             )
             rate, low, high = (self.unit.convert(values, rows) for values in rates)
             legend.append((draw_rate(ax, x, rate, low, high, style), label))
-        if (self.table["discards"] == self.table["shots"]).all():
+        if (self.table["discard_rate"] == 1).all():
             ax.text(0.5, 0.5, "Every shot was discarded", transform=ax.transAxes, ha="center")
             ax.set_ylim(1e-3, 1)
         ax.set_yscale("log")
@@ -45,8 +45,10 @@ class Curves:
     def draw_discards(self, ax: Axes) -> None:
         legend = []
         for label, x, rows, style in self._curves(families(self.table, self.x, self.size)):
-            low, high = exact_interval(rows["discards"], rows["shots"])
-            legend.append((draw_rate(ax, x, rows["discard_rate"].to_numpy(float), low, high, style), label))
+            rate = low = high = rows["discard_rate"].to_numpy(float)
+            if (rows["method"] == "direct").all():
+                low, high = exact_interval(rows["discards"], rows["shots"])
+            legend.append((draw_rate(ax, x, rate, low, high, style), label))
         ax.set_ylim(0, min(1.0, ax.get_ylim()[1]))
         self._finish(ax, "Discard rate", legend)
 
@@ -81,7 +83,7 @@ class Curves:
             names = [literal(label or self.table["circuit"].iloc[0]) for _, label in legend]
             ax.set_xticks(range(len(names)), names, rotation=20, ha="right")
             ax.set_xlim(-0.5, len(names) - 0.5)
-            finish(ax, "", y_label, [])
+            finish(ax, "", y_label, [], self.table)
             return
         values = self.table[self.x].dropna().to_numpy(float)
         if self.table[self.x].dtype.kind == "i" and values.max() < 100:
@@ -89,4 +91,4 @@ class Curves:
         elif is_logarithmic(values):
             ax.set_xscale("log")
             label_log_axis(ax.xaxis, values)
-        finish(ax, self.x, y_label, legend)
+        finish(ax, self.x, y_label, legend, self.table)

@@ -44,4 +44,5 @@ def draw_gap_cuts(ax: Axes, table: pd.DataFrame) -> None:
         f"Attempts per kept shot (a marker at each {MARK_EVERY} dB of cut)",
         "Logical error rate per kept shot",
         legend,
+        table,
     )

@@ -7,9 +7,9 @@ from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm
 
 from qecsweep.analysis.families import Family
-from qecsweep.analysis.intervals import Floats
 from qecsweep.analysis.panels.marks import literal
 from qecsweep.analysis.selection import RateUnit
+from qecsweep.statistics.intervals import Floats
 from qecsweep_kernels.errors import InputError
 
 MAX_TICKS = 8
@@ -46,7 +46,8 @@ def draw_heatmap(ax: Axes, family: Family, x: str, y: str, unit: RateUnit, scale
     _label(ax.xaxis, x, x_values)
     ax.tick_params("x", labelrotation=45)
     _label(ax.yaxis, y, y_values)
-    ax.set_title(literal(family), loc="left", fontsize="small")
+    stratified = "stratified" * ("method" not in family.key and "stratified" in set(rows["method"]))
+    ax.set_title(literal(", ".join(filter(None, [str(family), stratified]))), loc="left", fontsize="small")
 
 
 def _label(axis: Axis, name: str, values: Floats) -> None:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 
-from qecsweep.analysis.intervals import METHOD, Floats
+from qecsweep.statistics.intervals import Floats
+from qecsweep.store.summary import interval_methods
 
 # Okabe and Ito's, which colour-blind readers tell apart, then three more.
 COLOURS = (
@@ -66,12 +68,16 @@ def draw_rate(
     return curve
 
 
-def finish(ax: Axes, x_label: str, y_label: str, legend: Sequence[tuple[Artist, str]]) -> None:
+def finish(
+    ax: Axes, x_label: str, y_label: str, legend: Sequence[tuple[Artist, str]], table: pd.DataFrame
+) -> None:
     ax.set(xlabel=literal(x_label), ylabel=literal(y_label))
     ax.grid(which="major", color="0.85", lw=0.6)
     ax.grid(which="minor", color="0.94", lw=0.4)
     ax.set_axisbelow(True)
-    ax.set_title(f"Intervals: {METHOD}", loc="right", fontsize="x-small", color="0.4")
+    ax.set_title(
+        f"Intervals: {interval_methods(table['method'])}", loc="right", fontsize="x-small", color="0.4"
+    )
     entries = [(handle, literal(label)) for handle, label in legend if label]
     if len(entries) > MAX_LEGEND:
         entries[MAX_LEGEND:] = [(Line2D([], [], ls=""), f"and {len(entries) - MAX_LEGEND} more")]

@@ -1,0 +1,48 @@
+"""A job, compiled for one device. Nothing here needs a running Ray."""
+
+from qecsweep_actors.job import LOWEST_STRATA, Job, Stratum
+from qecsweep_kernels.backend import backend_type
+from qecsweep_kernels.counts import Counts
+from qecsweep_kernels.decoding.counter import open_counter
+from qecsweep_kernels.decoding.host import DecoderPool
+from qecsweep_kernels.decoding.judge import Judge
+from qecsweep_kernels.devices import Device
+from qecsweep_kernels.engine import open_engine
+from qecsweep_kernels.program import compile_task
+from qecsweep_kernels.strata.enumeration import enumerate_strata, sets_allowed
+from qecsweep_kernels.strata.sampler import StrataSampler
+from qecsweep_kernels.strata.weights import Measured
+
+
+class DirectWork:
+    def __init__(self, job: Job, device: Device, pool: DecoderPool | None) -> None:
+        self._counter = open_counter(open_engine(compile_task(job.task), job.seed, device), job.decoder, pool)
+        self._counter.counts(1, 0)  # builds the kernels, which would otherwise pass for sampling time
+
+    def run(self, shot_offset: int, shots: int, stratum: Stratum) -> tuple[Counts, tuple[Measured, ...]]:
+        return self._counter.counts(shots, shot_offset), ()
+
+
+class StratifiedWork:
+    def __init__(self, job: Job, device: Device, pool: DecoderPool | None) -> None:
+        programs = [compile_task(task) for task in (job.task, *job.also_served)]
+        xp = backend_type(device).xp
+        judge = Judge(programs[0], device, xp, job.decoder, pool) if job.decoder.decodes else None
+        self._sampler = StrataSampler(programs, job.seed, device, judge)
+        self._most_sets = sets_allowed(job.decoder)
+        self._sampler.measure(0, 1, 0)
+
+    def run(self, shot_offset: int, shots: int, stratum: Stratum) -> tuple[Counts, tuple[Measured, ...]]:
+        """To the scheduler, the lowest strata are one shot."""
+        if stratum == LOWEST_STRATA:
+            return Counts(shots), tuple(enumerate_strata(self._sampler, self._most_sets))
+        assert isinstance(stratum, int)
+        measured = self._sampler.measure(stratum, shots, shot_offset)
+        return measured.counts, (measured,)
+
+
+Work = DirectWork | StratifiedWork
+
+
+def open_work(job: Job, device: Device, pool: DecoderPool | None = None) -> Work:
+    return (StratifiedWork if job.is_stratified else DirectWork)(job, device, pool)

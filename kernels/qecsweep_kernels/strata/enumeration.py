@@ -1,0 +1,159 @@
+"""The lowest strata, summed exactly over their faults and over the core's outcomes.
+
+Which strata are small enough depends on the program and the decoder alone, never on a device or a clock.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qecsweep_kernels.counts import Counts
+from qecsweep_kernels.cpu.backend import new_state
+from qecsweep_kernels.cpu.leaves import list_leaves
+from qecsweep_kernels.decoding.spec import GAP_DECODERS, DecoderSpec
+from qecsweep_kernels.records import on_host
+from qecsweep_kernels.strata.fault_sets import FaultSets, SetFinder, concatenated_ranges
+from qecsweep_kernels.strata.sampler import StrataSampler
+from qecsweep_kernels.strata.weights import Measured, Weights
+
+MOST_SETS = 1 << 24
+FEW_SETS = 1 << 16  # for a slow decoder, and once errors are common enough for sampling to find them
+MOST_FAULTS = 6
+FAILING_PER_STRATUM = 1024
+_WORDS_PER_SET = 8  # longer rows lower the limit on sets
+_CORE_WORK = 1 << 32  # amplitudes updated, a few seconds of one core
+_MOST_LEAVES = 1 << 22
+_WORDS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True, slots=True)
+class _Leaves:
+    """The paths through the core that keep a shot, in the order of their sets."""
+
+    owners: NDArray[np.int64]
+    chances: NDArray[np.float64]
+    results: NDArray[np.uint64]  # the result words of the head
+    keep_all: bool
+
+
+def sets_allowed(decoder: DecoderSpec) -> int:
+    return MOST_SETS if decoder.is_one_of(("none", *GAP_DECODERS)) else FEW_SETS
+
+
+def enumerate_strata(sampler: StrataSampler, most_sets: int) -> Iterator[Measured]:
+    faults, enumerator = sampler.faults[0], _Enumerator(sampler)
+    if faults.rates.deciding:  # uncounted channels have no place in a set
+        return
+    for stratum in range(MOST_FAULTS + 1 if faults.mean else 1):
+        measured = enumerator.measure(stratum, most_sets)
+        if measured is None:
+            return
+        yield measured
+        if measured.weights[0].errors > 1e-6:
+            most_sets = min(most_sets, FEW_SETS)
+
+
+def set_of_index(index: int, stratum: int, num_events: int) -> list[int]:
+    """An enumerated set's index has its events as digits."""
+    return [index // num_events**fault % num_events for fault in range(stratum)]
+
+
+class _Enumerator:
+    def __init__(self, sampler: StrataSampler) -> None:
+        self._sampler, self._plan = sampler, sampler.runner.plan
+        self._finder = SetFinder(self._plan, sampler.faults[0].rates.events)
+        self._shares = np.array([faults.shares for faults in sampler.faults])
+        self._words = self._plan.tables.heads.shape[1] + sum(self._plan.row_words) * bool(sampler.judge)
+
+    def measure(self, stratum: int, most_sets: int) -> Measured | None:
+        most_words, num_events = most_sets * _WORDS_PER_SET * 2, self._shares.shape[1]
+        if num_events**stratum >= 1 << 63 or len(self._plan.tables.heads) * self._words > most_words:
+            return None
+        most_sets = min(most_sets, most_words // self._words)
+        sets = self._finder.find(stratum, most_sets)
+        leaves = None if sets is None else self._leaves(sets, most_sets)
+        if sets is None or leaves is None:
+            return None
+        sums, keeps_all = np.zeros((2, len(self._shares))), sets.all_pass and leaves.keep_all
+        indices, weights = [np.zeros(0, np.int64)], [np.zeros(0)]
+        step = max(1, _WORDS_AT_ONCE // (self._words + len(self._shares)))
+        for rows in (slice(start, start + step) for start in range(0, len(leaves.owners), step)):
+            part = sets.part(leaves.owners[rows])
+            kept, failed = self._fates(part, leaves.results[rows])
+            chances = self._finder.chances(part, self._shares) * leaves.chances[rows]
+            sums += [chances[:, failed].sum(axis=1), chances[:, kept & ~failed].sum(axis=1)]
+            keeps_all &= bool(kept.all())
+            indices.append(part.events[failed] @ num_events ** np.arange(stratum, dtype=np.int64))
+            weights.append(chances[0, failed])
+        by_point = (
+            Weights(errors, 0, correct, 0, 0 if keeps_all else max(0, 1 - errors - correct))
+            for errors, correct in sums.T.tolist()
+        )
+        failing = _spread_by_weight(np.concatenate(indices), np.concatenate(weights)) if stratum else ()
+        return Measured(stratum, Counts(), tuple(by_point), failing)
+
+    def _leaves(self, sets: FaultSets, most: int) -> _Leaves | None:
+        tables = self._plan.tables
+        if not tables.num_levels:
+            results = self._finder.total(sets, tables.heads[:, tables.first_result_word :])
+            return _Leaves(np.arange(len(sets)), np.ones(len(sets)), results, True)
+        work = sum(32 + (1 << step.width) for step in self._plan.structure.core.steps)
+        room = min(most, _MOST_LEAVES, _CORE_WORK // work)
+        if len(sets) > _MOST_LEAVES or not room:
+            return None
+        heads = self._finder.total(sets, tables.heads)
+        _, firsts, head_of = np.unique(heads.view(f"V{8 * heads.shape[1]}")[:, 0], True, True)
+        owners, chances = np.zeros(room, np.int64), np.zeros(room)
+        results = np.zeros((room, heads.shape[1] - tables.first_result_word), np.uint64)
+        scratch = new_state(self._plan), np.zeros_like(tables.heads[0]), np.zeros(tables.num_levels, np.int8)
+        count = (
+            -1
+            if len(firsts) > room
+            else list_leaves(tables, heads[firsts], *scratch, owners, chances, results)
+        )
+        kept = np.flatnonzero(chances[:count] > 0)
+        starts = np.searchsorted(owners[kept], np.arange(len(firsts) + 1))
+        counts = np.diff(starts)[head_of]
+        if count < 0 or counts.sum() > most:
+            return None
+        leaves = kept[concatenated_ranges(starts[head_of], counts)]
+        return _Leaves(
+            np.arange(len(sets)).repeat(counts), chances[leaves], results[leaves], len(kept) == count
+        )
+
+    def _fates(
+        self, sets: FaultSets, results: NDArray[np.uint64]
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        judge, tables = self._sampler.judge, self._plan.tables
+        if judge is None:
+            return np.ones(len(sets), bool), np.asarray((results & tables.scored).any(axis=1))
+        rows = self._finder.total(sets, self._tails)
+        for level in range(tables.num_levels):
+            word, bit = divmod(tables.num_observables + level, 64)
+            rows[results[:, word] >> np.uint64(bit) & np.uint64(1) != 0] ^= self._tails[1 + level]
+        rows, detector_words = self._sampler.runner.backend.xp.asarray(rows), self._plan.row_words[0]
+        kept, failed = judge.tally.fates(
+            rows[:, detector_words:], judge.verdicts(rows[:, :detector_words])[0]
+        )
+        return on_host(kept), on_host(failed)
+
+    @cached_property
+    def _tails(self) -> NDArray[np.uint64]:
+        tables = self._plan.tables
+        dense = np.zeros((len(tables.heads), sum(self._plan.row_words)), np.uint64)
+        dense[np.arange(len(dense)).repeat(np.diff(tables.tail_starts)), tables.tail_words] = (
+            tables.tail_masks
+        )
+        return dense
+
+
+def _spread_by_weight(indices: NDArray[np.int64], weights: NDArray[np.float64]) -> tuple[int, ...]:
+    """A systematic sample, in which a heavy set can stand several times."""
+    if not len(indices):
+        return ()
+    ends = weights.cumsum()
+    marks = (np.arange(FAILING_PER_STRATUM) + 0.5) / FAILING_PER_STRATUM * ends[-1]
+    return tuple(indices[np.searchsorted(ends, marks)].tolist())

@@ -1,0 +1,148 @@
+"""The shots of each stratum of one program, weighed for every point that they serve."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qecsweep_kernels.backend import Noise
+from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.counts import Counts
+from qecsweep_kernels.decoding.judge import HANDED_OVER, Judge
+from qecsweep_kernels.devices import Device
+from qecsweep_kernels.engine import open_runner
+from qecsweep_kernels.program import Program
+from qecsweep_kernels.records import DeviceArray, Records
+from qecsweep_kernels.strata.faults import counted_faults
+from qecsweep_kernels.strata.weights import Measured, Weights
+from qecsweep_kernels.tables.batch import DISCARDS, ERRORS, LIST_ERRORS, LIST_KEPT, LIST_NONE, LISTED
+from qecsweep_kernels.tables.noise import tabulate_noise
+from qecsweep_kernels.tables.streams import philox_key
+from qecsweep_kernels.tables.thresholds import CERTAIN
+
+FAILING_PER_SHARD = 64
+_WEIGHED_AT_ONCE = {"cpu": 1 << 18, "gpu": 1 << 25}  # shots, times faults and points
+
+
+@dataclass(frozen=True, slots=True)
+class _Fates:
+    """Of one batch. The rows ascend. They are those of its errors, or of all its kept shots if asked for."""
+
+    first_shot: int
+    counts: Counts
+    rows: DeviceArray
+    failed: DeviceArray
+
+
+class StrataSampler:
+    def __init__(self, programs: Sequence[Program], seed: int, device: Device, judge: Judge | None) -> None:
+        """Shots are drawn from the first program. The others must have its structure and layout."""
+        self.program, self.judge = programs[0], judge
+        self.faults = [counted_faults(program) for program in programs]
+        self.runner = open_runner(self.program, device)
+        self._seed, self._device, self._xp = seed, device, self.runner.backend.xp
+        self._digest = circuit_digest(self.program.task.circuit)
+        ratios = np.array([faults.ratios_to(self.faults[0]) for faults in self.faults])
+        assert np.isfinite(ratios).all()
+        assert len({faults.layout for faults in self.faults}) == 1
+        self._ratios = self._xp.asarray(ratios)
+        self._heaviest = np.maximum(ratios.max(axis=1), 1)
+        self._mean_squares = np.array([faults.mean_square_ratio(self.faults[0]) for faults in self.faults])
+
+    def measure(self, stratum: int, shots: int, shot_offset: int) -> Measured:
+        weighs = stratum > 0 and len(self.faults) > 1
+        counts, sums = Counts(), np.zeros((5, len(self.faults)))
+        failing: list[int] = []
+        for fates in self._fates(stratum, shots, shot_offset, lists_kept=weighs):
+            counts += fates.counts
+            sums += self._weighed(stratum, fates) if weighs else _unweighed(fates.counts)
+            if len(failing) < FAILING_PER_SHARD and fates.counts.errors:
+                rows = fates.rows[fates.failed][: FAILING_PER_SHARD - len(failing)]
+                failing += [fates.first_shot + row for row in rows.tolist()]
+        columns = np.vstack([sums, shots / self._mean_squares**stratum, self._heaviest**stratum])
+        return Measured(
+            stratum, counts, tuple(Weights(*point) for point in columns.T.tolist()), tuple(failing)
+        )
+
+    def records(self, stratum: int, shots: int, shot_offset: int) -> Records:
+        return self.runner.records(self._noise(stratum), self._key(stratum), shot_offset, shots)
+
+    def events(self, stratum: int, first_shot: int, rows: DeviceArray) -> DeviceArray:
+        return self.runner.events(self._noise(stratum), self._key(stratum), first_shot, rows, stratum)
+
+    def _key(self, stratum: int) -> int:
+        return philox_key(self._seed, self._digest, stratum)
+
+    @cached_property
+    def _faulty_noise(self) -> Noise:
+        return self.runner.load(tabulate_noise(self.runner.plan, self.faults[0].rates, has_fault=True))
+
+    def _noise(self, stratum: int) -> Noise:
+        tables, loaded = self._faulty_noise
+        if stratum == 0:
+            never: dict[str, Any] = {"faulty": np.uint64(0), "candidate": np.uint64(0)}
+            return Noise(tables._replace(**never), loaded._replace(**never))
+        survival = np.array([CERTAIN] * stratum + [0], np.uint64)
+        return Noise(tables._replace(survival=survival), loaded._replace(survival=self._xp.asarray(survival)))
+
+    def _fates(self, stratum: int, shots: int, shot_offset: int, lists_kept: bool) -> Iterator[_Fates]:
+        if self.judge is not None:
+            most = self.judge.batch_shots
+            for done in range(0, shots, most):
+                yield self._decoded(self.judge, stratum, min(most, shots - done), shot_offset + done)
+            return
+        lists = LIST_KEPT if lists_kept else LIST_ERRORS if stratum else LIST_NONE
+        batches = self.runner.batches(self._noise(stratum), self._key(stratum), shot_offset, shots, lists)
+        for batch, tallies in batches:
+            listed = self._xp.sort(batch.listed[: tallies[LISTED]])  # so that sums have one order
+            counts = Counts(batch.shots, int(tallies[DISCARDS]), int(tallies[ERRORS]))
+            yield _Fates(batch.first_shot, counts, listed >> 1, listed & 1 == 1)
+
+    def _decoded(self, judge: Judge, stratum: int, shots: int, shot_offset: int) -> _Fates:
+        records = self.records(stratum, shots, shot_offset)
+        rows, detectors, observables = (
+            self._xp.flatnonzero(~records.discarded),
+            records.detectors,
+            records.observables,
+        )
+        if len(rows) < shots:
+            detectors, observables = detectors[rows], observables[rows]
+        verdicts, handed_over = judge.verdicts(detectors)
+        kept, failed = judge.tally.fates(observables, verdicts)
+        if not kept.all():
+            rows, failed = rows[kept], failed[kept]
+        custom = {HANDED_OVER: handed_over} if handed_over else {}
+        return _Fates(
+            shot_offset, Counts(shots, shots - len(rows), int(failed.sum()), (), custom), rows, failed
+        )
+
+    def _weighed(self, stratum: int, fates: _Fates) -> DeviceArray:
+        errors = self._ratio_sums(stratum, fates.first_shot, fates.rows[fates.failed])
+        correct = self._ratio_sums(stratum, fates.first_shot, fates.rows[~fates.failed])
+        if self._faulty_noise.tables.closing_shift:
+            # Most discards have no faults drawn. But they are most of the shots, and ratios average 1.
+            return np.vstack([errors, correct, fates.counts.shots - errors[0] - correct[0]])
+        discarded = self._xp.ones(fates.counts.shots, bool)
+        discarded[fates.rows] = False
+        discards = self._ratio_sums(stratum, fates.first_shot, self._xp.flatnonzero(discarded))
+        return np.vstack([errors, correct, discards[0]])
+
+    def _ratio_sums(self, stratum: int, first_shot: int, rows: DeviceArray) -> DeviceArray:
+        """On the host: per point, the sum of these shots' likelihood ratios, then of their squares."""
+        xp = self._xp
+        sums = xp.zeros((2, len(self.faults)))
+        most = max(1, _WEIGHED_AT_ONCE[self._device] // (stratum + len(self.faults)))
+        for start in range(0, len(rows), most):
+            events = self.events(stratum, first_shot, rows[start : start + most])
+            ratios = self._ratios.take(events[:, 0], axis=1)
+            for fault in range(1, stratum):
+                ratios *= self._ratios.take(events[:, fault], axis=1)
+            sums += xp.stack([ratios.sum(axis=1), (ratios * ratios).sum(axis=1)])
+        return np.array(sums.tolist())
+
+
+def _unweighed(counts: Counts) -> DeviceArray:
+    correct = counts.shots - counts.discards - counts.errors
+    return np.array([counts.errors, counts.errors, correct, correct, counts.discards], float)[:, None]

@@ -1,0 +1,111 @@
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qecsweep.cli.options import Folder, Where
+from qecsweep_kernels.errors import InputError
+
+if TYPE_CHECKING:
+    from qecsweep.analysis.budget import Budgets, ReplayedShot, StratumBudget
+
+MOST_PLACES = 4  # of one fault
+
+
+def command(
+    folder: Folder,
+    where: Where = None,
+    lines: Annotated[int, typer.Option(min=0, help="How many of the circuit's lines to list.")] = 10,
+    stratum: Annotated[int | None, typer.Option(help="The number of faults of the shot to replay.")] = None,
+    shot: Annotated[int | None, typer.Option(help="List the faults of the shot with this index.")] = None,
+) -> None:
+    """Give the error budget of stratified points, or the faults of one shot."""
+    from rich.console import Console
+
+    from qecsweep.analysis.budget import Budgets
+    from qecsweep.analysis.selection import records, selected
+
+    table = selected(folder, where)
+    points = records(table[table["method"] == "stratified"])
+    if not points:
+        raise InputError('No point is stratified. Run with method = "stratified" in the config.')
+    if (stratum is None) != (shot is None):
+        raise InputError("A shot is named by both --stratum and --shot.")
+    if shot is not None and len(points) > 1:
+        raise InputError(f"A shot is of one point, but there are {len(points)}. Choose one with --where.")
+    budgets = Budgets(folder, [point["point_id"] for point in points])
+    console = Console(width=10_000, highlight=False, markup=False, emoji=False)
+    for point in points:
+        console.print(_heading(point, table))
+        if stratum is None or shot is None:
+            console.print(*_budget(budgets, point["point_id"], lines), sep="\n")
+        else:
+            for replayed in budgets.shots(point["point_id"], stratum, shot):
+                console.print(*_shot(replayed), sep="\n")
+        console.print()
+
+
+def _heading(point: dict[str, Any], table: Any) -> str:
+    import pandas as pd
+
+    from qecsweep.config.point import Label
+    from qecsweep.store.columns import parameter_columns
+    from qecsweep.store.display import interval_text, printable, rate_text
+
+    parameters = {name: point[name] for name in parameter_columns(table) if pd.notna(point[name])}
+    interval = interval_text(point["error_rate_low"], point["error_rate_high"])
+    label = printable(Label(point["circuit"], parameters, point["decoder"]))
+    return f"{label}: {rate_text(point['error_rate'])} errors per kept shot, 95% interval {interval}"
+
+
+def _budget(budgets: "Budgets", point_id: str, lines: int) -> Iterator[Any]:
+    from qecsweep.store.display import text_table
+
+    strata = budgets.strata(point_id)
+    yield _fewest(strata)
+    yield text_table([_stratum_cells(stratum) for stratum in strata])
+    if sources := budgets.lines(point_id)[:lines] if lines else ():
+        yield text_table(
+            [
+                {"line": str(s.line), "share": f"{s.share:.1%}", "instruction": textwrap.shorten(s.text, 80)}
+                for s in sources
+            ]
+        )
+
+
+def _fewest(strata: list["StratumBudget"]) -> str:
+    fewest = next((stratum.faults for stratum in strata if stratum.share), None)
+    if fewest is None:
+        return "No error was seen."
+    is_proven = sum(stratum.shots is None for stratum in strata if stratum.faults < fewest) == fewest
+    return f"Fewest faults seen to cause an error: {fewest}." + " No fewer can." * (is_proven and fewest > 0)
+
+
+def _stratum_cells(stratum: "StratumBudget") -> dict[str, str]:
+    return {
+        "faults": str(stratum.faults),
+        "chance": f"{stratum.chance:.3g}",
+        "shots": "enumerated" if stratum.shots is None else f"{stratum.shots:,}",
+        "errors": "" if stratum.shots is None else f"{stratum.errors:,}",
+        "share": f"{stratum.share:.1%}",
+        "a failing shot": "" if stratum.example is None else str(stratum.example),
+    }
+
+
+def _shot(shot: "ReplayedShot") -> Iterator[str]:
+    from qecsweep.store.display import printable
+
+    if shot.faults is None:
+        yield f"Seed {shot.seed}: post-selection discards this shot, so its faults were not all drawn."
+        return
+    if shot.outputs is None:
+        yield "An enumerated set of faults that can cause an error."
+    else:
+        flipped = [f"D{index}" for index in shot.outputs.detectors[0].nonzero()[0]]
+        flipped += [f"L{index}" for index in shot.outputs.observables[0].nonzero()[0]]
+        yield f"Seed {shot.seed}: the shot flips {' '.join(flipped) or 'nothing'}, before any decoding."
+    for number, places in enumerate(shot.faults, start=1):
+        yield f"Fault {number}" + f", at any of {len(places)} places with the same effect" * (len(places) > 1)
+        for place in places[:MOST_PLACES]:
+            yield printable(f"  line {place.line}: {place.text} ({place.share:.0%})")

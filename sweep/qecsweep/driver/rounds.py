@@ -1,0 +1,79 @@
+"""How many shots each stratum of a bundle is to have, round by round.
+
+Invariant: a round depends only on the pilot shots of the rounds before it. Workers, shard sizes, faults and
+resumes therefore change no count of a point that `max_shots` ends.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from qecsweep.statistics.allocation import next_round
+from qecsweep.statistics.strata import Role, Strata
+from qecsweep.store.ledger import FIRST_PILOT_SHOT, Ledger, Stream
+
+_SHOTS_PER_PILOT = 5
+
+
+class Lane(NamedTuple):
+    stratum: int
+    role: Role
+
+    @property
+    def first_shot(self) -> int:
+        return FIRST_PILOT_SHOT if self.role == "pilot" else 0
+
+
+class Rounds:
+    def __init__(self, mean_faults: Mapping[str, float], seed: str, ledger: Ledger) -> None:
+        self.quotas: Counter[Lane] = Counter()
+        self._mean_faults, self._seed, self._ledger = mean_faults, seed, ledger
+
+    def stream(self, lane: Lane, point_id: str | None = None) -> Stream:
+        """All points of a bundle hold the same ranges."""
+        return Stream(point_id or next(iter(self._mean_faults)), self._seed, *lane)
+
+    @property
+    def is_round_done(self) -> bool:
+        return not any(map(self.missing, self.quotas))
+
+    def missing(self, lane: Lane) -> int:
+        quota = self.quotas[lane]
+        return quota - self._ledger.ranges[self.stream(lane)].count_below(lane.first_shot + quota)
+
+    def begin_round(self, max_shots: int | None) -> None:
+        by_stratum: Counter[int] = Counter()
+        for lane, quota in self.quotas.items():
+            by_stratum[lane.stratum] += quota
+        added: Counter[Lane] = Counter()
+        for stratum, shots in next_round([*map(self._pilots, self._mean_faults)], by_stratum).items():
+            added[Lane(stratum, "pilot")] = shots // _SHOTS_PER_PILOT
+            added[Lane(stratum, "estimate")] = shots - shots // _SHOTS_PER_PILOT
+        if max_shots is not None:
+            added = _cut_to(added, max_shots - self._shots_of_other_seeds() - self.quotas.total())
+        self.quotas += added
+
+    def _pilots(self, point_id: str) -> Strata:
+        """As they stood when the last round ended. After a resume, the ledger holds later ones too."""
+        strata = Strata(self._mean_faults[point_id])
+        strata.samples["exact"] = self._ledger.strata[point_id].samples["exact"]
+        for lane, quota in self.quotas.items():
+            for shot_offset, sample in sorted(
+                self._ledger.pilots.get(self.stream(lane, point_id), {}).items()
+            ):
+                if shot_offset < lane.first_shot + quota:
+                    strata.add("pilot", lane.stratum, sample)
+        return strata
+
+    def _shots_of_other_seeds(self) -> int:
+        by_seed = (self._ledger.stratified_shots[point_id] for point_id in self._mean_faults)
+        return min(shots.total() - shots[self._seed] for shots in by_seed)
+
+
+def _cut_to(shots: Counter[Lane], most: int) -> Counter[Lane]:
+    total = shots.total()
+    if total <= most:
+        return shots
+    cut = Counter({lane: count * max(0, most) // total for lane, count in shots.items()})
+    cut[max(shots, key=shots.__getitem__)] += max(0, most) - cut.total()
+    return cut
