@@ -10,11 +10,12 @@ import secrets
 import signal
 import site
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 import psutil
 import ray
@@ -22,6 +23,7 @@ from ray._private import ray_constants, services
 from ray._private.authentication_test_utils import reset_auth_token_state
 from ray._private.node import Node
 from ray._private.utils import get_num_cpus
+from ray.experimental import internal_kv
 
 _MAX_TEMP_PATH = 20  # Ray's socket paths, which lie below, may have 107 bytes
 _OBJECT_STORE_BYTES = 2**27
@@ -82,19 +84,38 @@ def private_settings() -> Iterator[Path]:
 
 def _start(home: Path, cpus: int, gpus: int) -> str | None:
     real_home = str(Path.home())  # workers keep their kernel caches there
+    # Ray would wait seconds for the dashboard's address before it starts anything else.
+    unawaited = patch.object(internal_kv, "_internal_kv_get", lambda *_, **__: b"starting")
     with (
         patch.dict(os.environ, HOME=str(home), PYTHONUSERBASE=site.getuserbase()),
+        patch.object(services, "start_api_server", unawaited(services.start_api_server)),
         patch.object(services, "start_gcs_server", _sigterm_blocked()(services.start_gcs_server)),
+        # Nothing scales here, and no log is forwarded. Each of the two would cost half a second to start.
+        patch.multiple(Node, start_monitor=DEFAULT, start_log_monitor=DEFAULT),
     ):
-        context = init_ray(
+        init_ray(
             "local",
             num_cpus=cpus,
             num_gpus=gpus,
             object_store_memory=_OBJECT_STORE_BYTES + gpus * _OBJECT_STORE_BYTES_PER_GPU,
             runtime_env={"env_vars": {"HOME": real_home}},
             _temp_dir=str(home),
+            # A process for each core, none of which our actors could use, as they lack that HOME.
+            _system_config={"enable_worker_prestart": False, "prestart_worker_first_driver": False},
         )
-    return str(context.dashboard_url) if context.dashboard_url else None
+    return _dashboard_address()
+
+
+def _dashboard_address() -> str | None:
+    """None if the dashboard fails to start, which is no reason to end a run."""
+    node: Any = ray._private.worker._global_node
+    deadline = time.monotonic() + ray_constants.RAY_DASHBOARD_STARTUP_TIMEOUT_S
+    while node.all_processes.get("dashboard") and not node.dead_processes() and time.monotonic() < deadline:
+        key, namespace = ray_constants.DASHBOARD_ADDRESS, ray_constants.KV_NAMESPACE_DASHBOARD
+        if address := internal_kv._internal_kv_get(key, namespace=namespace):
+            return str(address.decode())
+        time.sleep(0.05)
+    return None
 
 
 @contextmanager

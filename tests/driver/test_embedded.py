@@ -7,8 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import urllib.error
-import urllib.request
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +16,7 @@ import psutil
 import pytest
 
 import qecsweep
-from harness.cluster import wait_until
+from harness.cluster import http_get, wait_until
 from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
 from qecsweep.store.errors import StoreError
 
@@ -76,14 +74,6 @@ def processes(tmp_path):
             process.kill()
 
 
-def http_status(url, token=None):
-    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"} if token else {})
-    try:
-        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).status
-    except urllib.error.HTTPError as error:
-        return error.code
-
-
 def test_sigterm_stores_what_is_finished_and_leaves_no_process(processes):
     driver = processes.start_sweep(ENDLESS)
     shots = processes.wait_for_shots(driver)
@@ -114,9 +104,10 @@ def test_ray_stays_on_loopback_asks_for_its_token_and_ends_on_ctrl_c(processes):
     processes.wait_for_shots(tracer)
     log = processes.log.read_text()
     dashboard, token_file = re.search(r"Dashboard: (\S+) \(log in with the token in (.+)\)", log).groups()
+    token = Path(token_file).read_text()
     for url in (f"{dashboard}/api/v0/actors", re.search(r"Metrics: (\S+)", log)[1]):
-        assert http_status(url) == 401
-        assert http_status(url, Path(token_file).read_text()) == 200
+        assert (http_get(url)[0], http_get(url, token)[0]) == (401, 200)
+    wait_until(lambda: "t p=0.1" in http_get(f"{dashboard}/api/v0/tasks", token)[1])
     assert Path(token_file).stat().st_mode & 0o777 == 0o600
 
     os.killpg(tracer.pid, signal.SIGINT)

@@ -6,8 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
-import urllib.request
 from pathlib import Path
 
 import pandas as pd
@@ -20,7 +18,7 @@ from scipy.stats import binomtest
 
 import qecsweep
 from harness.background import running
-from harness.cluster import loopback_cluster, wait_until
+from harness.cluster import http_get, loopback_cluster, wait_until
 from harness.sweeps import CIRCUIT, RANDOM_ON_PURPOSE, assert_undisturbed, write_config
 from qecsweep.driver import loop
 from qecsweep_actors import metrics
@@ -113,8 +111,7 @@ def test_a_users_decoder_reaches_the_workers_and_its_error_comes_back(tmp_path):
 
 def scrape():
     token = Path(os.environ["RAY_AUTH_TOKEN_PATH"]).read_text()
-    request = urllib.request.Request(metrics.metrics_address(), headers={"Authorization": f"Bearer {token}"})
-    text = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).read().decode()
+    _, text = http_get(metrics.metrics_address(), token)
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
     return [sample for sample in samples if sample.labels.get("sweep") == 'a "b"']
 
@@ -162,11 +159,10 @@ def test_a_run_shows_in_the_dashboard_in_prometheus_and_to_the_autoscaler(
 def test_the_job_submit_example_runs(cluster, tmp_path):
     (tmp_path / "study").mkdir()
     config, out = write_config(tmp_path / "study", 10_000), tmp_path / "my results"
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
     submitted = subprocess.run(
         [CLUSTER_CONFIGS / "submit.sh", config, out, "--workers", "1"],
-        env={**os.environ, "PATH": path, "RAY_API_SERVER_ADDRESS": f"http://{cluster.webui_url}"},
+        env={**os.environ, "RAY_API_SERVER_ADDRESS": f"http://{cluster.webui_url}"},
         capture_output=True,
         text=True,
         timeout=180,

@@ -1,7 +1,10 @@
 """A real multi-node Ray cluster on loopback, whose GPUs are make-believe and whose actors fail on order."""
 
 import os
+import sys
 import time
+import urllib.error
+import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
@@ -18,6 +21,7 @@ from qecsweep_actors.sampling_actor import SamplingActor
 def loopback_cluster(**head):
     environment = {
         "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # a cluster would report that its reports are off
     }
     with (
@@ -39,6 +43,17 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return found
+
+
+def http_get(url, token=None):
+    """The status and the text."""
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"} if token else {})
+    try:
+        response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.status, response.read().decode()
 
 
 class Orders:
