@@ -16,6 +16,7 @@ from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.counts import Counts
 from qecsweep_kernels.decoding.counter import open_counter
 from qecsweep_kernels.decoding.spec import decoder_spec
+from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.records import Shots, joined, unpacked
 from qecsweep_kernels.task import Precision
 
@@ -32,11 +33,11 @@ class Sampler:
         self,
         circuit: str | stim.Circuit,
         *,
-        postselect: str | Sequence[int] = "none",
+        postselect: str | int | Sequence[int] = "none",
         decoder: Any = "none",
         decoder_model: str | stim.Circuit | stim.DetectorErrorModel | None = None,
         gaps: bool = False,
-        observables: Sequence[int] | None = None,
+        observables: int | Sequence[int] | None = None,
         reference: str | Sequence[int] = "noiseless",
         precision: Precision = "double",
         measurements: bool = False,
@@ -44,6 +45,8 @@ class Sampler:
         device: str = "auto",
     ) -> None:
         spec = decoder_spec(decoder, _model(decoder_model), gaps)
+        if spec.model is not None and not spec.decodes:
+            raise InputError('decoder_model: No decoder reads it. Add decoder="pymatching", or another.')
         self._seed = checked_seed(seed)
         self._engine = engine_for(
             circuit_text(circuit),

@@ -85,16 +85,35 @@ def simulate(circuit, num_qubits):
             exp_vals.append(sum(np.trace(pauli @ rho).real for rho in branches.values()))
             continue
         following = defaultdict(complex)
-        is_feedback = str(targets[0]).startswith("rec")
-        terms = None if is_feedback else _kraus(num_qubits, name, args, targets)
+        terms = None if _is_feedback(targets) else _kraus(num_qubits, name, args, targets)
         for records, rho in branches.items():
-            if is_feedback:
-                fires = records[int(targets[0][4:-1])] == "1"
-                terms = [("", 1, operator(num_qubits, {targets[1]: name[1] if fires else "I"}))]
-            for bit, weight, matrix in terms:
+            for bit, weight, matrix in terms or _feedback(num_qubits, name, targets, records):
                 following[records + bit] += weight * matrix @ rho @ matrix.conj().T
         branches = following
     return {records: np.trace(rho).real for records, rho in branches.items()}, exp_vals
+
+
+def likeliest_records(circuit, num_qubits):
+    """Of a circuit with no noise: each measurement and reset takes its likelier outcome, or +1 in a tie."""
+    state, records = np.eye(2**num_qubits, dtype=complex)[0], ""
+    for name, args, targets in (step for step in circuit if step[0] != "EXP_VAL"):
+        if _is_feedback(targets):
+            terms = _feedback(num_qubits, name, targets, records)
+        else:
+            terms = _kraus(num_qubits, name, args, targets)
+        outcomes = [(bit, matrix @ state) for bit, weight, matrix in terms if weight]
+        bit, state = next(outcome for outcome in outcomes if np.linalg.norm(outcome[1]) ** 2 > 0.5 - 1e-9)
+        state, records = state / np.linalg.norm(state), records + bit
+    return records
+
+
+def _is_feedback(targets):
+    return str(targets[0]).startswith("rec")
+
+
+def _feedback(num_qubits, name, targets, records):
+    fires = records[int(targets[0][4:-1])] == "1"
+    return [("", 1, operator(num_qubits, {targets[1]: name[1] if fires else "I"}))]
 
 
 def _product(num_qubits, text):

@@ -33,12 +33,13 @@ def checked_indices(values: Iterable[int], count: int, noun: str) -> list[int]:
         indices = [operator.index(value) for value in listed]
     except TypeError:
         raise InputError(f"Give a list of {noun} indices, which are whole numbers.") from None
-    if any(isinstance(value, bool) for value in listed):
-        raise InputError(f"Give a list of {noun} indices, not a mask of true and false.")
+    repeats_bits = len(indices) == count > len(set(indices)) and set(indices) <= {0, 1}
+    if repeats_bits or any(isinstance(value, bool) for value in listed):
+        raise InputError(f"Give a list of {noun} indices, not a mask with an entry for each {noun}.")
     for index in indices:
         if not 0 <= index < count:
             raise InputError(f"There is no {noun} {index}: the circuit has {count}, numbered from 0.")
-    return indices
+    return sorted(set(indices))
 
 
 def _matching(condition: Expression, circuit: Circuit, parameters: Mapping[str, object]) -> list[int]:

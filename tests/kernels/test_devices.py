@@ -1,0 +1,72 @@
+"""Choosing a device, on machines that are made up of a stand-in for the driver and one for CuPy."""
+
+import sys
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+
+from qecsweep_kernels import devices
+from qecsweep_kernels.errors import DeviceError, InputError
+
+
+def cupy_with(cards):
+    return SimpleNamespace(cuda=SimpleNamespace(nvrtc=Mock(), runtime=SimpleNamespace(getDeviceCount=cards)))
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def build(has_card=True, has_driver=True, status=0, version=13_000, cupy=None):
+        driver = SimpleNamespace(
+            cuInit=lambda _: status, cuDriverGetVersion=lambda found: setattr(found._obj, "value", version)
+        )
+        load = Mock(return_value=driver, side_effect=None if has_driver else OSError)
+        monkeypatch.setattr(devices.ctypes, "CDLL", load)
+        monkeypatch.setattr(devices, "Path", lambda _: SimpleNamespace(exists=lambda: has_card))
+        monkeypatch.setattr(devices, "find_spec", lambda _: cupy)
+        monkeypatch.setitem(sys.modules, "cupy", cupy)
+        monkeypatch.setattr(devices, "_probe", devices._probe.__wrapped__)
+
+    return build
+
+
+def test_a_usable_gpu_is_taken_unless_the_cpu_is_asked_for(machine):
+    machine(cupy=cupy_with(lambda: 3))
+
+    assert [devices.resolve_device(wanted) for wanted in ("auto", "gpu", "cpu")] == ["gpu", "gpu", "cpu"]
+    assert devices.visible_gpus() == 3
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("facts", [{"has_card": False, "has_driver": False}, {"status": 100}])
+def test_without_a_gpu_auto_is_the_cpu_in_silence_and_gpu_is_refused(machine, facts):
+    machine(**facts)
+
+    assert devices.resolve_device("auto") == "cpu"
+    with pytest.raises(DeviceError, match="No CUDA GPU is visible"):
+        devices.resolve_device("gpu")
+
+
+@pytest.mark.parametrize(
+    ("facts", "fix"),
+    [
+        ({"has_driver": False}, "Install the NVIDIA driver"),
+        ({"status": 803}, r"CUDA error 803\). See what nvidia-smi says"),
+        ({"version": 11_080}, "Upgrade the driver"),
+        ({"version": 12_040}, r"CuPy is not installed.*\[cuda12\]"),
+        ({"version": 14_000}, r"CuPy is not installed.*\[cuda13\]"),
+        ({"cupy": cupy_with(Mock(side_effect=RuntimeError("too old")))}, r"\(too old\).*\[cuda13\]"),
+    ],
+)
+def test_a_gpu_that_cannot_be_used_is_reported_with_its_fix(machine, facts, fix):
+    machine(**facts)
+
+    with pytest.warns(RuntimeWarning, match=fix):
+        assert devices.resolve_device("auto") == "cpu"
+    with pytest.raises(DeviceError, match=fix):
+        devices.resolve_device("gpu")
+
+
+def test_an_unknown_device_is_bad_input():
+    with pytest.raises(InputError, match="'cuda', but must be 'auto', 'gpu' or 'cpu'"):
+        devices.resolve_device("cuda")
