@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import qecsweep
-from qecsweep.cli import main
 from qecsweep.config.examples import example_names
 from qecsweep.config.stop import StopRule
 from qecsweep.config.survey import Estimate, estimate
@@ -14,21 +13,6 @@ from qecsweep.config.sweep import load_sweep
 from qecsweep_kernels.counts import Counts
 
 EXAMPLE = str(Path(__file__).parents[2] / "results" / "example")
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    """Run a command in this process, in an empty folder, and give its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("warnings.formatwarning", None)  # main() sets its own
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["qecsweep", *arguments])
-        with pytest.raises(SystemExit) as caught:
-            main()
-        return caught.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_help_and_the_package_import_nothing_heavy():

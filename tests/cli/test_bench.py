@@ -1,0 +1,36 @@
+import re
+from pathlib import Path
+
+import pytest
+
+QUICK = ("--seconds", "0.05", "--no-peers", "--device", "cpu")
+
+
+def test_the_built_in_circuits_get_a_rate_each(cli):
+    status, out, _ = cli("bench", *QUICK)
+
+    assert status == 0
+    assert len(re.findall(r"width \d+, .*\n  qecsweep, one core +[\d.e+]+ shots/s", out)) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "discarded"),
+    [((), "1.00000"), (("--records",), "1.00000"), (("--postselect", "none"), "0.00000")],
+)
+def test_a_file_is_sampled_as_the_options_say(cli, options, discarded):
+    Path("a.stim").write_text("X_ERROR(1) 0\nM 0\nDETECTOR rec[-1]")
+
+    status, out, _ = cli("bench", "a.stim", *QUICK, *options)
+
+    assert status == 0
+    assert out.startswith("a.stim: width 0")
+    assert out.endswith(f"{discarded} discarded\n")
+
+
+def test_a_bad_circuit_is_named_with_its_line(cli):
+    Path("a.stim").write_text("H 0\nCX 0")
+
+    status, _, err = cli("bench", "a.stim", *QUICK)
+
+    assert status == 2
+    assert err.startswith("error: a.stim: line 2: ")
