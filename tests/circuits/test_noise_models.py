@@ -107,6 +107,11 @@ def test_what_a_model_has_no_rule_for_is_refused_by_line(clean):
         noisy(clean, "uniform", p=0.01)
 
 
+def test_idle_noise_counts_toward_the_size_limit():
+    with pytest.raises(CircuitError, match=r"line 3: .* 20,000,000 instructions"):
+        noisy("R 0 1 2 3 4 5 6 7 8 9; REPEAT 5000000 {; TICK; }", "uniform", p=0.01)
+
+
 def test_a_strength_out_of_range_is_refused():
     with pytest.raises(InputError, match=r"p: .*0 to 0\.2, not 0\.3"):
         noisy("M 0", "si1000", p=0.3)

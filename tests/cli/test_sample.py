@@ -51,7 +51,7 @@ def test_stim_reads_the_samplers_shots_from_a_bit_file(sample, form):
 
 
 def test_parquet_has_a_row_per_attempt_with_nulls_where_it_was_discarded(sample):
-    status, _, err = sample("a.parquet", "--postselect", "index < 2", "--measurements", "--shot-offset", "70")
+    status, _, err = sample("a.parquet", "--postselect", "0,1", "--measurements", "--shot-offset", "70")
 
     table, shots = pd.read_parquet("a.parquet"), expected(70, postselect=[0, 1])
     kept = table[~table.discarded]

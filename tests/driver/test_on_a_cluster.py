@@ -109,6 +109,23 @@ def test_a_users_decoder_reaches_the_workers_and_its_error_comes_back(tmp_path):
     assert 100 <= table.errors[1] < 130
 
 
+def test_listed_decoders_see_the_same_shots_and_each_resumes(tmp_path):
+    config = {
+        "generator": "repetition_code:memory",
+        "postselect": [0],
+        "grid": {"d": 3, "p": 0.05},
+        "seed": 1,
+    }
+    qecsweep.run({**config, "decoder": "pymatching", "stop": {"max_shots": 700}}, tmp_path, workers=1)
+
+    decoders = ["none", "vacuous", "pymatching"]
+    table = qecsweep.run({**config, "decoder": decoders, "stop": {"max_shots": 2000}}, tmp_path, workers=1)
+
+    assert list(zip(table.decoder, table.shots, strict=True)) == [(name, 2000) for name in decoders]
+    assert table.discards.nunique() == 1
+    assert table.errors[0] == table.errors[1] > table.errors[2]
+
+
 def scrape():
     token = Path(os.environ["RAY_AUTH_TOKEN_PATH"]).read_text()
     _, text = http_get(metrics.metrics_address(), token)

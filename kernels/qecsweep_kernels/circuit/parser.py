@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from qecsweep_kernels.circuit.arguments import check_arguments, parse_arguments
 from qecsweep_kernels.circuit.census import records_appended, rotates
 from qecsweep_kernels.circuit.gates import ALIASES, BEYOND_TWO_LEVELS, FEEDBACK, GATES, Gate, Takes
-from qecsweep_kernels.circuit.limits import MAX_CHARACTERS, MAX_NESTING, MAX_UNROLLED_SIZE
+from qecsweep_kernels.circuit.limits import MAX_CHARACTERS, MAX_NESTING
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, written
+from qecsweep_kernels.circuit.size import check_size
 from qecsweep_kernels.circuit.tags import resolve_tag
 from qecsweep_kernels.circuit.targets import parse_targets
 from qecsweep_kernels.errors import CircuitError
@@ -33,6 +34,7 @@ def parse_circuit(text: str) -> Circuit:
         except CircuitError as error:
             raise CircuitError(error.reason, error.line or line) from None
     circuit = reader.finish()
+    check_size(circuit)
     _check_pauli_observables(circuit)
     return circuit
 
@@ -41,16 +43,14 @@ def parse_circuit(text: str) -> Circuit:
 class _Block:
     line: int
     count: int
-    passes: int  # of one of its instructions, over all enclosing loops
     records_before: int
     items: list[Instruction | Repeat] = field(default_factory=list)
 
 
 class _Reader:
     def __init__(self) -> None:
-        self._blocks = [_Block(line=0, count=1, passes=1, records_before=0)]
+        self._blocks = [_Block(line=0, count=1, records_before=0)]
         self._records = 0  # so far, on the first pass of each open loop
-        self._unrolled_size = 0
 
     def read_statement(self, text: str, line: int) -> str:
         """Consume a brace or an instruction, and return what is left of the line."""
@@ -88,9 +88,7 @@ class _Reader:
             )
         if len(self._blocks) > MAX_NESTING:
             raise CircuitError(f"loops may nest {MAX_NESTING} deep. Write the inner ones out.")
-        count = int(opening[1])
-        self._blocks.append(_Block(line, count, count * self._blocks[-1].passes, self._records))
-        self._grow(1)
+        self._blocks.append(_Block(line, int(opening[1]), self._records))
         return rest[opening.end() :]
 
     def _close_loop(self) -> None:
@@ -108,27 +106,15 @@ class _Reader:
             raise CircuitError(
                 "ELSE_CORRELATED_ERROR must directly follow E or another ELSE_CORRELATED_ERROR."
             )
-        size = len(instruction.targets)
         if GATES[instruction.name].takes is not Takes.QUBITS or instruction.name in FEEDBACK:
             for target in instruction.targets:
-                if isinstance(target, Product):
-                    size += len(target.factors)
-                elif isinstance(target, Record) and target.lookback > self._records:
+                if isinstance(target, Record) and target.lookback > self._records:
                     raise CircuitError(
                         f"rec[-{target.lookback}] reaches back past the start: "
                         f"only {self._records} record(s) exist here."
                     )
-        self._grow(1 + size)
         self._records += records_appended(instruction)
         items.append(instruction)
-
-    def _grow(self, size: int) -> None:
-        self._unrolled_size += size * self._blocks[-1].passes
-        if self._unrolled_size > MAX_UNROLLED_SIZE:
-            raise CircuitError(
-                f"with its loops written out, the circuit passes the limit of {MAX_UNROLLED_SIZE:,} "
-                "instructions and targets here. Use fewer rounds."
-            )
 
 
 def _gate(name: str) -> Gate:

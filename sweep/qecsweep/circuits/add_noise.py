@@ -11,6 +11,7 @@ from qecsweep.circuits.noise_models import Channel, Rules
 from qecsweep_kernels.circuit.census import census
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Kind
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, Target, written
+from qecsweep_kernels.circuit.size import check_size
 from qecsweep_kernels.errors import CircuitError
 
 NOISELESS_TAG = "noiseless"
@@ -46,6 +47,7 @@ def add_noise(circuit: Circuit, rules: Rules) -> Circuit:
     adder = _NoiseAdder(rules, census(circuit).qubits)
     marked = _mark_mpp_block(_mark_mpp_block(circuit)[::-1])[::-1]
     noisy, layer = adder.block(marked, _Layer())
+    check_size(noisy)
     return (*noisy, *adder.idle(layer, line=0)) if layer.busy else noisy
 
 

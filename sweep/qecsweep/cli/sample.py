@@ -1,5 +1,6 @@
 """`qecsweep sample`."""
 
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -9,6 +10,8 @@ import typer
 
 from qecsweep_kernels.errors import InputError
 
+_INDICES = re.compile(r"\d{1,18}(, *\d{1,18})*")
+
 
 def command(
     circuit: Annotated[Path, typer.Argument(help="A circuit file.")],
@@ -17,7 +20,9 @@ def command(
     form: Annotated[
         Literal["parquet", "01", "b8"] | None, typer.Option("--format", help="Default: the ending of --out.")
     ] = None,
-    postselect: Annotated[str, typer.Option(help="none, all, or a condition on index and coords.")] = "none",
+    postselect: Annotated[
+        str, typer.Option(help="none, all, indices such as 0,3, or a condition on index and coords.")
+    ] = "none",
     survivors: Annotated[bool, typer.Option("--survivors", help="Write only the kept shots.")] = False,
     measurements: Annotated[
         bool, typer.Option("--measurements", help="Write measurements; in 01 and b8, instead of parities.")
@@ -51,7 +56,7 @@ def command(
             text,
             seed=key,
             device=device,
-            postselect=postselect,
+            postselect=[*map(int, postselect.split(","))] if _INDICES.fullmatch(postselect) else postselect,
             reference=reference,
             precision=precision,
             measurements=measurements,

@@ -18,6 +18,7 @@ from qecsweep.config.messages import located, suggestion
 from qecsweep.config.point import Parameters, Value
 from qecsweep.config.schema import Config
 from qecsweep.config.template import Template
+from qecsweep_kernels.circuit.limits import MAX_CHARACTERS
 from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.errors import InputError
 
@@ -39,7 +40,7 @@ class CircuitFile:
         self.parameters = parameters_in_name(path.stem)
         self.accepted: tuple[str, ...] = ()
         # Read once, so that an edit during a run cannot change a point.
-        self._packed = _packed(read_text(path))
+        self._packed = _packed(read_text(path, MAX_CHARACTERS))
 
     def template(self, parameters: Parameters) -> Template:
         return _unpacked(self._packed)
