@@ -72,7 +72,7 @@ def test_a_drawn_seed_is_kept_with_the_folder(tmp_path):
     seeds = []
     for name in ("a", "a", "b"):
         with taking(repetition_codes(0.1), tmp_path / name) as intake:
-            seeds.append(intake.stream("point").seed)
+            seeds.append(Job.unpacked(intake.job(next(iter(intake.names)))).seed)
 
     assert seeds[0] == seeds[1] != seeds[2]
 

@@ -58,7 +58,7 @@ def test_an_actor_fails(order, reason, node, orders, sweep, said, monkeypatch):
 
 
 def test_a_stratified_sweep_outlives_its_actors(node, orders, tmp_path, said):
-    config, out = write_config(tmp_path, 300_000, extra='method = "stratified"'), tmp_path / "out"
+    config, out = write_config(tmp_path, 4000, extra='method = "stratified"'), tmp_path / "out"
     with running(orders, config, out):
         wait_until(lambda: (out / "summary.parquet").exists() and qecsweep.load(out).shots.any())
         orders.give("die")
