@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 
 import pytest
@@ -20,8 +21,9 @@ def half_done(stop):
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_rates_intervals_and_time_left(terminal, monkeypatch, capsys):
-    for name, value in {"TTY_COMPATIBLE": int(terminal), "TERM": "xterm", "COLUMNS": 150}.items():
+    for name, value in {"FORCE_COLOR": 1, "TERM": "xterm", "COLUMNS": 150}.items():
         monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     method = half_done(StopRule(max_shots=2000))
 
     with closing(Progress(method, {"a": "[bold]p=0.1"})) as progress:

@@ -29,7 +29,8 @@ class Progress:
 
     def show(self, status: Status) -> None:
         now = time.monotonic()
-        if self._console.is_interactive:
+        # A notebook passes for a terminal, for the sake of colours, but cannot redraw.
+        if self._console.is_interactive and self._console.file.isatty():
             self._draw(status)
         elif now >= self._next_log and status.shots_per_second:
             self._next_log = now + min(max(5, (now - self._started) / 10), 300)
