@@ -170,6 +170,7 @@ class Runner:
             lists,
             room_to_list,
             int(skips_clean),
+            int(self._clean is not None and self._clean[KEPT] and not noise.tables.num_deciding_groups),
         )
 
 

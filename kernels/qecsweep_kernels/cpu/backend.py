@@ -8,11 +8,13 @@ import psutil
 from numpy.typing import NDArray
 
 from qecsweep_kernels.backend import Noise
-from qecsweep_kernels.cpu.branches import run_rotations
+from qecsweep_kernels.cpu.branches import run_first_rotations
 from qecsweep_kernels.cpu.lanes import LANES
-from qecsweep_kernels.cpu.shots import run_batch, write_events
+from qecsweep_kernels.cpu.leaves import Leaves, list_leaves
+from qecsweep_kernels.cpu.shots import Scratch, run_batch, write_events
 from qecsweep_kernels.cpu.sieve import GROUPS, MASK_ROWS
-from qecsweep_kernels.cpu.state import State
+from qecsweep_kernels.cpu.state import SPARE_BLOCKS, State
+from qecsweep_kernels.cpu.wave import WAVE_SHOTS, Wave
 from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.noise import NoiseTables
 from qecsweep_kernels.tables.plan import Plan
@@ -28,9 +30,18 @@ class CpuBackend:
         self._plan = plan
         # Python handles no signal during a call.
         self.batch_tickets = max(1, 1 << 22 >> plan.structure.core.width * 2 // 3)
-        self._heads = np.zeros((2, plan.tables.heads.shape[1]), np.uint64)
-        self._masks = np.zeros(MASK_ROWS * GROUPS, np.uint64)
-        self._tickets = np.zeros(SIEVE_GROUP * GROUPS, np.int64)
+        self._tables = plan.tables._replace(heads=_padded(plan.tables.heads))
+        self._wave = Wave(
+            tickets=np.zeros(WAVE_SHOTS, np.int64),
+            heads=_padded(np.zeros((WAVE_SHOTS, plan.tables.heads.shape[1]), np.uint64)),
+            blocks=np.zeros((WAVE_SHOTS, 2), np.uint64),
+            first_blocks=np.zeros((WAVE_SHOTS, 2), np.uint64),
+            links=np.zeros(WAVE_SHOTS, np.int64),
+            left_at=np.zeros(WAVE_SHOTS, np.int64),
+            active=np.zeros(WAVE_SHOTS, np.uint64),
+            faulty=np.zeros(WAVE_SHOTS, np.uint64),
+            spare=np.zeros(2 * WAVE_SHOTS, np.uint64),
+        )
 
     @staticmethod
     def free_bytes() -> int:
@@ -40,30 +51,52 @@ class CpuBackend:
         return noise
 
     def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
-        run_batch(
-            self._plan.tables, noise.tables, tree, batch, self._state, self._heads, self._masks, self._tickets
-        )
+        run_batch(self._tables, noise.tables, tree, batch, self._wave, self._scratch)
 
     def write_events(
         self, noise: Noise, batch: Batch, rows: NDArray[np.uint32], events: NDArray[np.int32]
     ) -> None:
-        write_events(self._plan.tables, noise.tables, batch, rows, self._heads[0], events)
+        write_events(self._tables, noise.tables, batch, self._wave, rows, events)
 
     def terminal_weights(self) -> NDArray[np.float64]:
-        state = new_state(self._plan)
+        state = self._new_state()
         state[0] = 1
-        run_rotations(self._plan.tables, np.zeros_like(self._heads[0]), state, 0, 0)
-        parts = state.reshape(-1, 2)
+        run_first_rotations(self._tables, np.zeros_like(self._tables.heads[0]), state)
+        parts = state[: -SPARE_BLOCKS * LANES].reshape(-1, 2)
         weights: NDArray[np.float64] = np.einsum("ij,ij->i", parts, parts, dtype=np.float64)
         return weights
 
+    def leaves(self, heads: NDArray[np.uint64], most: int) -> Leaves | None:
+        """Every path through the core from each of these heads, or None if there are more than `most`."""
+        results = np.zeros((most, heads.shape[1] - self._tables.first_result_word), np.uint64)
+        leaves = Leaves(np.zeros(most, np.int64), np.zeros(most), results)
+        path = np.zeros(self._tables.num_levels, np.int8)
+        count = list_leaves(self._tables, _padded(heads), self._scratch.state, self._wave.heads, path, leaves)
+        return None if count < 0 else Leaves(leaves.owners[:count], leaves.chances[:count], results[:count])
+
     @cached_property
-    def _state(self) -> State:
-        return new_state(self._plan)
+    def _scratch(self) -> Scratch:
+        masks, tickets = (
+            np.zeros(MASK_ROWS * GROUPS, np.uint64),
+            np.zeros(SIEVE_GROUP * GROUPS + WAVE_SHOTS, np.int64),
+        )
+        return Scratch(
+            self._new_state(), _padded(self._wave.heads), masks, tickets, np.zeros((0, 0), np.int32)
+        )
+
+    def _new_state(self) -> State:
+        size = max(LANES, 2 << self._plan.structure.core.width) + SPARE_BLOCKS * LANES
+        return _aligned_zeros(size, self._tables.phasors.dtype)
 
 
-def new_state(plan: Plan) -> State:
-    """Aligned, so that no vector straddles two cache lines."""
-    size = max(LANES, 2 << plan.structure.core.width)
-    padded = np.zeros(size + 16, plan.tables.phasors.dtype)
-    return padded[-padded.ctypes.data % 64 // padded.itemsize :][:size]
+def _padded(heads: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    words = -(-heads.shape[1] // LANES) * LANES
+    padded = _aligned_zeros(len(heads) * words, np.uint64).reshape(-1, words)
+    padded[:, : heads.shape[1]] = heads
+    return padded
+
+
+def _aligned_zeros(size: int, dtype: Any) -> NDArray[Any]:
+    """So that no vector straddles two cache lines."""
+    larger = np.zeros(size + 16, dtype)
+    return larger[-larger.ctypes.data % 64 // larger.itemsize :][:size]

@@ -1,4 +1,4 @@
-"""Taking one shot through the core: by the branch cache where it can, by simulation where it must."""
+"""Simulating one shot's way through the core."""
 
 from typing import Any
 
@@ -6,10 +6,10 @@ import numpy as np
 from numba import int64
 from numpy import uint64
 
-from qecsweep_kernels.cpu.draws import Word, draw, is_below, philox, word
-from qecsweep_kernels.cpu.jit import compiled, inner
-from qecsweep_kernels.cpu.noise import Words, add_head, mixed
+from qecsweep_kernels.cpu.draws import Word, is_below, top_half
+from qecsweep_kernels.cpu.jit import compiled, inner, part, stage
 from qecsweep_kernels.cpu.state import State, branch_weights, clear_above, collapse, expectation, rotate
+from qecsweep_kernels.cpu.wave import Wave, Words, add_head, row_at, shot_at
 from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.plan import CHECK, EXP_VAL, SIGN, TIE, CoreTables
 from qecsweep_kernels.tables.steps import (
@@ -28,62 +28,21 @@ from qecsweep_kernels.tables.steps import (
 )
 from qecsweep_kernels.tables.streams import BORN
 from qecsweep_kernels.tables.thresholds import JUST_ABOVE_HALF, JUST_BELOW_HALF
-from qecsweep_kernels.tables.tree import MAX_PROBES, Tree
-
-DISCARDED, SURVIVED, UNEXPLORED = range(3)
+from qecsweep_kernels.tables.tree import Tree
 
 
 @inner
 def result_bit(core: CoreTables, head: Words, bit: int) -> Any:
-    return bit >= 0 and head[core.first_result_word + (bit >> 6)] >> uint64(bit & 63) & uint64(1) != 0
+    return bit >= 0 and head[uint64(core.first_result_word + (bit >> 6))] >> uint64(bit & 63) & uint64(1) != 0
 
 
 @inner
-def _output_exp_val(core: CoreTables, batch: Batch, row: int, head: Words, level: int, value: float) -> None:
+def output_exp_val(core: CoreTables, batch: Batch, row: int, head: Words, level: int, value: float) -> None:
     if batch.wants_records:
         negated = result_bit(core, head, core.levels[level, SIGN])
         batch.exp_vals[row * batch.num_exp_vals + core.levels[level, EXP_VAL]] = (
             0.0 - value if negated else value
         )
-
-
-@inner
-def _root_link(tree: Tree, head: Words, sign_words: int) -> Any:
-    """The link to the root for these signs. It takes a free slot, and is 0 if there is none."""
-    first_slot = int64(mixed(head, 0, sign_words) >> uint64(36))
-    for probe in range(MAX_PROBES):
-        slot = first_slot + probe & tree.slot_mask
-        is_free, matches = tree.links[4 * tree.capacity + slot] == 0, True
-        for index in range(sign_words):
-            if is_free:
-                tree.keys[slot * sign_words + index] = head[index]
-            matches &= tree.keys[slot * sign_words + index] == head[index]
-        if matches:
-            return 4 * tree.capacity + slot
-    return 0
-
-
-@inner
-def walk(core: CoreTables, tree: Tree, batch: Batch, row: int, head: Words) -> tuple[int, int, int]:
-    """The shot's fate, and if that is UNEXPLORED, the level and link at which it left the tree."""
-    key, shot = batch.key, uint64(batch.first_shot + row)
-    link = _root_link(tree, head, core.first_filter_word)
-    block = philox(key, shot, BORN, 0)
-    for level in range(core.num_levels):
-        node = int64(tree.links[link])
-        if node == 0:
-            return UNEXPLORED, level, link
-        if level and level & 3 == 0:
-            block = philox(key, shot, BORN, level >> 2)
-        value, link = tree.nodes[2 * node], 4 * node + 2
-        if core.levels[level, EXP_VAL] >= 0:
-            _output_exp_val(core, batch, row, head, level, uint64(value).view(np.float64))
-        elif is_below(value, word(block, level), key, shot, BORN, level):
-            add_head(core, 1 + level, head, core.first_result_word)
-            link += 1
-        if result_bit(core, head, core.levels[level, CHECK]):
-            return DISCARDED, 0, 0
-    return SURVIVED, 0, 0
 
 
 @inner
@@ -94,7 +53,7 @@ def _threshold(zero: float, one: float, lightest: float) -> Word:
     return ~threshold if one > zero else threshold
 
 
-@inner
+@part
 def _apply_rotation(core: CoreTables, step: Any, head: Words, state: State) -> None:
     cosine, sine = 1.0, 0.0
     for index in range(step[FIRST], step[END]):
@@ -106,7 +65,7 @@ def _apply_rotation(core: CoreTables, step: Any, head: Words, state: State) -> N
     rotate(state, int64(step[WIDTH]), int64(step[X]), int64(step[Z]), cosine, sine)
 
 
-@compiled
+@stage
 def run_rotations(core: CoreTables, head: Words, state: State, index: int, width: int) -> tuple[int, int]:
     """Run from step `index` up to the next that is no rotation. Returns that step, and the width."""
     while index < len(core.steps) and core.steps[index, KIND] == ROTATE:
@@ -117,12 +76,16 @@ def run_rotations(core: CoreTables, head: Words, state: State, index: int, width
     return index, width
 
 
-@inner
-def simulate(
-    core: CoreTables, tree: Tree, batch: Batch, row: int, head: Words, state: State, first_new: int, link: int
-) -> int:
-    """Run the core from its start, and add the levels from `first_new` to the tree at `link`."""
-    key, shot = batch.key, uint64(batch.first_shot + row)
+@compiled
+def run_first_rotations(core: CoreTables, head: Words, state: State) -> None:
+    run_rotations(core, head, state, 0, 0)
+
+
+@stage
+def simulate(core: CoreTables, tree: Tree, batch: Batch, wave: Wave, place: Any, state: State) -> bool:
+    """Run the core from its start, and add the shot's path to the tree from where it left it."""
+    key, shot, head = batch.key, shot_at(batch, wave, place), wave.heads[place]
+    row, first_new, link = row_at(wave, place), wave.left_at[place], wave.links[place]
     state[0], state[1] = 1, 0
     clear_above(state, 0, 0)
     index = width = 0
@@ -136,20 +99,20 @@ def simulate(
             if tie >= 0:
                 outcome = int64((JUST_BELOW_HALF if result_bit(core, head, tie) else JUST_ABOVE_HALF) < value)
             else:
-                outcome = int64(draw(key, shot, BORN, level) < value)
+                outcome = int64(is_below(value, top_half(key, shot, BORN, level), key, shot, BORN, level))
             collapse(state, width, z, x, outcome, one if outcome else zero)
             width -= 1
         else:
             expected = expectation(state, width, x, z)
-            _output_exp_val(core, batch, row, head, level, expected)
+            output_exp_val(core, batch, row, head, level, expected)
             value = np.float64(expected).view(uint64)
         if level >= first_new and link and tree.used[0] < tree.capacity:
             node = int64(tree.used[0])
             tree.used[0] += 1
             tree.nodes[2 * node], tree.links[link], link = value, node, 4 * node + 2 + outcome
         if outcome:
-            add_head(core, 1 + level, head, 0)
+            add_head(core, 1 + level, wave.heads, place)
         if result_bit(core, head, core.levels[level, CHECK]):
-            return DISCARDED
+            return False
         index += 1
-    return SURVIVED
+    return True

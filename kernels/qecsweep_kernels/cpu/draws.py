@@ -5,6 +5,7 @@ from typing import Any
 from numpy import uint32, uint64
 
 from qecsweep_kernels.cpu.jit import inner
+from qecsweep_kernels.cpu.lanes import unhoisted
 
 Word = Any  # a uint64 in compiled code
 Block = tuple[Word, Word, Word, Word]  # each holds 32 bits
@@ -26,18 +27,19 @@ def philox(key: Word, shot: Word, stream: int, block: int) -> Block:
 
 
 @inner
-def word(block: Block, number: int) -> Word:
+def top_half(key: Word, shot: Word, stream: int, number: int) -> Word:
+    block = philox(unhoisted(key), unhoisted(shot), stream, number >> 2)
     return (block[3] if number & 1 else block[2]) if number & 2 else (block[1] if number & 1 else block[0])
 
 
 @inner
 def completed(top: Word, key: Word, shot: Word, stream: int, number: int) -> Word:
-    return min(top << HALF | word(philox(key, shot, stream + 1, number >> 2), number), _HIGHEST_DRAW)
+    return min(top << HALF | top_half(key, shot, stream + 1, number), _HIGHEST_DRAW)
 
 
 @inner
 def draw(key: Word, shot: Word, stream: int, number: int) -> Word:
-    return completed(word(philox(key, shot, stream, number >> 2), number), key, shot, stream, number)
+    return completed(top_half(key, shot, stream, number), key, shot, stream, number)
 
 
 @inner

@@ -1,4 +1,4 @@
-"""Vectors of eight reals, which hold four amplitudes.
+"""Vectors of eight numbers: four amplitudes, or words of a head.
 
 LLVM does not vectorise loops that index by XOR, so the state-vector loops are written on these.
 """
@@ -100,7 +100,7 @@ def with_parity(_: Any, value: Any, bits: Any) -> Any:
 
 @primitive
 def permuted(_: Any, value: Any, mask: Any) -> Any:
-    """Lane i of the result is lane i ^ mask of `value`. LLVM makes it one instruction if it can."""
+    """Lane i of the result is lane i ^ mask of `value`. With a constant mask, it is one instruction."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         masks = _splat(builder, _as_lane_integer(builder, args[1], value.dtype))
@@ -141,11 +141,21 @@ def count_ones(_: Any, value: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
-def _define(python_operator: Any, instruction: str) -> None:
+@primitive
+def unhoisted(_: Any, value: Any) -> Any:
+    """`value`, hidden from LLVM, which would otherwise do rarely needed work ahead of every loop."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.asm(ir.FunctionType(args[0].type, [args[0].type]), "", "=r,0", args, side_effect=True)
+
+    return types.uint64(types.uint64), build
+
+
+def _define(python_operator: Any, instruction: str, flags: list[str]) -> None:
     @primitive
     def apply(_: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args, flags=["contract"])
+            return getattr(builder, instruction)(*args, flags=flags)
 
         return left(left, right), build
 
@@ -154,6 +164,7 @@ def _define(python_operator: Any, instruction: str) -> None:
     )
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+_define(operator.xor, "xor", [])
+_define(operator.add, "fadd", ["contract"])
+_define(operator.sub, "fsub", ["contract"])
+_define(operator.mul, "fmul", ["contract"])

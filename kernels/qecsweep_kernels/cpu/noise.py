@@ -1,117 +1,156 @@
-"""Drawing a shot's faults and coins into its head, and into its row of records if one is given."""
+"""Drawing the faults and coins of a wave's shots into their heads, and their rows of records if wanted."""
 
 from typing import Any
 
 import numpy as np
+from numba import int64
 from numpy import uint64
 from numpy.typing import NDArray
 
-from qecsweep_kernels.cpu.draws import Word, draw, is_below, philox, word
-from qecsweep_kernels.cpu.jit import inner
+from qecsweep_kernels.cpu.draws import Word, draw, is_below, top_half
+from qecsweep_kernels.cpu.jit import inner, part, stage
 from qecsweep_kernels.cpu.lanes import count_ones
+from qecsweep_kernels.cpu.wave import Wave, Words, add_head, copy_head, draw_blocks, row_at, shot_at, top_in
+from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.closing import MIXER
 from qecsweep_kernels.tables.noise import CASES, FIRST_CUT, FIRST_EFFECT, FIRST_GAP, SITES, NoiseTables
 from qecsweep_kernels.tables.plan import CoreTables
 from qecsweep_kernels.tables.streams import COINS, FAULTS, GAPS, MEMBERS
 
-Words = NDArray[uint64]
 Events = NDArray[np.int32]
 
 
-@inner
-def add_head(core: CoreTables, effect: int, head: Words, first_word: int) -> None:
-    for index in range(uint64(first_word), uint64(len(head))):
-        head[index] ^= core.heads[uint64(effect), index]
+@stage
+def draw_noise(
+    core: CoreTables, noise: NoiseTables, batch: Batch, wave: Wave, size: int, events: Events
+) -> Any:
+    """Lists the shots that pass the filter as active, and returns how many. `events` may have no rows."""
+    num_faulty = uint64(0)
+    for place in range(uint64(size)):
+        copy_head(core.heads, 0, wave.heads, place)
+        wave.faulty[num_faulty] = wave.active[place] = place
+        num_faulty += uint64(wave.tickets[place] & 1)
+    for place in wave.active[: size * batch.wants_records]:
+        add_tail(core, batch, row_at(wave, place), 0)
+    num_groups = noise.num_groups if batch.wants_records else noise.num_deciding_groups
+    for place in wave.active[: size * (num_groups > 0)]:
+        _add_exclusive_faults(core, noise, batch, wave, place, num_groups)
+    _add_coins(core, noise, batch, wave, wave.active[:size])
+    draw_blocks(batch, wave, wave.faulty[:num_faulty], FAULTS, 0, wave.first_blocks)
+    _add_poisson_faults(core, noise, batch, wave, wave.faulty[:num_faulty], events)
+    if noise.closing_shift:
+        _add_closing_faults(core, noise, batch, wave, wave.faulty[:num_faulty], events)
+    passing, first, last = uint64(0), uint64(core.first_filter_word), uint64(core.first_result_word - 1)
+    for place in range(uint64(size)):
+        wave.active[passing] = place
+        passing += uint64(wave.heads[place, first] | wave.heads[place, last] == 0)
+    return int64(passing)
 
 
 @inner
-def add_tail(core: CoreTables, effect: int, row: Words) -> None:
+def add_tail(core: CoreTables, batch: Batch, row: int, effect: int) -> None:
     for entry in range(core.tail_starts[effect], core.tail_starts[effect + 1]):
-        row[uint64(core.tail_words[uint64(entry)])] ^= core.tail_masks[uint64(entry)]
+        batch.rows[uint64(row * batch.row_words + core.tail_words[uint64(entry)])] ^= core.tail_masks[
+            uint64(entry)
+        ]
 
 
 @inner
-def mixed(head: Words, first: int, end: int) -> Word:
+def mixed(heads: Words, place: Any, first: int, end: int) -> Word:
     result = uint64(0)
     for index in range(uint64(first), uint64(end)):
-        result = (result ^ result >> uint64(29) ^ head[index]) * uint64(MIXER)
+        result = (result ^ result >> uint64(29) ^ heads[place, index]) * uint64(MIXER)
     return result
 
 
 @inner
-def draw_noise(
-    core: CoreTables,
-    noise: NoiseTables,
-    key: Word,
-    shot: Word,
-    is_faulty: bool,
-    head: Words,
-    row: Words,
-    events: Events | None,
-) -> bool:
-    """Whether the shot passes the filter. `row` may be empty. `events` receives the Poisson faults."""
-    for index in range(len(head)):
-        head[index] = core.heads[0, index]
-    if len(row):
-        add_tail(core, 0, row)
-    _add_exclusive_faults(core, noise, key, shot, head, row)
-    num_coins = noise.num_coins if len(row) else noise.num_deciding_coins
+def _add(core: CoreTables, batch: Batch, wave: Wave, place: Any, effect: int) -> None:
+    add_head(core, effect, wave.heads, place)
+    if batch.wants_records:
+        add_tail(core, batch, row_at(wave, place), effect)
+
+
+@part
+def _add_coins(core: CoreTables, noise: NoiseTables, batch: Batch, wave: Wave, places: Words) -> None:
+    num_coins = noise.num_coins if batch.wants_records else noise.num_deciding_coins
     for first in range(0, num_coins, 32):
-        coins = word(philox(key, shot, COINS, first >> 7), first >> 5) & uint64(
-            (1 << min(32, num_coins - first)) - 1
-        )
-        while coins:
-            _add(core, 1 + core.num_levels + first + count_ones(~coins & coins - uint64(1)), head, row)
-            coins &= coins - uint64(1)
-    if is_faulty and not _add_poisson_faults(core, noise, key, shot, head, row, events):
-        return False
-    flipped = uint64(0)
-    for index in range(uint64(core.first_filter_word), uint64(core.first_result_word)):
-        flipped |= head[index]
-    return bool(flipped == 0)
+        if first & 127 == 0:
+            draw_blocks(batch, wave, places, COINS, first >> 7, wave.blocks)
+        for place in places:
+            coins = top_in(wave.blocks, place, first >> 5) & uint64((1 << min(32, num_coins - first)) - 1)
+            while coins:
+                _add(
+                    core,
+                    batch,
+                    wave,
+                    place,
+                    1 + core.num_levels + first + count_ones(~coins & coins - uint64(1)),
+                )
+                coins &= coins - uint64(1)
 
 
 @inner
-def _add(core: CoreTables, effect: int, head: Words, row: Words) -> None:
-    add_head(core, effect, head, 0)
-    if len(row):
-        add_tail(core, effect, row)
+def _has_fault(noise: NoiseTables, batch: Batch, wave: Wave, place: Any, fault: int) -> Any:
+    top, shot = top_in(wave.first_blocks, place, 0), shot_at(batch, wave, place)
+    return is_below(noise.survival[uint64(fault - 1)], top, batch.key, shot, FAULTS, 0)
 
 
-@inner
+@part
 def _add_poisson_faults(
-    core: CoreTables,
-    noise: NoiseTables,
-    key: Word,
-    shot: Word,
-    head: Words,
-    row: Words,
-    events: Events | None,
-) -> bool:
-    """False if the closing fault leaves the filter flipped."""
-    first_block = block = philox(key, shot, FAULTS, 0)
+    core: CoreTables, noise: NoiseTables, batch: Batch, wave: Wave, places: Words, events: Events
+) -> None:
     fault = 2 if noise.closing_shift else 1
-    while is_below(noise.survival[fault - 1], first_block[0], key, shot, FAULTS, 0):
+    while len(places):
+        count = uint64(0)
+        for place in places:
+            wave.active[count] = place
+            count += uint64(_has_fault(noise, batch, wave, place, fault))
+        places, blocks = wave.active[:count], wave.blocks if fault > 3 else wave.first_blocks
         if fault & 3 == 0:
-            block = philox(key, shot, FAULTS, fault >> 2)
-        pick = _pick(noise, word(block, fault), key, shot, fault)
-        if events is not None:
-            events[fault - 1] = noise.pick_events[pick]
-        if not (noise.has_sites and _is_site_taken(noise, noise.pick_events[pick], key, shot, fault)):
-            effect = noise.picks[pick]
-            _add(core, _member(noise, effect, key, shot, fault) if len(row) else effect, head, row)
+            draw_blocks(batch, wave, places, FAULTS, fault >> 2, blocks)
+        for place in places:
+            shot = shot_at(batch, wave, place)
+            pick = _pick(noise, top_in(blocks, place, fault), batch.key, shot, fault)
+            if len(events):
+                events[place, fault - 1] = noise.pick_events[pick]
+            if not (
+                noise.has_sites and _is_site_taken(noise, noise.pick_events[pick], batch.key, shot, fault)
+            ):
+                _add(core, batch, wave, place, _member(noise, batch, noise.picks[pick], shot, fault))
         fault += 1
-    if not noise.closing_shift:
-        return True
-    bucket = mixed(head, core.first_filter_word, core.first_result_word) >> uint64(noise.closing_shift)
-    for entry in range(noise.closing_starts[bucket], noise.closing_starts[bucket + uint64(1)]):
-        if is_below(noise.closing_cuts[entry], first_block[1], key, shot, FAULTS, 1):
-            if events is not None:
-                events[0] = noise.closing_events[entry]
-            effect = noise.closing_effects[entry]
-            _add(core, _member(noise, effect, key, shot, 1) if len(row) else effect, head, row)
-            return True
-    return False
+
+
+@part
+def _add_closing_faults(
+    core: CoreTables, noise: NoiseTables, batch: Batch, wave: Wave, places: Words, events: Events
+) -> None:
+    """A shot that gets none is left with its filter flipped."""
+    count, first_word = uint64(0), uint64(core.first_filter_word)
+    lone_cut = noise.lone_cut if batch.keeps_clean and not len(events) else ~uint64(0)
+    for place in places:
+        bucket = mixed(wave.heads, place, core.first_filter_word, core.first_result_word) >> uint64(
+            noise.closing_shift
+        )
+        start, end = noise.closing_starts[bucket], noise.closing_starts[bucket + uint64(1)]
+        cut = noise.closing_cuts[uint64(max(end, 1) - 1)] * uint64(start < end)
+        cut = min(cut, lone_cut | -uint64(_has_fault(noise, batch, wave, place, 2)))
+        closes = is_below(
+            cut, top_in(wave.first_blocks, place, 1), batch.key, shot_at(batch, wave, place), FAULTS, 1
+        )
+        wave.heads[place, first_word] |= uint64(not closes)
+        wave.links[place], wave.active[count] = start, place
+        count += uint64(closes)
+    for place in wave.active[:count]:
+        entry, top, shot = (
+            uint64(wave.links[place]),
+            top_in(wave.first_blocks, place, 1),
+            shot_at(batch, wave, place),
+        )
+        while not is_below(noise.closing_cuts[entry], top, batch.key, shot, FAULTS, 1):
+            entry += uint64(1)
+        if len(events):
+            events[place, 0] = noise.closing_events[entry]
+        _add(core, batch, wave, place, _member(noise, batch, noise.closing_effects[entry], shot, 1))
 
 
 @inner
@@ -124,28 +163,28 @@ def _pick(noise: NoiseTables, top: Word, key: Word, shot: Word, fault: int) -> A
 def _is_site_taken(noise: NoiseTables, event: int, key: Word, shot: Word, fault: int) -> bool:
     """By an earlier fault of the shot. Their picks are drawn again."""
     for earlier in range(1, fault if noise.event_sites[event] else 0):
-        pick = _pick(noise, word(philox(key, shot, FAULTS, earlier >> 2), earlier), key, shot, earlier)
+        pick = _pick(noise, top_half(key, shot, FAULTS, earlier), key, shot, earlier)
         if noise.event_sites[noise.pick_events[pick]] == noise.event_sites[event]:
             return True
     return False
 
 
 @inner
-def _member(noise: NoiseTables, effect: int, key: Word, shot: Word, fault: int) -> Any:
-    if not noise.has_members:
+def _member(noise: NoiseTables, batch: Batch, effect: int, shot: Word, fault: int) -> Any:
+    if not (batch.wants_records and noise.has_members):
         return effect
-    member, value = np.int64(noise.member_starts[effect]), draw(key, shot, MEMBERS, fault)
-    while noise.member_cuts[member] <= value:
+    member, top = np.int64(noise.member_starts[effect]), top_half(batch.key, shot, MEMBERS, fault)
+    while not is_below(noise.member_cuts[member], top, batch.key, shot, MEMBERS, fault):
         member += 1
     return noise.member_effects[member]
 
 
-@inner
+@part
 def _add_exclusive_faults(
-    core: CoreTables, noise: NoiseTables, key: Word, shot: Word, head: Words, row: Words
+    core: CoreTables, noise: NoiseTables, batch: Batch, wave: Wave, place: Any, num_groups: int
 ) -> None:
-    number = 0
-    for index in range(noise.num_groups if len(row) else noise.num_deciding_groups):
+    key, shot, number = batch.key, shot_at(batch, wave, place), 0
+    for index in range(num_groups):
         group, site = noise.groups[index], 0
         while site < group[SITES]:
             site += _bisect(noise.gaps, group[FIRST_GAP], group[SITES] - site, draw(key, shot, GAPS, number))
@@ -153,7 +192,13 @@ def _add_exclusive_faults(
                 case = _bisect(
                     noise.case_cuts, group[FIRST_CUT], group[CASES], draw(key, shot, GAPS, number + 1)
                 )
-                _add(core, noise.case_effects[group[FIRST_EFFECT] + site * group[CASES] + case], head, row)
+                _add(
+                    core,
+                    batch,
+                    wave,
+                    place,
+                    noise.case_effects[group[FIRST_EFFECT] + site * group[CASES] + case],
+                )
             site += 1
             number += 2
 

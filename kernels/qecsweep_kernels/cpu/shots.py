@@ -1,14 +1,18 @@
 """The loop over a batch's shots."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from qecsweep_kernels.cpu.branches import SURVIVED, UNEXPLORED, result_bit, simulate, walk
-from qecsweep_kernels.cpu.jit import compiled, inner
-from qecsweep_kernels.cpu.noise import Events, Words, add_tail, draw_noise
+from qecsweep_kernels.cpu.branches import result_bit, simulate
+from qecsweep_kernels.cpu.jit import compiled, inner, part
+from qecsweep_kernels.cpu.noise import Events, add_tail, draw_noise
 from qecsweep_kernels.cpu.sieve import GROUPS, sieve
 from qecsweep_kernels.cpu.state import State
+from qecsweep_kernels.cpu.walk import walk
+from qecsweep_kernels.cpu.wave import WAVE_SHOTS, Wave, Words, copy_head, row_at
 from qecsweep_kernels.tables.batch import (
     DISCARDS,
     ERRORS,
@@ -25,71 +29,76 @@ from qecsweep_kernels.tables.streams import SIEVE_GROUP
 from qecsweep_kernels.tables.tree import Tree
 
 
+class Scratch(NamedTuple):
+    state: State
+    before_core: Words  # a wave's heads
+    masks: Words
+    tickets: NDArray[np.int64]  # those that wait for a full wave, then the sieve's next
+    no_events: Events
+
+
 @compiled
 def run_batch(
-    core: CoreTables,
-    noise: NoiseTables,
-    tree: Tree,
-    batch: Batch,
-    state: State,
-    heads: Words,
-    masks: Words,
-    tickets: NDArray[np.int64],
+    core: CoreTables, noise: NoiseTables, tree: Tree, batch: Batch, wave: Wave, scratch: Scratch
 ) -> None:
-    head, before_core = heads[0], heads[1]
-    row_words = batch.row_words * batch.wants_records
-    for group in range(
-        batch.first_shot // SIEVE_GROUP, -(-(batch.first_shot + batch.shots) // SIEVE_GROUP), GROUPS
-    ):
-        for index in range(sieve(noise, batch, group, masks, tickets)):
-            row, is_faulty = tickets[index] >> 1, tickets[index] & 1 != 0
-            words = batch.rows[row * row_words : (row + 1) * row_words]
-            passes = draw_noise(
-                core, noise, batch.key, uint64(batch.first_shot + row), is_faulty, head, words, None
-            )
-            if passes and _survives_core(core, tree, batch, row, state, head, before_core):
-                _keep(core, batch, row, head, words)
-            else:
-                batch.tallies[DISCARDS] += 1
-                for word in range(len(words)):
-                    words[word] = 0
+    waiting, end_group = 0, -(-(batch.first_shot + batch.shots) // SIEVE_GROUP)
+    for group in range(batch.first_shot // SIEVE_GROUP, end_group, GROUPS):
+        waiting += sieve(noise, batch, group, scratch.masks, scratch.tickets[waiting:])
+        while waiting >= (WAVE_SHOTS if group + GROUPS < end_group else 1):
+            size = min(waiting, WAVE_SHOTS)
+            waiting -= size
+            for place in range(uint64(size)):
+                wave.tickets[place], wave.left_at[place] = scratch.tickets[uint64(waiting) + place], -1
+            _run_wave(core, noise, tree, batch, wave, scratch, size)
 
 
-@compiled
-def write_events(
-    core: CoreTables, noise: NoiseTables, batch: Batch, rows: NDArray[np.uint32], head: Words, events: Events
+@part
+def _run_wave(
+    core: CoreTables, noise: NoiseTables, tree: Tree, batch: Batch, wave: Wave, scratch: Scratch, size: int
 ) -> None:
-    for index in range(len(rows)):
-        shot = uint64(batch.first_shot + rows[index])
-        draw_noise(core, noise, batch.key, shot, True, head, batch.rows[:0], events[index])
+    kept = draw_noise(core, noise, batch, wave, size, scratch.no_events)
+    may_have_left = kept and core.num_levels
+    if may_have_left:
+        for place in wave.active[:kept]:
+            copy_head(wave.heads, place, scratch.before_core, place)
+        kept = walk(core, tree, batch, wave, kept)
+    for place in wave.active[:kept]:
+        _keep(core, batch, row_at(wave, place), wave.heads[place])
+    for place in range(uint64(size if may_have_left else 0)):
+        if wave.left_at[place] >= 0 and _survives_alone(core, tree, batch, wave, scratch, place):
+            _keep(core, batch, row_at(wave, place), wave.heads[place])
+            kept += 1
+    batch.tallies[KEPT] += kept
+    batch.tallies[DISCARDS] += size - kept
+    for place in range(size * batch.wants_records):
+        row = row_at(wave, place)
+        for word in range(0 if batch.kept[row] else batch.row_words):
+            batch.rows[row * batch.row_words + word] = 0
+
+
+@part
+def _survives_alone(
+    core: CoreTables, tree: Tree, batch: Batch, wave: Wave, scratch: Scratch, place: Any
+) -> Any:
+    """It walks again first, as an earlier shot of the wave may have added its path."""
+    copy_head(scratch.before_core, place, wave.heads, place)
+    wave.active[0], wave.left_at[place] = place, -1
+    survives = walk(core, tree, batch, wave, 1) > 0
+    if wave.left_at[place] < 0:
+        return survives
+    copy_head(scratch.before_core, place, wave.heads, place)
+    return simulate(core, tree, batch, wave, place, scratch.state)
 
 
 @inner
-def _survives_core(
-    core: CoreTables, tree: Tree, batch: Batch, row: int, state: State, head: Words, before_core: Words
-) -> bool:
-    if core.num_levels == 0:
-        return True
-    for index in range(uint64(core.first_result_word), uint64(len(head))):  # a walk changes no other word
-        before_core[index] = head[index]
-    fate, level, link = walk(core, tree, batch, row, head)
-    if fate == UNEXPLORED:
-        for index in range(uint64(core.first_result_word), uint64(len(head))):
-            head[index] = before_core[index]
-        fate = simulate(core, tree, batch, row, head, state, level, link)
-    return bool(fate == SURVIVED)
-
-
-@inner
-def _keep(core: CoreTables, batch: Batch, row: int, head: Words, words: Words) -> None:
-    batch.tallies[KEPT] += 1
+def _keep(core: CoreTables, batch: Batch, row: int, head: Words) -> None:
     wrong = uint64(0)
     for index in range(len(core.scored)):
-        wrong |= head[core.first_result_word + index] & core.scored[index]
+        wrong |= head[uint64(core.first_result_word + index)] & core.scored[index]
     batch.tallies[ERRORS] += wrong != 0
     for observable in range(core.num_observables):
         batch.tallies[FIRST_OBSERVABLE + observable] += result_bit(core, head, observable)
-    if batch.lists >= (LIST_ERRORS if wrong else LIST_KEPT):
+    if batch.lists and batch.lists >= (LIST_ERRORS if wrong else LIST_KEPT):
         if batch.tallies[LISTED] < batch.room_to_list:
             batch.listed[batch.tallies[LISTED]] = 2 * row + (wrong != 0)
         batch.tallies[LISTED] += 1
@@ -97,4 +106,15 @@ def _keep(core: CoreTables, batch: Batch, row: int, head: Words, words: Words) -
         batch.kept[row] = 1
         for level in range(core.num_levels):
             if result_bit(core, head, core.num_observables + level):
-                add_tail(core, 1 + level, words)
+                add_tail(core, batch, row, 1 + level)
+
+
+@compiled
+def write_events(
+    core: CoreTables, noise: NoiseTables, batch: Batch, wave: Wave, rows: NDArray[np.uint32], events: Events
+) -> None:
+    for first in range(0, len(rows), WAVE_SHOTS):
+        size = min(WAVE_SHOTS, len(rows) - first)
+        for place in range(size):
+            wave.tickets[place] = 2 * rows[first + place] + 1
+        draw_noise(core, noise, batch, wave, size, events[first:])

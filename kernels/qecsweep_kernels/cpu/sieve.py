@@ -5,7 +5,7 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from qecsweep_kernels.cpu.draws import HALF, Word, philox
-from qecsweep_kernels.cpu.jit import inner
+from qecsweep_kernels.cpu.jit import inner, part, stage
 from qecsweep_kernels.cpu.lanes import count_ones
 from qecsweep_kernels.tables.batch import CLEAN, DISCARDS, Batch
 from qecsweep_kernels.tables.noise import NoiseTables
@@ -17,7 +17,7 @@ _FAULTY, _CANDIDATE, _FAULTY_OPEN, _CANDIDATE_OPEN, MASK_ROWS = range(0, 10, 2)
 _ALL = uint64(2**64 - 1)
 
 
-@inner
+@stage
 def sieve(
     noise: NoiseTables, batch: Batch, first_group: int, masks: NDArray[np.uint64], tickets: NDArray[np.int64]
 ) -> int:
@@ -46,7 +46,7 @@ def sieve(
     return listed
 
 
-@inner
+@part
 def _compare(noise: NoiseTables, key: Word, first_group: int, masks: NDArray[np.uint64]) -> None:
     for index in range(_FAULTY_OPEN * GROUPS):
         masks[index], masks[_FAULTY_OPEN * GROUPS + index] = 0, _ALL

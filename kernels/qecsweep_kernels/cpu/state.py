@@ -24,6 +24,8 @@ from qecsweep_kernels.cpu.lanes import (
 
 State = NDArray[np.floating]
 
+SPARE_BLOCKS = 2  # after the amplitudes
+
 
 @inner
 def _blocks(width: int) -> int:
@@ -37,46 +39,102 @@ def clear_above(state: State, width: int, new_width: int) -> None:
 
 
 @inner
+def _set_aside(state: State, even: Any, odd: Any) -> int:
+    """Returns the first of their blocks. A load is the quickest way to choose between two vectors."""
+    spare = len(state) // LANES - SPARE_BLOCKS
+    store(state, spare, even)
+    store(state, spare + 1, odd)
+    return spare
+
+
+@inner
 def rotate(state: State, width: int, x: int, z: int, cosine: float, sine: float) -> None:
     """An axis with an odd number of Y's mixes real parts with real ones, and any other with imaginary."""
     crosses = 1 - parity(x & z)
-    shuffle, block_x, block_z = 2 * (x & 3) + crosses, x >> 2, z >> 2
-    own = signed(state.dtype.type(cosine), 0)
     other = signed(state.dtype.type(sine * (2 * crosses - 1)), 2 * (z & 3) + crosses)
-    if block_x == 0:
-        for block in range(_blocks(width)):
+    spare = _set_aside(state, other, with_parity(other, 1))
+    turn = (state, _blocks(width), x >> 2, z >> 2, signed(state.dtype.type(cosine), 0), spare)
+    # A loop for each shuffle: without AVX-512, one that is not a constant goes through memory.
+    match 2 * (x & 3) + crosses:
+        case 0:
+            _rotate_blocks(turn, 0)
+        case 1:
+            _rotate_blocks(turn, 1)
+        case 2:
+            _rotate_blocks(turn, 2)
+        case 3:
+            _rotate_blocks(turn, 3)
+        case 4:
+            _rotate_blocks(turn, 4)
+        case 5:
+            _rotate_blocks(turn, 5)
+        case 6:
+            _rotate_blocks(turn, 6)
+        case _:
+            _rotate_blocks(turn, 7)
+
+
+@inner
+def _rotate_blocks(turn: Any, shuffle: int) -> None:
+    state, blocks, x, z, own, spare = turn
+    if x == 0:
+        for block in range(blocks):
             a = load(state, block)
-            store(state, block, own * a + with_parity(other, block & block_z) * permuted(a, shuffle))
+            store(state, block, own * a + load(state, spare + parity(block & z)) * permuted(a, shuffle))
         return
-    from_pivot = -(block_x & -block_x)
-    to_second = with_parity(signed(state.dtype.type(1), 0), block_x & block_z)
-    for pair in range(_blocks(width) >> 1):
+    from_pivot, differ = -(x & -x), parity(x & z)
+    for pair in range(blocks >> 1):
         first = pair + (pair & from_pivot)
-        a, b, factor = load(state, first), load(state, first ^ block_x), with_parity(other, first & block_z)
-        store(state, first, own * a + factor * permuted(b, shuffle))
-        store(state, first ^ block_x, own * b + factor * to_second * permuted(a, shuffle))
+        a, b, odd = load(state, first), load(state, first ^ x), parity(first & z)
+        new_a = own * a + load(state, spare + odd) * permuted(b, shuffle)
+        store(state, first ^ x, own * b + load(state, spare + (odd ^ differ)) * permuted(a, shuffle))
+        store(state, first, new_a)
 
 
 @inner
 def branch_weights(state: State, width: int, z: int) -> tuple[float, float]:
     """Both are summed directly: as one minus the other, an impossible branch would weigh 1e-15."""
+    block_z = z >> 2
+    pivot = block_z & -block_z or 1
+    even = odd = signed(0.0, 0)
+    for pair in range(_blocks(width) >> 1):
+        first = pair + (pair & -pivot)
+        first ^= pivot * parity(first & block_z)
+        a, b = in_double(load(state, first)), in_double(load(state, first ^ pivot))
+        even, odd = even + a * a, odd + b * b
+    if width <= 2:
+        even = in_double(load(state, 0)) * in_double(load(state, 0))
     half, signs = signed(0.5, 0), signed(0.5, 2 * (z & 3))
-    zero = one = signed(0.0, 0)
-    for block in range(_blocks(width)):
-        a, sign = in_double(load(state, block)), with_parity(signs, block & z >> 2)
-        zero, one = zero + a * a * (half + sign), one + a * a * (half - sign)
-    return _sum(zero), _sum(one)
+    odd_signs = with_parity(signs, block_z & pivot)
+    return _sum(even * (half + signs) + odd * (half + odd_signs)), _sum(
+        even * (half - signs) + odd * (half - odd_signs)
+    )
 
 
 @inner
 def collapse(state: State, width: int, z: int, partner: int, outcome: int, weight: float) -> None:
     scale = state.dtype.type(0.5 / math.sqrt(weight))
     half, signs = signed(scale, 0), with_parity(signed(scale, 2 * (z & 3)), outcome)
-    for block in range(_blocks(width - 1)):
-        a, b = load(state, block), permuted(load(state, block ^ partner >> 2), 2 * (partner & 3))
-        sign = with_parity(signs, block & z >> 2)
-        store(state, block, (half + sign) * a + (half - sign) * b)
+    spare = _set_aside(state, half + signs, half - signs)
+    fold = (state, _blocks(width - 1), partner >> 2, z >> 2, spare)
+    match partner & 3:
+        case 0:
+            _collapse_blocks(fold, 0)
+        case 1:
+            _collapse_blocks(fold, 2)
+        case 2:
+            _collapse_blocks(fold, 4)
+        case _:
+            _collapse_blocks(fold, 6)
     clear_above(state, width - 1, width - 1)
+
+
+@inner
+def _collapse_blocks(fold: Any, shuffle: int) -> None:
+    state, blocks, partner, z, spare = fold
+    for block in range(blocks):
+        a, b, odd = load(state, block), permuted(load(state, block ^ partner), shuffle), parity(block & z)
+        store(state, block, load(state, spare + odd) * a + load(state, spare + (odd ^ 1)) * b)
 
 
 @inner

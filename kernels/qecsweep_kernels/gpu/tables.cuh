@@ -33,6 +33,7 @@ struct CoreTables {
 struct NoiseTables {
     u64 faulty;
     u64 candidate;
+    u64 lone_cut;
     const u64* survival;
     const u64* cuts;
     const int* picks;
@@ -86,6 +87,7 @@ struct Batch {
     i64 lists;
     i64 room_to_list;
     i64 skips_clean;
+    i64 keeps_clean;
 };
 
 // A shot that has passed the sieve.

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qecsweep_kernels.counts import Counts
-from qecsweep_kernels.cpu.backend import new_state
-from qecsweep_kernels.cpu.leaves import list_leaves
+from qecsweep_kernels.cpu.backend import CpuBackend
 from qecsweep_kernels.decoding.spec import GAP_DECODERS, DecoderSpec
 from qecsweep_kernels.records import on_host
 from qecsweep_kernels.strata.fault_sets import FaultSets, SetFinder, concatenated_ranges
@@ -106,23 +105,17 @@ class _Enumerator:
             return None
         heads = self._finder.total(sets, tables.heads)
         _, firsts, head_of = np.unique(heads.view(f"V{8 * heads.shape[1]}")[:, 0], True, True)
-        owners, chances = np.zeros(room, np.int64), np.zeros(room)
-        results = np.zeros((room, heads.shape[1] - tables.first_result_word), np.uint64)
-        scratch = new_state(self._plan), np.zeros_like(tables.heads[0]), np.zeros(tables.num_levels, np.int8)
-        count = (
-            -1
-            if len(firsts) > room
-            else list_leaves(tables, heads[firsts], *scratch, owners, chances, results)
-        )
-        kept = np.flatnonzero(chances[:count] > 0)
-        starts = np.searchsorted(owners[kept], np.arange(len(firsts) + 1))
-        counts = np.diff(starts)[head_of]
-        if count < 0 or counts.sum() > most:
+        paths = None if len(firsts) > room else CpuBackend(self._plan).leaves(heads[firsts], room)
+        if paths is None:
             return None
-        leaves = kept[concatenated_ranges(starts[head_of], counts)]
-        return _Leaves(
-            np.arange(len(sets)).repeat(counts), chances[leaves], results[leaves], len(kept) == count
-        )
+        kept = np.flatnonzero(paths.chances > 0)
+        starts = np.searchsorted(paths.owners[kept], np.arange(len(firsts) + 1))
+        counts = np.diff(starts)[head_of]
+        if counts.sum() > most:
+            return None
+        chosen = kept[concatenated_ranges(starts[head_of], counts)]
+        owners = np.arange(len(sets)).repeat(counts)
+        return _Leaves(owners, paths.chances[chosen], paths.results[chosen], len(kept) == len(paths.owners))
 
     def _fates(
         self, sets: FaultSets, results: NDArray[np.uint64]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qecsweep_kernels.tables.plan import CHECK, CoreTables
 from qecsweep_kernels.tables.thresholds import CERTAIN, shares
 
 MIXER = 0x9E3779B97F4A7C15
@@ -23,22 +24,29 @@ class Closing(NamedTuple):
     events: NDArray[np.int64]  # each entry's index among the weights
     shift: int  # from a filter's hash to its bucket
     candidate: int  # a shot's sieve draw must be below this for its faults to be drawn
+    lone_cut: (
+        int  # where clean shots are kept for certain, a draw from here up gives a lone fault that is not
+    )
 
 
 def no_closing(faulty: int) -> Closing:
-    return Closing(np.zeros(0, np.int32), np.zeros(0, np.uint64), np.zeros(0, np.int64), 0, faulty)
+    return Closing(np.zeros(0, np.int32), np.zeros(0, np.uint64), np.zeros(0, np.int64), 0, faulty, 0)
 
 
-def closing_table(filters: NDArray[np.uint64], weights: NDArray[np.float64], faulty: int) -> Closing:
+def closing_table(
+    core: CoreTables, effects: NDArray[np.int32], weights: NDArray[np.float64], faulty: int
+) -> Closing:
     """`faulty` is the threshold for having any Poisson fault."""
     if not faulty:
         return no_closing(faulty)
     bits = len(weights).bit_length() + 2
     mixed = np.zeros(len(weights), np.uint64)
-    for word in filters.T:
+    heads = core.heads[effects]
+    for word in heads[:, core.first_filter_word : core.first_result_word].T:
         mixed = (mixed ^ mixed >> np.uint64(29) ^ word) * np.uint64(MIXER)
     buckets = (mixed >> np.uint64(64 - bits)).astype(np.int64)
-    order = np.argsort(buckets, kind="stable")
+    doomed = _is_discarded_alone(core, heads)
+    order = np.lexsort((doomed, buckets))
     parts, totals, last = shares(weights), [0], -1
     for index, bucket in zip(order.tolist(), buckets[order].tolist(), strict=True):
         totals.append(parts[index] + (totals[-1] if bucket == last else 0))
@@ -48,4 +56,16 @@ def closing_table(filters: NDArray[np.uint64], weights: NDArray[np.float64], fau
     candidate = -(-faulty * max(totals) >> 64)
     cuts = [min(CERTAIN, total * faulty // candidate) for total in totals[1:]]
     starts = np.searchsorted(buckets[order], np.arange((1 << bits) + 1))
-    return Closing(starts.astype(np.int32), np.array(cuts, np.uint64), order, 64 - bits, candidate)
+    lone_cut = max((cuts[entry] for entry in np.flatnonzero(~doomed[order])), default=0)
+    return Closing(starts.astype(np.int32), np.array(cuts, np.uint64), order, 64 - bits, candidate, lone_cut)
+
+
+def _is_discarded_alone(core: CoreTables, heads: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """A fault that changes no sign leaves the clean shot's outcomes, so any check that it flips is failed."""
+    fails = heads[:, core.first_filter_word : core.first_result_word].any(axis=1)
+    changes_signs = heads[:, : core.first_filter_word].any(axis=1)
+    for check in core.levels[core.levels[:, CHECK] >= 0, CHECK].tolist():
+        fails |= ~changes_signs & (
+            heads[:, core.first_result_word + check // 64] >> np.uint64(check % 64) & 1 == 1
+        )
+    return np.asarray(fails)

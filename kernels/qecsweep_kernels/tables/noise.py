@@ -34,6 +34,7 @@ Groups = defaultdict[tuple[float, ...], list[NDArray[np.int32]]]  # case probabi
 class NoiseTables(NamedTuple):
     faulty: np.uint64  # the sieve's thresholds: for any Poisson fault, and for drawing those faults
     candidate: np.uint64
+    lone_cut: np.uint64
     survival: NDArray[np.uint64]
     cuts: NDArray[np.uint64]
     picks: NDArray[np.int32]  # the effect of each family's first member
@@ -129,13 +130,15 @@ def tabulate_noise(plan: Plan, rates: Rates, has_fault: bool = False) -> NoiseTa
     weights = events.rates[drawn] if events.rates.any() else np.ones(1)
     effects = events.mechanisms[drawn] + np.int32(plan.first_mechanism)
     bits, cuts, picks = alias_table(weights)
-    filters = plan.tables.heads[effects, plan.tables.first_filter_word : plan.tables.first_result_word]
     # What an event at a site does depends on the others, so none of those can close a shot.
-    closing = no_closing(faulty) if events.sites.any() else closing_table(filters, weights, faulty)
+    closing = (
+        no_closing(faulty) if events.sites.any() else closing_table(plan.tables, effects, weights, faulty)
+    )
     member_starts, member_cuts, member_effects = _members(plan, rates)
     return NoiseTables(
         np.uint64(faulty),
         np.uint64(closing.candidate),
+        np.uint64(closing.lone_cut),
         survival,
         cuts,
         effects[picks],

@@ -1,0 +1,34 @@
+"""The rounding of single precision, from every path of the shot with no fault, summed on the CPU.
+
+python benchmarks/precision.py CIRCUIT...
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from qecsweep_kernels.circuit.census import census
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.cpu.backend import CpuBackend
+from qecsweep_kernels.engine import open_runner
+from qecsweep_kernels.program import compile_task
+from qecsweep_kernels.task import Task
+
+
+def chances(circuit, precision):
+    """By path, with no branch taken for impossible."""
+    task = Task(circuit, tuple(range(census(circuit).num_detectors)), precision=precision)
+    plan = open_runner(compile_task(task), "cpu").plan
+    plan = replace(plan, tables=plan.tables._replace(lightest_branch=0.0))
+    leaves = CpuBackend(plan).leaves(plan.tables.heads[:1], 1 << 16)
+    return dict(zip(map(bytes, leaves.results), np.abs(leaves.chances), strict=True))
+
+
+for name in sys.argv[1:]:
+    circuit = parse_circuit(Path(name).read_text())
+    double, single = chances(circuit, "double"), chances(circuit, "single")
+    impossible = sum(chance for path, chance in single.items() if path not in double)
+    distance = sum(abs(single.get(path, 0) - chance) for path, chance in double.items()) / 2
+    print(f"{name}: impossible paths weigh {impossible:.2g}, total variation distance {distance:.2g}")

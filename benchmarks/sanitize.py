@@ -1,0 +1,48 @@
+"""Runs every CUDA kernel on small inputs, for NVIDIA's checkers.
+
+compute-sanitizer --tool memcheck --error-exitcode 1 python benchmarks/sanitize.py
+compute-sanitizer --tool racecheck --error-exitcode 1 python benchmarks/sanitize.py
+"""
+
+import sys
+from pathlib import Path
+
+import cupy
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from matching.problems import memory_circuit
+from oracles.circuits import layered_text, measure_all
+from oracles.rare import mixed_text
+from oracles.sampling import engine_for
+from qecsweep_kernels.decoding.counter import open_counter
+from qecsweep_kernels.decoding.spec import DecoderSpec
+from qecsweep_kernels.strata.sampler import StrataSampler
+
+cupy.cuda.set_allocator(None)  # in a pool, a write past an array's end would land unseen in the next
+
+
+def exercise(title, text, shots, **settings):
+    engine = engine_for(text, "gpu", measurements=True, **settings)
+    counts, records = engine.counts(shots, 100), engine.records(shots, 100)
+    assert counts.discards == records.discarded.sum()
+    print(f"{title}: width {engine.program.width}, {counts.discards} of {shots} discarded", flush=True)
+
+
+for width, shots, precision in ((3, 600, "double"), (7, 60, "single"), (10, 12, "double"), (15, 2, "double")):
+    noisy = layered_text(width, 5, "DEPOLARIZE1(0.02)") + "EXP_VAL X0*Z1\n" + measure_all(width, 1)
+    exercise("core", noisy, shots, postselect=(0,), precision=precision)
+exercise("full cache", layered_text(5, 4, "X_ERROR(0.1)") + measure_all(5), 300, cache_bytes=2000)
+exercise("terminal", layered_text(10, 5) + measure_all(10), 500)
+exercise("erasures", mixed_text(0.1), 2000, postselect=(0, 1))
+exercise("closing fault", str(memory_circuit(3, 0.01)), 5000, postselect=tuple(range(24)))
+
+for text, detectors in ((mixed_text, 2), (lambda p: str(memory_circuit(3, p)), 24)):
+    programs = [engine_for(text(p), postselect=tuple(range(detectors))).program for p in (0.01, 0.02)]
+    print("stratum:", StrataSampler(programs, 1, "gpu", None).measure(2, 5000, 0).counts, flush=True)
+
+for distance, p, shots in ((3, 0.005, 300), (5, 0.02, 100), (9, 0.02, 6), (13, 0.02, 2)):
+    counter = open_counter(
+        engine_for(str(memory_circuit(distance, p)), "gpu"), DecoderSpec("matching", gaps=True)
+    )
+    print(f"matching, d = {distance}: {counter.counts(shots, 0).errors} errors", flush=True)
