@@ -14,6 +14,7 @@ import pytest
 import typer
 
 from qecsweep.cli import app
+from qecsweep.config.examples import example_names
 from qecsweep.config.reader import KEYS
 from qecsweep.config.sweep import load_sweep
 from qecsweep_kernels.circuit import limits
@@ -93,10 +94,11 @@ def test_every_link_leads_to_a_file_and_a_heading():
             assert anchor in ["", *anchors], (path.name, target, anchor)
 
 
-def test_the_config_page_names_every_key():
+def test_the_config_page_names_every_key_and_example():
     page = PAGES[ROOT / "docs/config.md"]
 
     assert [key for key in KEYS if not re.search(rf"`\[?{key.split('.')[-1]}\b", page)] == []
+    assert [name for name in example_names() if f"`{name}`" not in page] == []
 
 
 def test_the_circuits_page_names_every_rotation_and_limit():

@@ -3,8 +3,8 @@
 import math
 import re
 
-from qecsweep_kernels.circuit.gates import Gate
-from qecsweep_kernels.circuit.limits import MAX_OBSERVABLES
+from qecsweep_kernels.circuit.gates import Gate, Kind
+from qecsweep_kernels.circuit.limits import MAX_HALF_TURNS, MAX_OBSERVABLES
 from qecsweep_kernels.errors import CircuitError
 
 DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -36,6 +36,11 @@ def check_arguments(gate: Gate, args: tuple[float, ...]) -> None:
                 raise CircuitError(f"{gate.name} has probability {value!r}, but it must lie in [0, 1].")
         if sum(args) > 1 + _SUM_TOLERANCE:
             raise CircuitError(f"the cases of {gate.name} sum to {sum(args)!r}, but may sum to at most 1.")
+    if gate.kind is Kind.NON_CLIFFORD and (angle := max(map(abs, args), default=0)) > MAX_HALF_TURNS:
+        raise CircuitError(
+            f"{gate.name} turns by {angle:g} half-turns, but the limit is {MAX_HALF_TURNS:,}. "
+            "Give the angle modulo 2."
+        )
     if gate.name == "OBSERVABLE_INCLUDE" and not (args[0].is_integer() and 0 <= args[0] < MAX_OBSERVABLES):
         raise CircuitError(
             f"the observable index is {args[0]:g}, but must be an integer from 0 to {MAX_OBSERVABLES - 1}."

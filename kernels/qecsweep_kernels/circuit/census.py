@@ -19,7 +19,6 @@ class Census:
     num_exp_vals: int
     discard_detectors: tuple[int, ...]
     qubits: tuple[int, ...]  # those that any instruction names, ascending
-    is_clifford: bool
 
 
 def records_appended(instruction: Instruction) -> int:
@@ -41,7 +40,6 @@ def census(circuit: Circuit) -> Census:
         num_exp_vals=exp_vals,
         discard_detectors=tuple(discards),
         qubits=_qubits(circuit),
-        is_clifford=not any(map(rotates, written(circuit))),
     )
 
 

@@ -6,4 +6,5 @@ MAX_NESTING = 64
 MAX_QUBIT_INDEX = (1 << 24) - 1
 MAX_QUBITS = 20_000  # distinct ones
 MAX_OBSERVABLES = 4096
+MAX_HALF_TURNS = 10**6  # of an angle; a larger one has lost the digits that matter
 MAX_CORE_OPERATIONS = 100_000  # rotations, and the measurements that they can influence

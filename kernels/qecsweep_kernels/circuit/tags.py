@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from qecsweep_kernels.circuit.arguments import DECIMAL, parse_number
+from qecsweep_kernels.circuit.arguments import DECIMAL, check_arguments, parse_number
+from qecsweep_kernels.circuit.gates import GATES
 from qecsweep_kernels.circuit.model import Instruction
 from qecsweep_kernels.errors import CircuitError
 
@@ -35,6 +36,7 @@ def resolve_tag(instruction: Instruction) -> Instruction:
             f"{name}[{tag[:60]}] looks like a rotation but is not one. "
             f"Write {_CARRIERS[rotation][0]}[{rotation}({example})]."
         )
+    check_arguments(GATES[rotation], angles)
     if name == "SPP_DAG":
         angles = (0.0 - angles[0],)
     return replace(instruction, name=rotation, args=angles, tag="")
