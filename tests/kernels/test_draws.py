@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import poisson
 
 from oracles.sampling import assert_binomial, engine_for
-from qecsweep_kernels.cpu.draws import draw, is_below, philox
+from qecsweep_kernels.cpu.draws import completed, is_below, philox, top_half
 from qecsweep_kernels.tables.rates import poisson_rates
 from qecsweep_kernels.tables.thresholds import alias_table, poisson_thresholds
 from qecsweep_kernels.tables.tree import first_path
@@ -34,7 +34,7 @@ def test_philox_gives_its_published_answers():
 
 def test_the_bottom_half_of_a_draw_breaks_a_tie():
     key, shot = np.uint64(3), np.uint64(4)
-    whole = numba.njit(lambda: draw(key, shot, 8, 5))()
+    whole = numba.njit(lambda: completed(top_half(key, shot, 8, 5), key, shot, 8, 5))()
     below = numba.njit(lambda threshold, top: is_below(threshold, top, key, shot, 8, 5))
     top = np.uint64(whole >> 32)
     assert [below(np.uint64(whole + step), top) for step in (-1, 0, 1)] == [False, False, True]

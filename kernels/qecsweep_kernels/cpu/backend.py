@@ -36,10 +36,9 @@ class CpuBackend:
             heads=_padded(np.zeros((WAVE_SHOTS, plan.tables.heads.shape[1]), np.uint64)),
             blocks=np.zeros((WAVE_SHOTS, 2), np.uint64),
             first_blocks=np.zeros((WAVE_SHOTS, 2), np.uint64),
+            effects=np.zeros(WAVE_SHOTS, np.int64),
             links=np.zeros(WAVE_SHOTS, np.int64),
             left_at=np.zeros(WAVE_SHOTS, np.int64),
-            active=np.zeros(WAVE_SHOTS, np.uint64),
-            faulty=np.zeros(WAVE_SHOTS, np.uint64),
             spare=np.zeros(2 * WAVE_SHOTS, np.uint64),
         )
 

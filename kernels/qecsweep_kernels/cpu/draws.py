@@ -5,7 +5,7 @@ from typing import Any
 from numpy import uint32, uint64
 
 from qecsweep_kernels.cpu.jit import inner
-from qecsweep_kernels.cpu.lanes import unhoisted
+from qecsweep_kernels.cpu.machine import rarely, unhoisted
 
 Word = Any  # a uint64 in compiled code
 Block = tuple[Word, Word, Word, Word]  # each holds 32 bits
@@ -38,12 +38,7 @@ def completed(top: Word, key: Word, shot: Word, stream: int, number: int) -> Wor
 
 
 @inner
-def draw(key: Word, shot: Word, stream: int, number: int) -> Word:
-    return completed(top_half(key, shot, stream, number), key, shot, stream, number)
-
-
-@inner
 def is_below(threshold: Word, top: Word, key: Word, shot: Word, stream: int, number: int) -> Any:
-    if top != threshold >> HALF:
-        return top < threshold >> HALF
-    return completed(top, key, shot, stream, number) < threshold
+    if rarely(top == threshold >> HALF):
+        return completed(top, key, shot, stream, number) < threshold
+    return top < threshold >> HALF

@@ -128,29 +128,6 @@ def lane(_: Any, value: Any, index: Any) -> Any:
     )
 
 
-@primitive
-def parity(_: Any, value: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.and_(builder.ctpop(args[0]), args[0].type(1))
-
-    return types.int64(types.int64), build
-
-
-@primitive
-def count_ones(_: Any, value: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-@primitive
-def unhoisted(_: Any, value: Any) -> Any:
-    """`value`, hidden from LLVM, which would otherwise do rarely needed work ahead of every loop."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.asm(ir.FunctionType(args[0].type, [args[0].type]), "", "=r,0", args, side_effect=True)
-
-    return types.uint64(types.uint64), build
-
-
 def _define(python_operator: Any, instruction: str, flags: list[str]) -> None:
     @primitive
     def apply(_: Any, left: Any, right: Any) -> Any:

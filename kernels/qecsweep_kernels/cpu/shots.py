@@ -1,18 +1,30 @@
 """The loop over a batch's shots."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
 from qecsweep_kernels.cpu.branches import result_bit, simulate
+from qecsweep_kernels.cpu.faults import Events
 from qecsweep_kernels.cpu.jit import compiled, inner, part
-from qecsweep_kernels.cpu.noise import Events, add_tail, draw_noise
+from qecsweep_kernels.cpu.machine import count_ones
+from qecsweep_kernels.cpu.noise import draw_noise
 from qecsweep_kernels.cpu.sieve import GROUPS, sieve
 from qecsweep_kernels.cpu.state import State
 from qecsweep_kernels.cpu.walk import walk
-from qecsweep_kernels.cpu.wave import WAVE_SHOTS, Wave, Words, copy_head, row_at
+from qecsweep_kernels.cpu.wave import (
+    WAVE_SHOTS,
+    Places,
+    Wave,
+    Words,
+    add_tail,
+    bit_if,
+    copy_head,
+    next_of,
+    row_at,
+)
 from qecsweep_kernels.tables.batch import (
     DISCARDS,
     ERRORS,
@@ -48,7 +60,7 @@ def run_batch(
             size = min(waiting, WAVE_SHOTS)
             waiting -= size
             for place in range(uint64(size)):
-                wave.tickets[place], wave.left_at[place] = scratch.tickets[uint64(waiting) + place], -1
+                wave.tickets[place] = scratch.tickets[uint64(waiting) + place]
             _run_wave(core, noise, tree, batch, wave, scratch, size)
 
 
@@ -57,37 +69,37 @@ def _run_wave(
     core: CoreTables, noise: NoiseTables, tree: Tree, batch: Batch, wave: Wave, scratch: Scratch, size: int
 ) -> None:
     kept = draw_noise(core, noise, batch, wave, size, scratch.no_events)
-    may_have_left = kept and core.num_levels
-    if may_have_left:
-        for place in wave.active[:kept]:
-            copy_head(wave.heads, place, scratch.before_core, place)
-        kept = walk(core, tree, batch, wave, kept)
-    for place in wave.active[:kept]:
+    if kept and core.num_levels:
+        kept = _through_core(core, tree, batch, wave, scratch, kept)
+    batch.tallies[KEPT] += count_ones(kept)
+    batch.tallies[DISCARDS] += size - count_ones(kept)
+    for discarded in range(size * batch.wants_records):
+        for word in range(0 if kept >> uint64(discarded) & uint64(1) else batch.row_words):
+            batch.rows[row_at(wave, discarded) * batch.row_words + word] = 0
+    while kept:
+        place, kept = next_of(kept)
         _keep(core, batch, row_at(wave, place), wave.heads[place])
-    for place in range(uint64(size if may_have_left else 0)):
-        if wave.left_at[place] >= 0 and _survives_alone(core, tree, batch, wave, scratch, place):
-            _keep(core, batch, row_at(wave, place), wave.heads[place])
-            kept += 1
-    batch.tallies[KEPT] += kept
-    batch.tallies[DISCARDS] += size - kept
-    for place in range(size * batch.wants_records):
-        row = row_at(wave, place)
-        for word in range(0 if batch.kept[row] else batch.row_words):
-            batch.rows[row * batch.row_words + word] = 0
 
 
 @part
-def _survives_alone(
-    core: CoreTables, tree: Tree, batch: Batch, wave: Wave, scratch: Scratch, place: Any
-) -> Any:
-    """It walks again first, as an earlier shot of the wave may have added its path."""
-    copy_head(scratch.before_core, place, wave.heads, place)
-    wave.active[0], wave.left_at[place] = place, -1
-    survives = walk(core, tree, batch, wave, 1) > 0
-    if wave.left_at[place] < 0:
-        return survives
-    copy_head(scratch.before_core, place, wave.heads, place)
-    return simulate(core, tree, batch, wave, place, scratch.state)
+def _through_core(
+    core: CoreTables, tree: Tree, batch: Batch, wave: Wave, scratch: Scratch, places: Places
+) -> Places:
+    """A shot that leaves the tree walks again before it is simulated, as another may have added its path."""
+    rest = places
+    while rest:
+        place, rest = next_of(rest)
+        copy_head(wave.heads, place, scratch.before_core, place)
+    kept, left = walk(core, tree, batch, wave, places)
+    while left:
+        place, left = next_of(left)
+        copy_head(scratch.before_core, place, wave.heads, place)
+        survivor, leaves_again = walk(core, tree, batch, wave, bit_if(True, place))
+        if leaves_again:
+            copy_head(scratch.before_core, place, wave.heads, place)
+            survivor = bit_if(simulate(core, tree, batch, wave, place, scratch.state), place)
+        kept |= survivor
+    return kept
 
 
 @inner

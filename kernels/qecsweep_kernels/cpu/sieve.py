@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.cpu.draws import HALF, Word, philox
 from qecsweep_kernels.cpu.jit import inner, part, stage
-from qecsweep_kernels.cpu.lanes import count_ones
+from qecsweep_kernels.cpu.machine import count_ones, lowest_bit
 from qecsweep_kernels.tables.batch import CLEAN, DISCARDS, Batch
 from qecsweep_kernels.tables.noise import NoiseTables
 from qecsweep_kernels.tables.streams import SIEVE, SIEVE_GROUP
@@ -37,7 +37,7 @@ def sieve(
         else:
             pending |= ~faulty & in_batch
         while pending:
-            bit = count_ones(~pending & pending - uint64(1))
+            bit = np.int64(lowest_bit(pending))
             tickets[listed] = 2 * (first_row + bit) + np.int64(faulty >> uint64(bit) & uint64(1))
             pending &= pending - uint64(1)
             listed += 1

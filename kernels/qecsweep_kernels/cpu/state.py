@@ -15,12 +15,12 @@ from qecsweep_kernels.cpu.lanes import (
     in_double,
     lane,
     load,
-    parity,
     permuted,
     signed,
     store,
     with_parity,
 )
+from qecsweep_kernels.cpu.machine import parity
 
 State = NDArray[np.floating]
 

@@ -8,9 +8,21 @@ from numpy import uint64
 
 from qecsweep_kernels.cpu.branches import output_exp_val, result_bit
 from qecsweep_kernels.cpu.draws import is_below
-from qecsweep_kernels.cpu.jit import inner, stage
-from qecsweep_kernels.cpu.noise import mixed
-from qecsweep_kernels.cpu.wave import Wave, Words, draw_blocks, row_at, shot_at, top_in
+from qecsweep_kernels.cpu.jit import inner, part, stage
+from qecsweep_kernels.cpu.machine import rarely
+from qecsweep_kernels.cpu.wave import (
+    Places,
+    Wave,
+    Words,
+    add_head,
+    bit_if,
+    draw_blocks,
+    mixed,
+    next_of,
+    row_at,
+    shot_at,
+    top_in,
+)
 from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.plan import CHECK, EXP_VAL, CoreTables
 from qecsweep_kernels.tables.streams import BORN
@@ -18,39 +30,52 @@ from qecsweep_kernels.tables.tree import MAX_PROBES, Tree
 
 
 @stage
-def walk(core: CoreTables, tree: Tree, batch: Batch, wave: Wave, count: int) -> int:
-    """Of the active shots, those that survive stay so. One that leaves the tree gets its level and link."""
-    places, first_word, end_word = (
-        wave.active[:count],
-        uint64(core.first_result_word),
-        uint64(core.first_result_word + len(core.scored)),
-    )
-    for place in places:
+def walk(core: CoreTables, tree: Tree, batch: Batch, wave: Wave, places: Places) -> tuple[Places, Places]:
+    """The shots that survive, and those that leave the tree. These get their level and link."""
+    rest, left = places, uint64(0)
+    while rest:
+        place, rest = next_of(rest)
         wave.links[place] = _root_link(tree, wave.heads, place, core.first_filter_word)
     for level in range(core.num_levels):
+        if not places:
+            break
         if level & 3 == 0:
             draw_blocks(batch, wave, places, BORN, level >> 2, wave.blocks)
-        left, is_exp_val, check = uint64(0), core.levels[level, EXP_VAL] >= 0, core.levels[level, CHECK]
-        for place in places:
-            node = int64(tree.links[uint64(wave.links[place])])
-            if node == 0:
-                wave.left_at[place] = level
-                continue
-            value, outcome = tree.nodes[uint64(2 * node)], 0
-            if is_exp_val:
-                output_exp_val(
-                    core, batch, row_at(wave, place), wave.heads[place], level, uint64(value).view(np.float64)
-                )
-            else:
-                top, shot = top_in(wave.blocks, place, level), shot_at(batch, wave, place)
-                outcome = int64(is_below(value, top, batch.key, shot, BORN, level))
-                wave.heads[place, first_word] ^= core.heads[1 + level, first_word] & uint64(-outcome)
-                for word in range(first_word + uint64(1), end_word):
-                    wave.heads[place, word] ^= core.heads[1 + level, word] & uint64(-outcome)
-            wave.links[place], wave.active[left] = 4 * node + 2 + outcome, place
-            left += uint64(not result_bit(core, wave.heads[place], check))
-        places = wave.active[:left]
-    return len(places)
+        ones, leaving = _descend(core, tree, batch, wave, places, level)
+        places, left = places & ~leaving, left | leaving
+        while ones:
+            place, ones = next_of(ones)
+            add_head(core, 1 + level, wave.heads, place)
+        rest = places if core.levels[level, CHECK] >= 0 else uint64(0)
+        while rest:
+            place, rest = next_of(rest)
+            places ^= bit_if(result_bit(core, wave.heads[place], core.levels[level, CHECK]), place)
+    return places, left
+
+
+@part
+def _descend(
+    core: CoreTables, tree: Tree, batch: Batch, wave: Wave, places: Places, level: int
+) -> tuple[Places, Places]:
+    """The shots whose outcome is 1, and those that find no node."""
+    ones, leaving, is_exp_val = uint64(0), uint64(0), core.levels[level, EXP_VAL] >= 0
+    while places:
+        place, places = next_of(places)
+        node, outcome = uint64(tree.links[uint64(wave.links[place])]), False
+        value = tree.nodes[node + node]
+        if rarely(node == 0):
+            wave.left_at[place], leaving = level, leaving | bit_if(True, place)
+            continue
+        if rarely(is_exp_val):
+            output_exp_val(
+                core, batch, row_at(wave, place), wave.heads[place], level, uint64(value).view(np.float64)
+            )
+        else:
+            outcome = is_below(
+                value, top_in(wave.blocks, place, level), batch.key, shot_at(batch, wave, place), BORN, level
+            )
+        wave.links[place], ones = 4 * int64(node) + 2 + outcome, ones | bit_if(outcome, place)
+    return ones, leaving
 
 
 @inner
@@ -61,7 +86,7 @@ def _root_link(tree: Tree, heads: Words, place: Any, sign_words: int) -> Any:
         slot = first_slot + probe & tree.slot_mask
         is_free, differences = tree.links[uint64(4 * tree.capacity + slot)] == 0, uint64(0)
         for index in range(uint64(sign_words)):
-            if is_free:
+            if rarely(is_free):
                 tree.keys[uint64(slot * sign_words) + index] = heads[place, index]
             differences |= tree.keys[uint64(slot * sign_words) + index] ^ heads[place, index]
         if not differences:

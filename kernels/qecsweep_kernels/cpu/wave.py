@@ -1,7 +1,8 @@
-"""A wave: shots that go through each stage together.
+"""A wave: 64 shots that go through each stage together.
 
 One shot is a chain of dependent loads and unpredictable branches. A loop that takes one step of each of many
-shots, and drops those that are done by arithmetic, keeps several in flight and has no branch to mispredict.
+shots keeps several in flight. The shots that go on are the bits of a word, which costs neither a branch nor a
+store whose address must be waited for.
 """
 
 from typing import Any, NamedTuple
@@ -13,12 +14,16 @@ from numpy.typing import NDArray
 from qecsweep_kernels.cpu.draws import HALF, philox
 from qecsweep_kernels.cpu.jit import inner, stage
 from qecsweep_kernels.cpu.lanes import load, store
+from qecsweep_kernels.cpu.machine import lowest_bit, rarely
 from qecsweep_kernels.tables.batch import Batch
+from qecsweep_kernels.tables.closing import MIXER
 from qecsweep_kernels.tables.plan import CoreTables
 
 Words = NDArray[uint64]
 
-WAVE_SHOTS = 128
+Places = Any  # a uint64 with a bit for each shot
+
+WAVE_SHOTS = 64
 
 
 class Wave(NamedTuple):
@@ -28,11 +33,21 @@ class Wave(NamedTuple):
     heads: Words  # padded to whole vectors, as the table of heads is
     blocks: Words  # the latest Philox block
     first_blocks: Words  # of the faults' stream
+    effects: NDArray[np.int64]  # the next to be added
     links: NDArray[np.int64]  # into the branch cache
-    left_at: NDArray[np.int64]  # the level at which the shot has left the cache, or -1
-    active: Words  # places, as the next is too
-    faulty: Words
+    left_at: NDArray[np.int64]  # the level at which the shot has left the cache
     spare: Words  # two for each place
+
+
+@inner
+def next_of(places: Places) -> tuple[Any, Places]:
+    """The lowest place, and the others."""
+    return lowest_bit(places), places & places - uint64(1)
+
+
+@inner
+def bit_if(condition: Any, place: Any) -> Places:
+    return uint64(condition) << place
 
 
 @inner
@@ -46,15 +61,17 @@ def shot_at(batch: Batch, wave: Wave, place: Any) -> Any:
 
 
 @stage
-def draw_blocks(batch: Batch, wave: Wave, places: Words, stream: int, number: int, blocks: Words) -> None:
-    spare, high = wave.spare, uint64(WAVE_SHOTS)
-    for index in range(uint64(len(places))):
-        spare[index] = shot_at(batch, wave, places[index])
-    for index in range(uint64(len(places))):  # vectorised
+def draw_blocks(batch: Batch, wave: Wave, places: Places, stream: int, number: int, blocks: Words) -> None:
+    spare, high, rest, count = wave.spare, uint64(WAVE_SHOTS), places, uint64(0)
+    while rest:
+        place, rest = next_of(rest)
+        spare[count], count = shot_at(batch, wave, place), count + uint64(1)
+    for index in range(count + uint64(7) & ~uint64(7)):  # vectorised, with no remainder
         words = philox(batch.key, spare[index], stream, number)
         spare[index], spare[high + index] = words[0] | words[1] << HALF, words[2] | words[3] << HALF
-    for index in range(uint64(len(places))):
-        blocks[places[index], 0], blocks[places[index], 1] = spare[index], spare[high + index]
+    for index in range(count):
+        place, places = next_of(places)
+        blocks[place, 0], blocks[place, 1] = spare[index], spare[high + index]
 
 
 @inner
@@ -65,15 +82,35 @@ def top_in(blocks: Words, place: Any, number: int) -> Any:
 @inner
 def add_head(core: CoreTables, effect: int, heads: Words, place: Any) -> None:
     vectors = heads.shape[1] >> 3
-    first, source = np.int64(place) * vectors, effect * vectors
-    store(heads, first, load(heads, first) ^ load(core.heads, source))
-    for vector in range(1, vectors):
-        store(heads, first + vector, load(heads, first + vector) ^ load(core.heads, source + vector))
+    own, other = np.int64(place) * vectors, effect * vectors
+    store(heads, own, load(heads, own) ^ load(core.heads, other))
+    if rarely(vectors > 1):
+        for vector in range(1, vectors):
+            store(heads, own + vector, load(heads, own + vector) ^ load(core.heads, other + vector))
 
 
 @inner
 def copy_head(sources: Words, source: Any, heads: Words, place: Any) -> None:
     vectors = heads.shape[1] >> 3
-    store(heads, np.int64(place) * vectors, load(sources, np.int64(source) * vectors))
-    for vector in range(1, vectors):
-        store(heads, np.int64(place) * vectors + vector, load(sources, np.int64(source) * vectors + vector))
+    own, other = np.int64(place) * vectors, np.int64(source) * vectors
+    store(heads, own, load(sources, other))
+    if rarely(vectors > 1):
+        for vector in range(1, vectors):
+            store(heads, own + vector, load(sources, other + vector))
+
+
+@inner
+def add_tail(core: CoreTables, batch: Batch, row: int, effect: int) -> None:
+    words = batch.rows[row * batch.row_words :]
+    for entry in range(
+        uint64(core.tail_starts[uint64(effect)]), uint64(core.tail_starts[uint64(effect + 1)])
+    ):
+        words[uint32(core.tail_words[entry])] ^= core.tail_masks[entry]
+
+
+@inner
+def mixed(heads: Words, place: Any, first: int, end: int) -> Any:
+    result = heads[place, uint64(first)] * uint64(MIXER)
+    for index in range(uint64(first + 1), uint64(end)):
+        result = (result ^ result >> uint64(29) ^ heads[place, index]) * uint64(MIXER)
+    return result

@@ -44,8 +44,6 @@ struct Draws {
         return word_of(block, number);
     }
 
-    __device__ __forceinline__ u64 whole(u32 number) { return completed(top(number), key, shot, stream, number); }
-
     __device__ __forceinline__ bool is_below(u64 threshold, u32 top, u32 number) const {
         if (top != u32(threshold >> 32)) return top < u32(threshold >> 32);
         return completed(top, key, shot, stream, number) < threshold;

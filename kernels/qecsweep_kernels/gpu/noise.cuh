@@ -2,13 +2,13 @@
 #pragma once
 #include "draws.cuh"
 
-// How many of these ascending cuts the value is not below.
-__device__ __forceinline__ int bisect(const u64* cuts, int count, u64 value) {
+// How many of these ascending cuts the draw is not below. Mostly that is all, so the last comes first.
+__device__ __forceinline__ int bisect(const u64* cuts, int count, Draws& draws, u32 number) {
+    const u32 top = draws.top(number);
     int low = 0;
-    while (low < count) {
-        const int middle = (low + count) >> 1;
-        if (cuts[middle] <= value) low = middle + 1;
-        else count = middle;
+    for (int middle = count - 1; low < count; middle = (low + count) >> 1) {
+        if (draws.is_below(cuts[middle], top, number)) count = middle;
+        else low = middle + 1;
     }
     return low;
 }
@@ -72,9 +72,9 @@ __device__ __forceinline__ void draw_exclusive_faults(
     for (int index = 0; index < num_groups; ++index) {
         const Group group = noise.groups[index];
         for (int site = 0; site < group.sites; ++site, number += 2) {
-            site += bisect(noise.gaps + group.first_gap, group.sites - site, draws.whole(number));
+            site += bisect(noise.gaps + group.first_gap, group.sites - site, draws, number);
             if (site >= group.sites) continue;
-            const int which = bisect(noise.case_cuts + group.first_cut, group.cases, draws.whole(number + 1));
+            const int which = bisect(noise.case_cuts + group.first_cut, group.cases, draws, number + 1);
             add(noise.case_effects[group.first_effect + site * group.cases + which]);
         }
     }
