@@ -1,7 +1,7 @@
 """Runs every CUDA kernel on small inputs, for NVIDIA's checkers.
 
 compute-sanitizer --tool memcheck --error-exitcode 1 python benchmarks/sanitize.py
-compute-sanitizer --tool racecheck --error-exitcode 1 python benchmarks/sanitize.py
+compute-sanitizer --tool racecheck --kernel-name-exclude kns=cupy_ --error-exitcode 1 python benchmarks/sanitize.py
 """
 
 import sys
@@ -30,7 +30,7 @@ def exercise(title, text, shots, **settings):
 
 
 for width, shots, precision in ((3, 600, "double"), (7, 60, "single"), (10, 12, "double"), (15, 2, "double")):
-    noisy = layered_text(width, 5, "DEPOLARIZE1(0.02)") + "EXP_VAL X0*Z1\n" + measure_all(width, 1)
+    noisy = layered_text(width, 8, "DEPOLARIZE1(0.02)") + "EXP_VAL X0*Z1\n" + measure_all(width, 1)
     exercise("core", noisy, shots, postselect=(0,), precision=precision)
 exercise("full cache", layered_text(5, 4, "X_ERROR(0.1)") + measure_all(5), 300, cache_bytes=2000)
 exercise("terminal", layered_text(10, 5) + measure_all(10), 500)

@@ -1,5 +1,8 @@
 """A compiled task. All that does not depend on a probability is shared by the points of a grid."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
@@ -13,6 +16,18 @@ from qecsweep_kernels.runner import check_fits
 from qecsweep_kernels.tables.noise import Rates, noise_rates
 from qecsweep_kernels.tables.tree import TERMINAL_BYTES_PER_AMPLITUDE
 from qecsweep_kernels.task import Task
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects and no cycles. Looking for those would take a third of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,7 @@ class _Shared:
     structure: Structure
 
     @cached_property
+    @_collector_paused()
     def reference_run(self) -> ReferenceRun:
         return run_reference(self.circuit, self.structure.census)
 
@@ -122,6 +138,7 @@ def _blanked(instruction: Instruction) -> list[Instruction]:
 
 
 @lru_cache(maxsize=8)
+@_collector_paused()
 def _compile(skeleton: _Skeleton) -> _Shared:
     circuit = skeleton.circuit
     return _Shared(

@@ -94,11 +94,12 @@ def test_thirty_active_qubits_fit_a_large_card():
     cupy.get_default_memory_pool().free_all_blocks()
 
 
-@pytest.mark.parametrize("width", [40, 1100])
-def test_a_circuit_too_wide_is_refused_with_its_line_and_its_memory(width):
-    with pytest.raises(
-        CircuitError, match=rf"{width} qubits are active here, which needs \d\.\d+e\+\d+ GiB"
-    ) as caught:
+@pytest.mark.parametrize(
+    ("width", "reason"),
+    [(40, r"40 qubits are active here, which needs 1\.64e\+4 GiB"), (1100, "at least 64 qubits")],
+)
+def test_a_circuit_too_wide_is_refused_with_its_line_and_its_memory(width, reason):
+    with pytest.raises(CircuitError, match=reason) as caught:
         engine_for(entangled_t_states(width))
     assert caught.value.line == 2
 

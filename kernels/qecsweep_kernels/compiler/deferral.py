@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from qecsweep_kernels.compiler.cliffords import Residue
 from qecsweep_kernels.compiler.pauli import Pauli, bits
-from qecsweep_kernels.compiler.schedule import Dependencies, first_schedule_work
+from qecsweep_kernels.compiler.schedule import HOPELESS_WIDTH, Dependencies, first_schedule_work
 from qecsweep_kernels.compiler.signature import Signature
 
 _TRIALS = 8
@@ -24,7 +24,7 @@ def with_deferrals(residue: Residue, negations: Sequence[Signature]) -> Residue:
         return residue
     graph = Dependencies(residue, negations)
     best, least_work = residue, first_schedule_work(graph) * 4 // 5
-    for _ in range(_TRIALS):
+    for _ in range(0 if least_work >> HOPELESS_WIDTH - 1 else _TRIALS):
         j = max(bits(graph.measurements), key=lambda j: _rotations_parted(graph, j), default=None)
         if j is None or _rotations_parted(graph, j) < 3:
             break

@@ -5,6 +5,8 @@ the dormant ones above.
 """
 
 from functools import cache
+from itertools import compress, count
+from operator import itemgetter
 
 import stim
 
@@ -43,10 +45,7 @@ class Frame:
 
     def preimage(self, pauli: Pauli) -> tuple[int, ...]:
         """The slots of the Pauli whose image this is."""
-        x, z, _ = pauli
-        return tuple(
-            slot ^ 1 for slot, row in enumerate(self._rows) if (row.x & z ^ row.z & x).bit_count() & 1
-        )
+        return tuple(slot ^ 1 for slot in self._anticommuting(pauli))
 
     def absorb_gate(self, name: str, qubits: tuple[int, ...]) -> None:
         arity, changed = gate_action(name, inverse=True)
@@ -86,14 +85,24 @@ class Frame:
         On a dormant qubit, this alone is a measurement of `pauli` that gave +1.
         """
         factor = Pauli(0, 1 << qubit).times(pauli)
-        x, z, _ = factor
-        self._rows = [
-            factor.times(row) if (row.x & z ^ row.z & x).bit_count() & 1 else row for row in self._rows
-        ]
+        for slot in self._anticommuting(factor):
+            self._rows[slot] = factor.times(self._rows[slot])
         return factor.times_i()
 
     def shear(self, controls: int, targets: int) -> None:
-        self._rows = [sheared(row, controls, targets) for row in self._rows]
+        for slot in self._meeting(controls, targets):
+            self._rows[slot] = sheared(self._rows[slot], controls, targets)
+
+    def _anticommuting(self, pauli: Pauli) -> list[int]:
+        return [slot for slot in self._meeting(pauli.z, pauli.x) if self._rows[slot].anticommutes(pauli)]
+
+    def _meeting(self, x: int, z: int) -> list[int]:
+        """The rows with an X or a Z among these. They are few, so the scan is left to iterators in C."""
+        slots: set[int] = set()
+        for part, mask in enumerate((x, z)):
+            if mask:
+                slots.update(compress(count(), map(mask.__and__, map(itemgetter(part), self._rows))))
+        return sorted(slots)
 
 
 def sheared(pauli: Pauli, controls: int, targets: int) -> Pauli:

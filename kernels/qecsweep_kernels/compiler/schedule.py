@@ -12,16 +12,19 @@ from qecsweep_kernels.compiler.cliffords import Residue
 from qecsweep_kernels.compiler.operations import Measurement, Rotation
 from qecsweep_kernels.compiler.pauli import bits
 from qecsweep_kernels.compiler.signature import Signature
+from qecsweep_kernels.errors import CircuitError
 
 _LOOKAHEAD = 256  # measurements; it keeps the time linear in the length of the circuit
 _TIE_BREAKS = 8
 _LARGEST_FOR_TIE_BREAKS = 3000
+HOPELESS_WIDTH = 64  # no further try would make such a core fit, and each would take long
 
 
 class Dependencies:
     def __init__(self, residue: Residue, negations: Sequence[Signature]) -> None:
         remnants = residue.remnants
         self.num_qubits = residue.num_qubits
+        self.lines = [remnant.operation.line for remnant in remnants]
         self.rotations = sum(1 << j for j, r in enumerate(remnants) if isinstance(r.operation, Rotation))
         self.measurements = sum(
             1 << j for j, r in enumerate(remnants) if isinstance(r.operation, Measurement)
@@ -84,6 +87,12 @@ def narrowest_order(dependencies: Dependencies) -> list[int]:
     """The best of a few greedy schedules. Rotations that nothing depends on are left out."""
     size = len(dependencies.axes)
     best = _Schedule(dependencies, range(size))
+    if best.peak >= HOPELESS_WIDTH:
+        raise CircuitError(
+            f"at least {best.peak} qubits are active here, which no memory holds. "
+            "Measure non-Clifford qubits earlier, or use fewer of them.",
+            dependencies.lines[best.order[-1]],
+        )
     for seed in range(1, _TIE_BREAKS if size <= _LARGEST_FOR_TIE_BREAKS and best.peak else 0):
         generator = random.Random(seed)
         other = _Schedule(dependencies, [generator.random() for _ in range(size)])
@@ -100,7 +109,7 @@ class _Schedule:
         self._graph = dependencies
         self._stabilizers = dependencies.slots[1::2]
         self._waiting = (1 << len(dependencies.axes)) - 1
-        while self._waiting & dependencies.readings:
+        while self._waiting & dependencies.readings and self.peak < HOPELESS_WIDTH:
             self._advance(priority)
 
     def _advance(self, priority: Sequence[float]) -> None:
@@ -115,7 +124,7 @@ class _Schedule:
                 self._run(j)
         elif not self._run_those_that_activate_nothing(_union(blockers.values())):
             target = min(blockers, key=lambda j: (self._activations(blockers[j]), priority[j]))
-            while needed := blockers[target] & self._waiting:
+            while (needed := blockers[target] & self._waiting) and self.peak < HOPELESS_WIDTH:
                 self._run(next(bits(needed)))
                 self._run_those_that_activate_nothing(needed & self._waiting)
 
