@@ -59,11 +59,11 @@ def test_an_actor_fails(order, reason, node, orders, sweep, said, monkeypatch):
 
 def test_a_stratified_sweep_outlives_its_actors(node, orders, tmp_path, said):
     config, out = write_config(tmp_path, 4000, extra='method = "stratified"'), tmp_path / "out"
-    with running(orders, config, out):
-        wait_until(lambda: (out / "summary.parquet").exists() and qecsweep.load(out).shots.any())
-        orders.give("die")
-        wait_until(lambda: "ActorDiedError" in said())
+    orders.give("die")
 
+    qecsweep.run(config, out, shard_shots=1000)
+
+    assert "ActorDiedError" in said()
     columns = ["shots", "discard_rate", "error_rate", "error_rate_high", "complete"]
     pd.testing.assert_frame_equal(
         qecsweep.load(out)[columns], in_process.run(config, tmp_path / "calm")[columns]

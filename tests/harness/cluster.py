@@ -39,9 +39,11 @@ def loopback_cluster(**head):
 
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
+    pause = 0.05
     while not (found := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(1.2 * pause, 0.5)  # a costly condition must not starve what it waits for
     return found
 
 
@@ -102,7 +104,7 @@ def faulty_actor(orders):
                 return super().prepare()
 
         def sample(self, point_id, *shard):
-            if orders.take("die"):
+            if orders.stands(f"sampled on {self.node}") and orders.take("die"):
                 os.kill(os.getpid(), 9)
             if orders.take("hang"):
                 time.sleep(3600)
