@@ -4,14 +4,15 @@ Invariant: the simulated state is an arbitrary state of qubits below `width`, th
 the dormant ones above.
 """
 
-from functools import cache
-from itertools import compress, count
-from operator import itemgetter
+from functools import cache, reduce
+from operator import or_
 
 import stim
 
 from qecsweep_kernels.circuit.targets import groups
 from qecsweep_kernels.compiler.pauli import Pauli, SparsePauli, lowest_bit, sparse_pauli
+
+_BLOCK = 64
 
 
 @cache
@@ -33,6 +34,7 @@ class Frame:
     def __init__(self, num_qubits: int) -> None:
         self.width = 0
         self._rows = [row for q in range(num_qubits) for row in (Pauli(1 << q, 0), Pauli(0, 1 << q))]
+        self._supports: dict[int, int] = {}  # the qubits of each block of rows, where known
 
     def image(self, pauli: SparsePauli) -> Pauli:
         x, z, phase = 0, 0, pauli.phase
@@ -56,13 +58,13 @@ class Frame:
                 for _, pauli in changed
             ]
             for (local, _), image in zip(changed, images, strict=True):
-                self._rows[slots[local]] = image
+                self._set(slots[local], image)
 
     def absorb_rotation(self, axis: SparsePauli, quarter_turns: int) -> None:
         factor = self.image(axis).times_i()
         for slot in axis.slots:
             for _ in range(quarter_turns):
-                self._rows[slot ^ 1] = factor.times(self._rows[slot ^ 1])
+                self._set(slot ^ 1, factor.times(self._rows[slot ^ 1]))
 
     def activate(self, pauli: Pauli) -> list[tuple[int, int]]:
         """Make one more qubit active, such that `pauli` flips no dormant one. Returns the shears used."""
@@ -86,23 +88,32 @@ class Frame:
         """
         factor = Pauli(0, 1 << qubit).times(pauli)
         for slot in self._anticommuting(factor):
-            self._rows[slot] = factor.times(self._rows[slot])
+            self._set(slot, factor.times(self._rows[slot]))
         return factor.times_i()
 
     def shear(self, controls: int, targets: int) -> None:
         for slot in self._meeting(controls, targets):
-            self._rows[slot] = sheared(self._rows[slot], controls, targets)
+            self._set(slot, sheared(self._rows[slot], controls, targets))
 
     def _anticommuting(self, pauli: Pauli) -> list[int]:
         return [slot for slot in self._meeting(pauli.z, pauli.x) if self._rows[slot].anticommutes(pauli)]
 
     def _meeting(self, x: int, z: int) -> list[int]:
-        """The rows with an X or a Z among these. They are few, so the scan is left to iterators in C."""
-        slots: set[int] = set()
-        for part, mask in enumerate((x, z)):
-            if mask:
-                slots.update(compress(count(), map(mask.__and__, map(itemgetter(part), self._rows))))
-        return sorted(slots)
+        """The rows with an X or a Z among these. They are few, so whole blocks of rows are passed over."""
+        slots: list[int] = []
+        qubits = x | z
+        for block in range(-(-len(self._rows) // _BLOCK)):
+            if block not in self._supports:
+                rows = self._rows[block * _BLOCK : (block + 1) * _BLOCK]
+                self._supports[block] = reduce(or_, (row.x | row.z for row in rows))
+            if self._supports[block] & qubits:
+                rows = self._rows[block * _BLOCK : (block + 1) * _BLOCK]
+                slots += [slot for slot, row in enumerate(rows, block * _BLOCK) if row.x & x or row.z & z]
+        return slots
+
+    def _set(self, slot: int, row: Pauli) -> None:
+        self._rows[slot] = row
+        self._supports.pop(slot // _BLOCK, None)
 
 
 def sheared(pauli: Pauli, controls: int, targets: int) -> Pauli:
