@@ -181,7 +181,7 @@ def solve_with_pymatching(name, shots, seed):
 
 def untied(model, rows, xp, open_matcher):
     """How many of these rows have one class lighter than the other."""
-    from qecsweep_kernels.matching.bits import bit_column
+    from qecsweep_kernels.bits import bit_column
     from qecsweep_kernels.matching.decoder import matching_problem
     from qecsweep_kernels.matching.host import HostMatcher
     from qecsweep_kernels.records import on_host

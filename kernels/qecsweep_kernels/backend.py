@@ -1,18 +1,13 @@
 """What a device does for an engine."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from qecsweep_kernels.devices import Device
 from qecsweep_kernels.records import DeviceArray
 from qecsweep_kernels.tables.batch import Batch
-from qecsweep_kernels.tables.noise import NoiseTables
+from qecsweep_kernels.tables.noise import Noise, NoiseTables
 from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.tree import Tree
-
-
-class Noise(NamedTuple):
-    tables: NoiseTables
-    loaded: Any  # the back end's own copy
 
 
 class Backend(Protocol):

@@ -13,7 +13,7 @@ from qecsweep_kernels.compiler.structure import ALL_PASSES, Passes, Structure, c
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.reference import ReferenceRun, run_reference
 from qecsweep_kernels.runner import check_fits
-from qecsweep_kernels.tables.noise import Rates, noise_rates
+from qecsweep_kernels.tables.rates import Rates, noise_rates
 from qecsweep_kernels.tables.tree import TERMINAL_BYTES_PER_AMPLITUDE
 from qecsweep_kernels.task import Task
 

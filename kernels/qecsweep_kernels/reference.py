@@ -15,8 +15,9 @@ from qecsweep_kernels.compiler.structure import Structure
 from qecsweep_kernels.devices import Device, visible_gpus
 from qecsweep_kernels.records import Records, unpacked
 from qecsweep_kernels.runner import Runner, check_fits
-from qecsweep_kernels.tables.noise import noise_rates, tabulate_noise
+from qecsweep_kernels.tables.noise import tabulate_noise
 from qecsweep_kernels.tables.plan import build_plan
+from qecsweep_kernels.tables.rates import noise_rates
 from qecsweep_kernels.tables.thresholds import CERTAIN
 from qecsweep_kernels.tables.tree import first_path
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.backend import Noise, backend_type
+from qecsweep_kernels.backend import backend_type
 from qecsweep_kernels.compiler.core import Core
 from qecsweep_kernels.devices import Device
 from qecsweep_kernels.errors import CircuitError, DeviceError
@@ -24,7 +24,7 @@ from qecsweep_kernels.tables.batch import (
     MAX_SHOTS,
     Batch,
 )
-from qecsweep_kernels.tables.noise import NoiseTables, silence
+from qecsweep_kernels.tables.noise import Noise, NoiseTables, silence
 from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.tree import Tree, empty_tree, first_path, whole_tree
 

@@ -4,7 +4,7 @@ import numpy as np
 import pymatching
 import stim
 
-from qecsweep_kernels.matching.bits import bytes_to_words, pack, word_count
+from qecsweep_kernels.bits import bytes_to_words, pack, word_count
 from qecsweep_kernels.matching.graph import matching_graph
 from qecsweep_kernels.records import on_host
 

@@ -11,7 +11,7 @@ from matching.problems import (
     sample_rows,
 )
 from oracles.nvrtc import compile_without_gpu
-from qecsweep_kernels.matching.bits import pack
+from qecsweep_kernels.bits import pack
 from qecsweep_kernels.matching.device import (
     MATCH_SOURCE,
     PATHS_SOURCE,

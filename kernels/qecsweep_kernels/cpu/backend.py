@@ -7,7 +7,6 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from qecsweep_kernels.backend import Noise
 from qecsweep_kernels.cpu.branches import run_first_rotations
 from qecsweep_kernels.cpu.lanes import LANES
 from qecsweep_kernels.cpu.leaves import Leaves, list_leaves
@@ -16,7 +15,7 @@ from qecsweep_kernels.cpu.sieve import GROUPS, MASK_ROWS
 from qecsweep_kernels.cpu.state import SPARE_BLOCKS, State
 from qecsweep_kernels.cpu.wave import WAVE_SHOTS, Wave
 from qecsweep_kernels.tables.batch import Batch
-from qecsweep_kernels.tables.noise import NoiseTables
+from qecsweep_kernels.tables.noise import Noise, NoiseTables
 from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.streams import SIEVE_GROUP
 from qecsweep_kernels.tables.tree import Tree

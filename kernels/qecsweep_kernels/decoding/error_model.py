@@ -9,7 +9,7 @@ import stim
 
 from qecsweep_kernels.circuit.census import detector_coordinates
 from qecsweep_kernels.circuit.model import Circuit
-from qecsweep_kernels.decoding.spec import GRAPH_DECODERS, DecoderSpec
+from qecsweep_kernels.decoding.spec import GRAPH_DECODERS, DecoderSpec, parse_model
 from qecsweep_kernels.decoding.twirl import clifford_proxy
 from qecsweep_kernels.errors import CircuitError, InputError
 
@@ -18,13 +18,6 @@ if TYPE_CHECKING:
 
 MAX_MODEL_ERRORS = 10**8
 _THREE_DETECTORS = re.compile(r"(?: D\d+(?: L\d+)*){3}")
-
-
-def parse_model(text: str) -> stim.DetectorErrorModel:
-    try:
-        return stim.DetectorErrorModel(text).without_tags()
-    except (ValueError, IndexError) as error:
-        raise InputError(f"decoder_model is no detector error model: {_first_line(error)}") from error
 
 
 def error_model(spec: DecoderSpec, program: "Program") -> stim.DetectorErrorModel:

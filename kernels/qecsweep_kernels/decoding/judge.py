@@ -6,13 +6,13 @@ Invariant: a verdict depends on its syndrome alone, so batches, the memo and the
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from qecsweep_kernels.bits import word_count
 from qecsweep_kernels.decoding.check import host_decoder
 from qecsweep_kernels.decoding.host import DecoderPool, HostDecoder
 from qecsweep_kernels.decoding.memo import SyndromeMemo
 from qecsweep_kernels.decoding.spec import DecoderSpec
 from qecsweep_kernels.decoding.tally import Tally
 from qecsweep_kernels.devices import Device
-from qecsweep_kernels.matching.bits import word_count
 from qecsweep_kernels.program import Program
 from qecsweep_kernels.records import DeviceArray
 

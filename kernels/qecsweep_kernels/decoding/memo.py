@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qecsweep_kernels.matching.bits import Words
+from qecsweep_kernels.bits import Words
 from qecsweep_kernels.records import DeviceArray, on_host
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)

@@ -6,7 +6,10 @@ import pickle
 from dataclasses import dataclass, field
 from typing import Any
 
+import stim
+
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.errors import InputError
 
 GAP_DECODERS = ("matching", "pymatching")
@@ -65,9 +68,6 @@ class DecoderSpec:
         return self.name if self.custom is None else f"object:{self.custom.digest}"
 
     def _model_identity(self) -> str:
-        from qecsweep_kernels.circuit.text import circuit_digest
-        from qecsweep_kernels.decoding.error_model import parse_model
-
         if self.model is None:
             return ""
         if isinstance(self.model, str):
@@ -87,6 +87,14 @@ def decoder_spec(decoder: Any, model: Circuit | str | None = None, gaps: bool = 
             f"The decoder {name} must pickle, but: {error}. Define its class at the top level of a file."
         ) from error
     return DecoderSpec(name, DecoderObject(_digest(state), decoder), model, gaps)
+
+
+def parse_model(text: str) -> stim.DetectorErrorModel:
+    try:
+        return stim.DetectorErrorModel(text).without_tags()
+    except (ValueError, IndexError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"decoder_model is no detector error model: {reason}") from error
 
 
 def _digest(data: bytes) -> str:

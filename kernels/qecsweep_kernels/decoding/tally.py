@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from qecsweep_kernels.bits import bit_column, word_count
 from qecsweep_kernels.counts import Counts
-from qecsweep_kernels.matching.bits import bit_column, word_count
 from qecsweep_kernels.records import DeviceArray, on_host
 
 

@@ -6,12 +6,11 @@ from typing import Any
 import cupy
 import numpy as np
 
-from qecsweep_kernels.backend import Noise
 from qecsweep_kernels.gpu.homes import GlobalHome, OnChipHome, head_defines, home_for
 from qecsweep_kernels.gpu.launch import by_value, free_bytes, kernel, multiprocessors, uploaded
 from qecsweep_kernels.records import DeviceArray
 from qecsweep_kernels.tables.batch import Batch
-from qecsweep_kernels.tables.noise import NoiseTables
+from qecsweep_kernels.tables.noise import Noise, NoiseTables
 from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.streams import SIEVE_GROUP
 from qecsweep_kernels.tables.tree import Tree

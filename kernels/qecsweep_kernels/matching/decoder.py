@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import stim
 
-from qecsweep_kernels.matching.bits import bit_column, word_count
+from qecsweep_kernels.bits import bit_column, word_count
 from qecsweep_kernels.matching.complement import with_complements
 from qecsweep_kernels.matching.graph import MatchingGraph, matching_graph
 from qecsweep_kernels.records import DeviceArray

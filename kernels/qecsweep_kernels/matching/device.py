@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import dijkstra
 
+from qecsweep_kernels.bits import pack
 from qecsweep_kernels.cuda import Defines
-from qecsweep_kernels.matching.bits import pack
 from qecsweep_kernels.matching.graph import BOUNDARY, MatchingGraph, adjacency
 from qecsweep_kernels.records import DeviceArray
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.tables.noise import Events
 from qecsweep_kernels.tables.plan import Plan
+from qecsweep_kernels.tables.rates import Events
 
 Indices = NDArray[np.int32]
 

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.compiler.mechanisms import Channel
 from qecsweep_kernels.program import Program
-from qecsweep_kernels.tables.noise import Events, Groups, Rates
-from qecsweep_kernels.tables.rates import case_probabilities, poisson_rates
+from qecsweep_kernels.tables.rates import Events, Groups, Rates, case_probabilities, poisson_rates
 
 
 @dataclass(frozen=True, slots=True)

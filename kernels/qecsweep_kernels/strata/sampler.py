@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from qecsweep_kernels.backend import Noise
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.counts import Counts
 from qecsweep_kernels.decoding.judge import HANDED_OVER, Judge
@@ -18,7 +17,7 @@ from qecsweep_kernels.records import DeviceArray, Records
 from qecsweep_kernels.strata.faults import counted_faults
 from qecsweep_kernels.strata.weights import Measured, Weights
 from qecsweep_kernels.tables.batch import DISCARDS, ERRORS, LIST_ERRORS, LIST_KEPT, LIST_NONE, LISTED
-from qecsweep_kernels.tables.noise import tabulate_noise
+from qecsweep_kernels.tables.noise import Noise, tabulate_noise
 from qecsweep_kernels.tables.streams import philox_key
 from qecsweep_kernels.tables.thresholds import CERTAIN
 

@@ -6,11 +6,8 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from qecsweep_kernels.bits import word_count
 from qecsweep_kernels.compiler.signature import Signature
-
-
-def words_for(num_bits: int) -> int:
-    return -(-num_bits // 64)
 
 
 def _entries(sets: Sequence[frozenset[int]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -31,7 +28,7 @@ class Flips:
     def parities(self, sets: Sequence[frozenset[int]]) -> NDArray[np.uint64]:
         """Per effect, its parity on each set of columns, packed into at least one word."""
         positions = np.arange(len(sets))
-        images = np.zeros((len(sets), words_for(max(1, len(sets)))), np.uint64)
+        images = np.zeros((len(sets), word_count(max(1, len(sets)))), np.uint64)
         images[positions, positions // 64] = _bit_masks(positions)
         return self._mapped(sets, images)
 
@@ -50,7 +47,7 @@ class Flips:
         for first, size in zip(first_columns, sizes, strict=True):
             inside = (self._columns >= first) & (self._columns < first + size)
             positions[inside] = self._columns[inside] - first + 64 * words
-            words += words_for(size)
+            words += word_count(size)
         effects, positions = self._effects[positions >= 0], positions[positions >= 0]
         cells, cell_of = np.unique(effects * words + positions // 64, return_inverse=True)
         masks = np.zeros(len(cells), np.uint64)

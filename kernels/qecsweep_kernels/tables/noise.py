@@ -7,16 +7,14 @@ each. Channels that are not Poisson are drawn by geometric gaps, in groups of si
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.circuit.model import Instruction
-from qecsweep_kernels.compiler.mechanisms import Mechanisms
 from qecsweep_kernels.tables.closing import closing_table, no_closing
 from qecsweep_kernels.tables.plan import Plan
-from qecsweep_kernels.tables.rates import case_probabilities, poisson_rates
+from qecsweep_kernels.tables.rates import Rates, noise_rates
 from qecsweep_kernels.tables.thresholds import (
     CERTAIN,
     alias_table,
@@ -27,8 +25,6 @@ from qecsweep_kernels.tables.thresholds import (
 
 # A group's columns: its numbers of sites and cases, and its starts in `gaps`, `case_cuts`, `case_effects`.
 SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
-
-Groups = defaultdict[tuple[float, ...], list[NDArray[np.int32]]]  # case probabilities -> [site, case] blocks
 
 
 class NoiseTables(NamedTuple):
@@ -71,54 +67,9 @@ class NoiseTables(NamedTuple):
         return min(shots, int(expected + 12 * expected**0.5) + 64)
 
 
-class Events(NamedTuple):
-    """Independent Poisson processes. Of a shot's events at one site other than 0, only the first acts."""
-
-    rates: NDArray[np.float64]
-    mechanisms: NDArray[np.int32]
-    sites: NDArray[np.int32]
-
-
-class Rates(NamedTuple):
-    """Noise before it is tabulated."""
-
-    events: Events  # one for each family, as its first member
-    mechanisms: NDArray[np.float64]
-    deciding: Groups
-    passengers: Groups
-
-    @property
-    def faults_per_shot(self) -> float:
-        exclusive = sum(sum(cases) * sum(map(len, blocks)) for cases, blocks in self.deciding.items())
-        return float(self.events.rates.sum() + exclusive)
-
-
-def noise_rates(mechanisms: Mechanisms, instructions: Sequence[Instruction]) -> Rates:
-    deciding: Groups = defaultdict(list)
-    passengers: Groups = defaultdict(list)
-    numbers, weights = [np.zeros(1, np.int32)], [np.zeros(1)]
-    for channel in mechanisms.channels:
-        probabilities = case_probabilities(instructions, channel.source, len(channel.cases))
-        if (rates := poisson_rates(channel.cases, probabilities)) is not None:
-            numbers.append(channel.mechanisms.ravel())
-            weights.append(np.tile(rates, len(channel.mechanisms)))
-            continue
-        decides = mechanisms.families[channel.mechanisms].any(axis=1)
-        for groups, wanted in ((deciding, decides), (passengers, ~decides & channel.mechanisms.any(axis=1))):
-            if wanted.any():
-                groups[probabilities].append(channel.mechanisms[wanted])
-    number, weight = np.concatenate(numbers), np.concatenate(weights)
-    by_family = np.bincount(mechanisms.families[number], weight, mechanisms.families.max() + 1).astype(
-        np.float64
-    )
-    by_mechanism = np.bincount(number, weight, len(mechanisms.families))
-    by_family[0] = by_mechanism[0] = 0
-    for lone in np.flatnonzero((mechanisms.families == 0) & (by_mechanism > 0)):
-        passengers[(-np.expm1(-2 * by_mechanism[lone]) / 2,)].append(np.array([[lone]], np.int32))
-    first_members = np.unique(mechanisms.families, return_index=True)[1].astype(np.int32)
-    return Rates(
-        Events(by_family, first_members, np.zeros_like(first_members)), by_mechanism, deciding, passengers
-    )
+class Noise(NamedTuple):
+    tables: NoiseTables
+    loaded: Any  # the back end's own copy
 
 
 def tabulate_noise(plan: Plan, rates: Rates, has_fault: bool = False) -> NoiseTables:

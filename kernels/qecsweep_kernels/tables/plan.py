@@ -16,11 +16,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qecsweep_kernels.bits import word_count
 from qecsweep_kernels.compiler.core import Expect, Measure, Rotate
 from qecsweep_kernels.compiler.signature import NOTHING, Columns, Signature, sign_matrix
 from qecsweep_kernels.compiler.structure import Structure
 from qecsweep_kernels.tables.filter import Checks, earliest_checks
-from qecsweep_kernels.tables.flips import Flips, words_for
+from qecsweep_kernels.tables.flips import Flips
 from qecsweep_kernels.tables.steps import tabulate_steps
 from qecsweep_kernels.task import Precision
 
@@ -107,7 +108,7 @@ def build_plan(
         first_result_word=signs.shape[1] + filters.shape[1],
         lightest_branch=_LIGHTEST_BRANCH[precision],
     )
-    return Plan(structure, tables, bool(postselect), likeliest, tuple(map(words_for, sizes)))
+    return Plan(structure, tables, bool(postselect), likeliest, tuple(map(word_count, sizes)))
 
 
 def _levels(
@@ -140,7 +141,7 @@ def _packed(bits: NDArray[np.bool_ | np.uint8]) -> NDArray[np.uint64]:
 def _sign_words(
     effects: Sequence[Signature], sign_bits: dict[int, int], num_signs: int
 ) -> NDArray[np.uint64]:
-    words = np.zeros((len(effects), words_for(max(sign_bits, default=0) + 1)), np.uint64)
+    words = np.zeros((len(effects), word_count(max(sign_bits, default=0) + 1)), np.uint64)
     rows = [index for index, effect in enumerate(effects) if effect.signs]
     for start in range(0, len(rows), 1024):
         chunk = rows[start : start + 1024]

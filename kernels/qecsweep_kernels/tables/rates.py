@@ -1,18 +1,74 @@
-"""A channel's probabilities, and the Poisson rates that equal them.
+"""A point's probabilities, and the Poisson rates that equal them.
 
 An independent fault of probability q < 1/2 is a Poisson process of rate -ln(1 - 2q) / 2, read modulo 2.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal, localcontext
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qecsweep_kernels.circuit.model import Instruction
+from qecsweep_kernels.compiler.mechanisms import Mechanisms
 
 DIGITS = 60  # rates are differences of logarithms that nearly cancel
 _ROUNDING = Decimal(10) ** (10 - DIGITS)
+
+Groups = defaultdict[tuple[float, ...], list[NDArray[np.int32]]]  # case probabilities -> [site, case] blocks
+
+
+class Events(NamedTuple):
+    """Independent Poisson processes. Of a shot's events at one site other than 0, only the first acts."""
+
+    rates: NDArray[np.float64]
+    mechanisms: NDArray[np.int32]
+    sites: NDArray[np.int32]
+
+
+class Rates(NamedTuple):
+    """Noise before it is tabulated."""
+
+    events: Events  # one for each family, as its first member
+    mechanisms: NDArray[np.float64]
+    deciding: Groups
+    passengers: Groups
+
+    @property
+    def faults_per_shot(self) -> float:
+        exclusive = sum(sum(cases) * sum(map(len, blocks)) for cases, blocks in self.deciding.items())
+        return float(self.events.rates.sum() + exclusive)
+
+
+def noise_rates(mechanisms: Mechanisms, instructions: Sequence[Instruction]) -> Rates:
+    deciding: Groups = defaultdict(list)
+    passengers: Groups = defaultdict(list)
+    numbers, weights = [np.zeros(1, np.int32)], [np.zeros(1)]
+    for channel in mechanisms.channels:
+        probabilities = case_probabilities(instructions, channel.source, len(channel.cases))
+        if (rates := poisson_rates(channel.cases, probabilities)) is not None:
+            numbers.append(channel.mechanisms.ravel())
+            weights.append(np.tile(rates, len(channel.mechanisms)))
+            continue
+        decides = mechanisms.families[channel.mechanisms].any(axis=1)
+        for groups, wanted in ((deciding, decides), (passengers, ~decides & channel.mechanisms.any(axis=1))):
+            if wanted.any():
+                groups[probabilities].append(channel.mechanisms[wanted])
+    number, weight = np.concatenate(numbers), np.concatenate(weights)
+    by_family = np.bincount(mechanisms.families[number], weight, mechanisms.families.max() + 1).astype(
+        np.float64
+    )
+    by_mechanism = np.bincount(number, weight, len(mechanisms.families))
+    by_family[0] = by_mechanism[0] = 0
+    for lone in np.flatnonzero((mechanisms.families == 0) & (by_mechanism > 0)):
+        passengers[(-np.expm1(-2 * by_mechanism[lone]) / 2,)].append(np.array([[lone]], np.int32))
+    first_members = np.unique(mechanisms.families, return_index=True)[1].astype(np.int32)
+    return Rates(
+        Events(by_family, first_members, np.zeros_like(first_members)), by_mechanism, deciding, passengers
+    )
 
 
 def case_probabilities(instructions: Sequence[Instruction], source: int, num_cases: int) -> tuple[float, ...]:
