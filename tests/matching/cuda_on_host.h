@@ -23,7 +23,9 @@
 #define __ffsll __builtin_ffsll
 #define __popcll __builtin_popcountll
 
-static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
+static struct {
+    unsigned x;
+} threadIdx, blockIdx, blockDim, gridDim;
 
 namespace warp {
 static ucontext_t scheduler, fibers[32];
@@ -83,8 +85,9 @@ inline unsigned __ballot_sync(unsigned, bool vote) {
 
 // As in a CUDA launch, an argument is a pointer to its bytes. Their number must be the parameter's size.
 template <typename... Parameters, size_t... I>
-void launch(void (*kernel)(Parameters...), unsigned blocks, unsigned threads, void** arguments,
-            const std::vector<size_t>& sizes, std::index_sequence<I...>) {
+void launch(
+    void (*kernel)(Parameters...), unsigned blocks, unsigned threads, void** arguments,
+    const std::vector<size_t>& sizes, std::index_sequence<I...>) {
     if (sizes != std::vector<size_t>{sizeof(Parameters)...}) abort();
     warp::body = [=] { kernel(*static_cast<Parameters*>(arguments[I])...); };
     gridDim.x = blocks;
@@ -97,12 +100,14 @@ void launch(void (*kernel)(Parameters...), unsigned blocks, unsigned threads, vo
 }
 
 template <typename... Parameters>
-void launch(void (*kernel)(Parameters...), unsigned blocks, unsigned threads, void** arguments,
-            const std::vector<size_t>& sizes) {
+void launch(
+    void (*kernel)(Parameters...), unsigned blocks, unsigned threads, void** arguments,
+    const std::vector<size_t>& sizes) {
     launch(kernel, blocks, threads, arguments, sizes, std::index_sequence_for<Parameters...>{});
 }
 
-#define EXPORT_LAUNCHER(kernel)                                                                                \
-    extern "C" void launch_kernel(unsigned blocks, unsigned threads, void** arguments, size_t* sizes, int n) { \
-        launch(kernel, blocks, threads, arguments, {sizes, sizes + n});                                        \
+#define EXPORT_LAUNCHER(kernel)                                                      \
+    extern "C" void launch_kernel(                                                   \
+        unsigned blocks, unsigned threads, void** arguments, size_t* sizes, int n) { \
+        launch(kernel, blocks, threads, arguments, {sizes, sizes + n});              \
     }

@@ -3,13 +3,19 @@
 #include "tables.cuh"
 
 using Real = REAL;
-struct alignas(2 * sizeof(Real)) Complex { Real re, im; };
+struct alignas(2 * sizeof(Real)) Complex {
+    Real re, im;
+};
 
 constexpr int TILE = 16;
 enum Kind { ROTATE, MEASURE, EXPECT };
 
 // A rotation within a tile. `form` is twice its X mask there, plus 1 if it has an odd number of Y's.
-struct alignas(16) Turn { unsigned short form, negated_amplitudes; u32 z; int first_field, end_field; };
+struct alignas(16) Turn {
+    unsigned short form, negated_amplitudes;
+    u32 z;
+    int first_field, end_field;
+};
 
 struct alignas(16) Pass {
     int kind, width;
@@ -26,7 +32,10 @@ struct PassTables {
     i64 num_passes;
 };
 
-template <int VALUE> struct Constant { static constexpr int value = VALUE; };
+template <int VALUE>
+struct Constant {
+    static constexpr int value = VALUE;
+};
 
 // Calls body(Constant<value>), as registers can only be indexed by constants.
 template <int FIRST, int END, class Body>
@@ -64,12 +73,14 @@ __device__ __forceinline__ void rotate(Complex (&tile)[TILE], Real c, Real sine,
 
 __device__ __forceinline__ Complex phasor_of(const CoreTables& core, int index, const u64* head) {
     const Field field = core.fields[index];
-    return static_cast<const Complex*>(core.phasors)[field.first_phasor + (u32(head[field.word] >> field.shift) & field.mask)];
+    return static_cast<const Complex*>(
+        core.phasors)[field.first_phasor + (u32(head[field.word] >> field.shift) & field.mask)];
 }
 
 // `base` is the index of the tile's first amplitude.
 __device__ __forceinline__ void run_turns(
-    const CoreTables& core, const Turn* turns, const Pass& pass, const u64* head, u32 base, Complex (&tile)[TILE]) {
+    const CoreTables& core, const Turn* turns, const Pass& pass, const u64* head, u32 base,
+    Complex (&tile)[TILE]) {
     for (int index = pass.first_turn; index < pass.end_turn; ++index) {
         const Turn turn = turns[index];
         Complex p = phasor_of(core, turn.first_field, head);
@@ -85,12 +96,14 @@ __device__ __forceinline__ void run_turns(
 }
 
 __device__ __forceinline__ u32 tile_offset(const Pass& pass, int i) {
-    return (i & 1 ? pass.basis[0] : 0) ^ (i & 2 ? pass.basis[1] : 0) ^ (i & 4 ? pass.basis[2] : 0) ^ (i & 8 ? pass.basis[3] : 0);
+    return (i & 1 ? pass.basis[0] : 0) ^ (i & 2 ? pass.basis[1] : 0) ^ (i & 4 ? pass.basis[2] : 0) ^
+           (i & 8 ? pass.basis[3] : 0);
 }
 
 // Tiles are disjoint, so a pass needs no barrier inside it. Qubits that the pass activates read as |0>.
 __device__ __forceinline__ void rotate_in_memory(
-    const CoreTables& core, const Turn* turns, const Pass& pass, const u64* head, Complex* state, u32 number) {
+    const CoreTables& core, const Turn* turns, const Pass& pass, const u64* head, Complex* state,
+    u32 number) {
     u32 base = number, pivots = pass.pivots;
 #pragma unroll
     for (int i = 0; i < 4; ++i, pivots &= pivots - 1) base += base & -(pivots & -pivots);
@@ -115,16 +128,19 @@ __device__ __forceinline__ void add_weight(double2& sums, const Pass& pass, u32 
 }
 
 // `b` is the amplitude at index ^ x.
-__device__ __forceinline__ void add_overlap(double2& sums, const Pass& pass, u32 index, Complex a, Complex b) {
+__device__ __forceinline__ void add_overlap(
+    double2& sums, const Pass& pass, u32 index, Complex a, Complex b) {
     const double term = parity(pass.x & pass.z) ? a.re * b.im - a.im * b.re : a.re * b.re + a.im * b.im;
     sums.x += parity(index & pass.z) ? -term : term;
 }
 
-__device__ __forceinline__ double2 sum_in_memory(const Pass& pass, const Complex* state, u32 first, u32 stride) {
+__device__ __forceinline__ double2
+sum_in_memory(const Pass& pass, const Complex* state, u32 first, u32 stride) {
     double2 sums = {0, 0};
     if (pass.kind == MEASURE) {
 #pragma unroll 4
-        for (u32 index = first; index < 1u << pass.width; index += stride) add_weight(sums, pass, index, state[index]);
+        for (u32 index = first; index < 1u << pass.width; index += stride)
+            add_weight(sums, pass, index, state[index]);
     } else {
         for (u32 index = first; index < 1u << pass.width; index += stride)
             add_overlap(sums, pass, index, state[index], state[index ^ pass.x]);

@@ -6,7 +6,10 @@ constexpr int FIRST_RESULT_WORD = SIGN_WORDS + FILTER_WORDS;
 constexpr int HEAD_WORDS = FIRST_RESULT_WORD + RESULT_WORDS;
 
 // A shot that has left the tree at `level`. It alone may fill `link`; 0 if it is to add nothing.
-struct Job { Ticket ticket; u32 level, link; };
+struct Job {
+    Ticket ticket;
+    u32 level, link;
+};
 
 template <int FIRST_WORD = 0>
 __device__ __forceinline__ void add_head(const CoreTables& core, int effect, u64* head) {
@@ -33,17 +36,22 @@ __device__ __forceinline__ bool result_bit(const u64* head, int bit) {
     if (RESULT_WORDS > 4) return bit >= 0 && head[FIRST_RESULT_WORD + (bit >> 6)] >> (bit & 63) & 1;
     u64 selected = 0;
 #pragma unroll 4
-    for (int word = 0; word < RESULT_WORDS; ++word) selected = bit >> 6 == word ? head[FIRST_RESULT_WORD + word] : selected;
+    for (int word = 0; word < RESULT_WORDS; ++word)
+        selected = bit >> 6 == word ? head[FIRST_RESULT_WORD + word] : selected;
     return selected >> (bit & 63) & 1;
 }
 
-__device__ __forceinline__ void output_exp_val(const Batch& batch, u32 row, const Level& level, const u64* head, double value) {
+__device__ __forceinline__ void output_exp_val(
+    const Batch& batch, u32 row, const Level& level, const u64* head, double value) {
     if (batch.wants_records)
-        batch.exp_vals[row * batch.num_exp_vals + level.exp_val] = result_bit(head, level.sign) ? 0.0 - value : value;
+        batch.exp_vals[row * batch.num_exp_vals + level.exp_val] =
+            result_bit(head, level.sign) ? 0.0 - value : value;
 }
 
-__device__ __forceinline__ void keep(const CoreTables& core, const Batch& batch, u32 row, const u64* head, u32* tallies) {
-    const int num_observables = core.num_observables, end = num_observables + batch.wants_records * core.num_levels;
+__device__ __forceinline__ void keep(
+    const CoreTables& core, const Batch& batch, u32 row, const u64* head, u32* tallies) {
+    const int num_observables = core.num_observables,
+              end = num_observables + batch.wants_records * core.num_levels;
     u64 wrong = 0;
 #pragma unroll 4
     for (int word = 0; word < RESULT_WORDS; ++word) {

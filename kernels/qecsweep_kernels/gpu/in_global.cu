@@ -19,7 +19,8 @@ struct States {
     i64 stride;
 };
 
-extern "C" __global__ void start(CoreTables core, NoiseTables noise, Batch batch, States states, const Job* jobs) {
+extern "C" __global__ void start(
+    CoreTables core, NoiseTables noise, Batch batch, States states, const Job* jobs) {
     Progress& progress = states.progress[blockIdx.y];
     progress.job = jobs[blockIdx.y];
     progress.ended = false;
@@ -27,24 +28,28 @@ extern "C" __global__ void start(CoreTables core, NoiseTables noise, Batch batch
     states.amplitudes[blockIdx.y * states.stride] = {1, 0};
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 4) rotate_pass(CoreTables core, PassTables plan, States states, int index) {
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
+    rotate_pass(CoreTables core, PassTables plan, States states, int index) {
     const Progress& progress = states.progress[blockIdx.y];
     const Pass pass = plan.passes[index];
     const u32 tile = blockIdx.x * THREADS + threadIdx.x;
     if (progress.ended || tile >= 1u << (pass.width - 4)) return;
-    rotate_in_memory(core, plan.turns, pass, progress.head, states.amplitudes + blockIdx.y * states.stride, tile);
+    rotate_in_memory(
+        core, plan.turns, pass, progress.head, states.amplitudes + blockIdx.y * states.stride, tile);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) sum_pass(PassTables plan, States states, int index) {
     if (states.progress[blockIdx.y].ended) return;
     const Complex* state = states.amplitudes + blockIdx.y * states.stride;
     const Pass pass = plan.passes[index];
-    const double2 sums = sum_over_block<THREADS>(sum_in_memory(pass, state, blockIdx.x * THREADS + threadIdx.x, gridDim.x * THREADS));
+    const double2 sums = sum_over_block<THREADS>(
+        sum_in_memory(pass, state, blockIdx.x * THREADS + threadIdx.x, gridDim.x * THREADS));
     if (threadIdx.x == 0) states.partial_sums[blockIdx.y * gridDim.x + blockIdx.x] = sums;
 }
 
 // A warp per job.
-extern "C" __global__ void settle_level(CoreTables core, Tree tree, Batch batch, States states, int level, int num_parts) {
+extern "C" __global__ void settle_level(
+    CoreTables core, Tree tree, Batch batch, States states, int level, int num_parts) {
     Progress& progress = states.progress[blockIdx.y];
     if (progress.ended) return;
     double2 sums = {0, 0};
@@ -65,11 +70,12 @@ extern "C" __global__ void settle_level(CoreTables core, Tree tree, Batch batch,
     else if (progress.ended) keep(core, batch, progress.job.ticket.row(), progress.head, batch.tallies);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) collapse_pass(PassTables plan, States states, int index) {
+extern "C" __global__ void __launch_bounds__(THREADS)
+    collapse_pass(PassTables plan, States states, int index) {
     const Progress& progress = states.progress[blockIdx.y];
     if (progress.ended) return;
     const Pass pass = plan.passes[index];
     collapse_in_memory(
-        pass, states.amplitudes + blockIdx.y * states.stride, blockIdx.x * THREADS + threadIdx.x, gridDim.x * THREADS,
-        progress.outcome, progress.scale);
+        pass, states.amplitudes + blockIdx.y * states.stride, blockIdx.x * THREADS + threadIdx.x,
+        gridDim.x * THREADS, progress.outcome, progress.scale);
 }

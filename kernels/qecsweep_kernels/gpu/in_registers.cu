@@ -12,7 +12,8 @@ struct RegisterHome {
         for (int i = 0; i < TILE; ++i) tile[i] = {Real(i == 0), 0};
     }
 
-    __device__ __forceinline__ void rotate(const CoreTables& core, const Turn* turns, const Pass& pass, const u64* head) {
+    __device__ __forceinline__ void rotate(
+        const CoreTables& core, const Turn* turns, const Pass& pass, const u64* head) {
         run_turns(core, turns, pass, head, 0, tile);
     }
 
@@ -45,7 +46,8 @@ struct RegisterHome {
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS) simulate(
-    CoreTables core, NoiseTables noise, Tree tree, Batch batch, PassTables plan, const Job* jobs, u32 num_jobs) {
+    CoreTables core, NoiseTables noise, Tree tree, Batch batch, PassTables plan, const Job* jobs,
+    u32 num_jobs) {
     const u32 index = blockIdx.x * THREADS + threadIdx.x;
     if (index >= num_jobs) return;
     RegisterHome home;

@@ -20,7 +20,8 @@ struct SharedHome {
         if (leads()) state[0] = {1, 0};
     }
 
-    __device__ __forceinline__ void rotate(const CoreTables& core, const Turn* turns, const Pass& pass, const u64* head) {
+    __device__ __forceinline__ void rotate(
+        const CoreTables& core, const Turn* turns, const Pass& pass, const u64* head) {
         if (TILE * lane < 1u << pass.width) rotate_in_memory(core, turns, pass, head, state, lane);
     }
 
@@ -36,12 +37,15 @@ struct SharedHome {
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS, 512 / THREADS) simulate(
-    CoreTables core, NoiseTables noise, Tree tree, Batch batch, PassTables plan, const Job* jobs, u32 num_jobs) {
+    CoreTables core, NoiseTables noise, Tree tree, Batch batch, PassTables plan, const Job* jobs,
+    u32 num_jobs) {
     extern __shared__ Complex states[];
     const u32 team = threadIdx.x / TEAM, index = blockIdx.x * TEAMS + team;
     if (index >= num_jobs) return;
     constexpr int LANES = TEAM < 32 ? TEAM : 32;
-    SharedHome home{states + team * STATE_STRIDE, threadIdx.x % TEAM, WHOLE_WARP >> (32 - LANES) << (threadIdx.x % 32 / LANES * LANES)};
+    SharedHome home{
+        states + team * STATE_STRIDE, threadIdx.x % TEAM,
+        WHOLE_WARP >> (32 - LANES) << (threadIdx.x % 32 / LANES * LANES)};
     u64* head = reinterpret_cast<u64*>(states + TEAMS * STATE_STRIDE) + team * HEAD_WORDS;
     run_job(core, noise, tree, batch, plan, jobs[index], home, head);
 }

@@ -17,7 +17,8 @@ template <int WORDS>
 __device__ __forceinline__ u64 mixed(const u64* words) {
     u64 result = 0;
 #pragma unroll 16
-    for (int word = 0; word < WORDS; ++word) result = (result ^ result >> 29 ^ words[word]) * 0x9E3779B97F4A7C15ull;
+    for (int word = 0; word < WORDS; ++word)
+        result = (result ^ result >> 29 ^ words[word]) * 0x9E3779B97F4A7C15ull;
     return result;
 }
 
@@ -30,7 +31,9 @@ __device__ __forceinline__ u32 draw_pick(const u64* cuts, u32 bucket_shift, Draw
 __device__ __forceinline__ bool is_site_taken(const NoiseTables& noise, Draws draws, u32 fault, u32 pick) {
     const int site = noise.event_sites[noise.pick_events[pick]];
     for (u32 earlier = 1; site && earlier < fault; ++earlier)
-        if (noise.event_sites[noise.pick_events[draw_pick(noise.cuts, noise.bucket_shift, draws, earlier)]] == site) return true;
+        if (noise.event_sites[noise.pick_events[draw_pick(noise.cuts, noise.bucket_shift, draws, earlier)]] ==
+            site)
+            return true;
     return false;
 }
 
@@ -48,10 +51,12 @@ __device__ __forceinline__ bool draw_poisson_faults(
         add(effect);
     };
     const u32 count_draw = draws.top(0), closing_draw = draws.top(1);
-    for (u32 fault = noise.closing_shift ? 2 : 1; draws.is_below(noise.survival[fault - 1], count_draw, 0); ++fault) {
+    for (u32 fault = noise.closing_shift ? 2 : 1; draws.is_below(noise.survival[fault - 1], count_draw, 0);
+         ++fault) {
         const u32 pick = draw_pick(noise.cuts, noise.bucket_shift, draws, fault);
         if (events) events[fault - 1] = noise.pick_events[pick];
-        if (!noise.has_sites || !is_site_taken(noise, draws, fault, pick)) add_member(noise.picks[pick], fault);
+        if (!noise.has_sites || !is_site_taken(noise, draws, fault, pick))
+            add_member(noise.picks[pick], fault);
     }
     if (!noise.closing_shift) return true;
     const int* starts = noise.closing_starts + (filter_hash() >> noise.closing_shift);

@@ -4,7 +4,8 @@
 // The head's layout is read at run time, so that one build serves every circuit.
 template <bool FOR_ROW>
 __device__ __forceinline__ void redraw(
-    const CoreTables& core, const NoiseTables& noise, const Batch& batch, Ticket ticket, int head_words, int* events) {
+    const CoreTables& core, const NoiseTables& noise, const Batch& batch, Ticket ticket, int head_words,
+    int* events) {
     const bool has_two_words = core.first_result_word - core.first_filter_word == 2;
     u64 filter[2] = {0, 0};
     const auto add = [&](int effect) {
@@ -20,7 +21,7 @@ __device__ __forceinline__ void redraw(
 
 // With `keeps_all`, there was nothing to decide, and no other kernel has seen these shots.
 extern "C" __global__ void __launch_bounds__(256)
-write_rows(CoreTables core, NoiseTables noise, Batch batch, Queue queue, int head_words, int keeps_all) {
+    write_rows(CoreTables core, NoiseTables noise, Batch batch, Queue queue, int head_words, int keeps_all) {
     const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
     if (index >= queue.size()) return;
     const Ticket ticket = queue.tickets[index];
@@ -31,8 +32,9 @@ write_rows(CoreTables core, NoiseTables noise, Batch batch, Queue queue, int hea
 
 // For shots that have exactly `faults` events each.
 extern "C" __global__ void __launch_bounds__(256) write_events(
-    CoreTables core, NoiseTables noise, Batch batch, const u32* rows, u32 num_rows, int head_words, int faults,
-    int* events) {
+    CoreTables core, NoiseTables noise, Batch batch, const u32* rows, u32 num_rows, int head_words,
+    int faults, int* events) {
     const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
-    if (index < num_rows) redraw<false>(core, noise, batch, {2 * rows[index] + 1}, head_words, events + i64(index) * faults);
+    if (index < num_rows)
+        redraw<false>(core, noise, batch, {2 * rows[index] + 1}, head_words, events + i64(index) * faults);
 }

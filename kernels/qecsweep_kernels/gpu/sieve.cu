@@ -1,5 +1,5 @@
-// Sorts shots, by one draw each, into those with no Poisson fault, sure discards and candidates, and queues the
-// ones that need more work. A thread takes the 128 shots of a group, a bit of their draws at a time.
+// Sorts shots, by one draw each, into those with no Poisson fault, sure discards and candidates, and queues
+// the ones that need more work. A thread takes the 128 shots of a group, a bit of their draws at a time.
 #include "draws.cuh"
 
 struct Comparison {
@@ -31,19 +31,23 @@ __device__ __forceinline__ u32 reserve(const Queue& queue, u32 count) {
 extern "C" __global__ void __launch_bounds__(256) sieve(NoiseTables noise, Batch batch, Queue queue) {
     const i64 skipped = batch.first_shot % 128;
     u32 num_clean = 0, num_discards = 0;
-    for (i64 index = blockIdx.x * blockDim.x + threadIdx.x; (index & ~31) * 128 < skipped + batch.shots; index += gridDim.x * blockDim.x) {
+    for (i64 index = blockIdx.x * blockDim.x + threadIdx.x; (index & ~31) * 128 < skipped + batch.shots;
+         index += gridDim.x * blockDim.x) {
         const u64 group = batch.first_shot / 128 + index;
         Comparison faulty, candidate;
         for (int block = 0; block < 64; ++block) {
             const uint4 drawn = philox(batch.key, u32(group), u32(group >> 32), SIEVE, block);
-            if (!(faulty.add_bit(drawn, noise.faulty, block) | candidate.add_bit(drawn, noise.candidate, block))) break;
+            if (!(faulty.add_bit(drawn, noise.faulty, block) |
+                  candidate.add_bit(drawn, noise.candidate, block)))
+                break;
         }
         u64 pending[2];
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
             const i64 first_row = 128 * index + 64 * half - skipped;
             const bool outside = first_row <= -64 || first_row >= batch.shots;
-            const u64 in_batch = outside ? 0 : ~0ull << max(0ll, -first_row) & ~0ull >> max(0ll, first_row + 64 - batch.shots);
+            const u64 in_batch =
+                outside ? 0 : ~0ull << max(0ll, -first_row) & ~0ull >> max(0ll, first_row + 64 - batch.shots);
             const u64 clean = ~faulty.below[half] & in_batch;
             pending[half] = candidate.below[half] & in_batch | (batch.skips_clean ? 0 : clean);
             num_clean += __popcll(clean & ~pending[half]);
@@ -54,7 +58,8 @@ extern "C" __global__ void __launch_bounds__(256) sieve(NoiseTables noise, Batch
         for (int half = 0; half < 2; ++half) {
             for (u64 bits = pending[half]; bits && place < queue.capacity; bits &= bits - 1) {
                 const int bit = __ffsll(bits) - 1;
-                queue.tickets[place++] = {u32(2 * (128 * index + 64 * half + bit - skipped) + (faulty.below[half] >> bit & 1))};
+                queue.tickets[place++] = {
+                    u32(2 * (128 * index + 64 * half + bit - skipped) + (faulty.below[half] >> bit & 1))};
             }
         }
     }

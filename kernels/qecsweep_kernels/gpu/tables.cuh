@@ -8,10 +8,19 @@ using i64 = long long;
 
 constexpr u32 WHOLE_WARP = 0xffffffffu;
 
-struct alignas(16) Level { int check, exp_val, sign, tie; };
-struct alignas(16) Field { int word, shift, mask, first_phasor; };
-struct Group { int sites, cases, first_gap, first_cut, first_effect; };
-struct alignas(16) Node { u64 value; u32 children[2]; };
+struct alignas(16) Level {
+    int check, exp_val, sign, tie;
+};
+struct alignas(16) Field {
+    int word, shift, mask, first_phasor;
+};
+struct Group {
+    int sites, cases, first_gap, first_cut, first_effect;
+};
+struct alignas(16) Node {
+    u64 value;
+    u32 children[2];
+};
 
 struct CoreTables {
     const u64* heads;

@@ -25,7 +25,8 @@ __device__ __forceinline__ u32 root_link(const Tree& tree, const u64* head, u32&
         bool matches = true;
         if (node) {
 #pragma unroll 16
-            for (int word = 0; word < SIGN_WORDS; ++word) matches &= tree.keys[slot * SIGN_WORDS + word] == head[word];
+            for (int word = 0; word < SIGN_WORDS; ++word)
+                matches &= tree.keys[slot * SIGN_WORDS + word] == head[word];
         }
         if (matches) return 4 * tree.capacity + slot;
     }
@@ -48,8 +49,8 @@ __device__ __forceinline__ void enlist(const Tree& tree, const Round& round, Job
 }
 
 __device__ __forceinline__ void walk_shot(
-    const CoreTables& core, const NoiseTables& noise, const Tree& tree, const Batch& batch, const Round& round,
-    Ticket ticket, u32* tallies) {
+    const CoreTables& core, const NoiseTables& noise, const Tree& tree, const Batch& batch,
+    const Round& round, Ticket ticket, u32* tallies) {
     const u32 row = ticket.row();
     u64 head[HEAD_WORDS];
     bool discarded = !draw_head(core, noise, batch, ticket, head);
@@ -62,7 +63,8 @@ __device__ __forceinline__ void walk_shot(
             const Level level = core.levels[index];
             bool outcome = false;
             if (level.exp_val >= 0) output_exp_val(batch, row, level, head, __longlong_as_double(node.value));
-            else if (node.value) outcome = node.value == ~0ull || draws.is_below(node.value, draws.top(index), index);
+            else if (node.value)
+                outcome = node.value == ~0ull || draws.is_below(node.value, draws.top(index), index);
             if (outcome) add_head<FIRST_RESULT_WORD>(core, 1 + index, head);
             discarded = result_bit(head, level.check);
             link = 4 * number + 2 + outcome;
@@ -74,7 +76,7 @@ __device__ __forceinline__ void walk_shot(
 }
 
 extern "C" __global__ void __launch_bounds__(256, 4)
-walk(CoreTables core, NoiseTables noise, Tree tree, Batch batch, Queue queue, Round round) {
+    walk(CoreTables core, NoiseTables noise, Tree tree, Batch batch, Queue queue, Round round) {
     extern __shared__ u32 tallies[];
     const int num_tallies = FIRST_OBSERVABLE + core.num_observables;
     for (int index = threadIdx.x; index < num_tallies; index += blockDim.x) tallies[index] = 0;
@@ -82,7 +84,8 @@ walk(CoreTables core, NoiseTables noise, Tree tree, Batch batch, Queue queue, Ro
 
     const u32 size = queue.size();
     for (u32 first = blockIdx.x * blockDim.x; first < size; first += gridDim.x * blockDim.x) {
-        if (first + threadIdx.x < size) walk_shot(core, noise, tree, batch, round, queue.tickets[first + threadIdx.x], tallies);
+        if (first + threadIdx.x < size)
+            walk_shot(core, noise, tree, batch, round, queue.tickets[first + threadIdx.x], tallies);
         __syncwarp();
     }
 

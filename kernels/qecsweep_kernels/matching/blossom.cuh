@@ -57,7 +57,7 @@ struct Blossoms {
         team_sync();
     }
 
-private:
+   private:
     // Grows every vertex half way to its nearest neighbour. That alone solves most sparse syndromes.
     __device__ void match_mutual_neighbours(int n, Distances distances) {
         for (int v = team_lane(); v < n; v += LANES) {
@@ -182,7 +182,8 @@ private:
     __device__ void shrink(Edge edge, int n) {
         if (team_lane() == 0) dual[forest.shrink(edge) - CAPACITY] = 0;
         team_sync();
-        for (int v = team_lane(); v < n; v += LANES) forest.top[v] = forest.child_holding(forest.top[v], NONE);
+        for (int v = team_lane(); v < n; v += LANES)
+            forest.top[v] = forest.child_holding(forest.top[v], NONE);
     }
 
     __device__ void expand(Id blossom, int n) {
@@ -196,7 +197,8 @@ private:
         const Weight* row = distances.from(node[v]);
         Candidate closest = {NEVER, NONE};
         for (int u = team_lane(); u < n; u += LANES)
-            if (scanned[u] && forest.top[u] != forest.top[v]) closest.offer(row[node[u]] - radius[u] - radius[v], u);
+            if (scanned[u] && forest.top[u] != forest.top[v])
+                closest.offer(row[node[u]] - radius[u] - radius[v], u);
         closest = closest.best_of_team();
         if (team_lane() == 0) {
             slack[v] = closest.value;

@@ -107,7 +107,7 @@ struct Forest {
             while (in_use(blossom)) dissolve(child_holding(blossom, NONE));
     }
 
-private:
+   private:
     __device__ void make_inner(Id blossom, Edge edge) {
         role[blossom] = INNER;
         entry[blossom] = edge;
@@ -142,7 +142,8 @@ private:
         return right;
     }
 
-    // Hands an outermost blossom's mate to the child that holds its end, pairs the rest, and returns that child.
+    // Hands an outermost blossom's mate to the child that holds its end, pairs the rest, and returns that
+    // child.
     __device__ Id dissolve(Id blossom) {
         const Id base = child_holding(mate[blossom].inside, blossom);
         release(base, mate[blossom]);

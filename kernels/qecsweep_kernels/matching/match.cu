@@ -43,12 +43,13 @@ __device__ Correction add_paths(const Blossoms& state, int n, Distances distance
         flips ^= path_flips[cell];
     }
     if (team_votes(has_no_path)) return {UNSOLVED, 0};
-    return {team_reduce(weight, [](long long a, long long b) { return a + b; }) / 2,
-            team_reduce(flips, [](Word a, Word b) { return a ^ b; })};
+    return {
+        team_reduce(weight, [](long long a, long long b) { return a + b; }) / 2,
+        team_reduce(flips, [](Word a, Word b) { return a ^ b; })};
 }
 
 // Solves the shots listed in `queue`, or the first `count` if it is not in use.
-extern "C" __global__ void __launch_bounds__(TEAMS * LANES) match(
+extern "C" __global__ void __launch_bounds__(TEAMS* LANES) match(
     const Word* __restrict__ rows, long long row_stride, const long long* __restrict__ queue, int use_queue,
     long long count, const Word* __restrict__ watched, const Word* __restrict__ inverted,
     const int* __restrict__ node_of, int words, const Weight* __restrict__ path_lengths,

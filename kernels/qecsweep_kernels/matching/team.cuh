@@ -12,11 +12,14 @@ __device__ inline void team_sync() {
 }
 
 // Bit l is lane l's vote.
-__device__ inline unsigned team_votes(bool vote) { return LANES > 1 ? __ballot_sync(WHOLE_WARP, vote) : vote; }
+__device__ inline unsigned team_votes(bool vote) {
+    return LANES > 1 ? __ballot_sync(WHOLE_WARP, vote) : vote;
+}
 
 template <typename T, typename Combine>
 __device__ inline T team_reduce(T value, Combine combine) {
-    for (int step = LANES / 2; step > 0; step /= 2) value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, step));
+    for (int step = LANES / 2; step > 0; step /= 2)
+        value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, step));
     return value;
 }
 
