@@ -57,3 +57,19 @@ def test_a_post_selected_code_fails_as_often_as_its_error_model_says(device):
     shots = 10**10 if device == "gpu" else 5 * 10**7
     counts = engine_for(str(circuit), device, postselect=tuple(range(8))).counts(shots, 0)
     assert_binomial([counts.discards, counts.errors], shots, [1 - exact[0] - exact[256], exact[256]])
+
+
+def test_lone_faults_that_are_discarded_unwalked_change_no_count(device):
+    # X or Y negates a rotation, and is caught half of the time. Z flips the check, and no sign.
+    block = "RX 7\nT 7\nDEPOLARIZE1(0.06) 7\nT_DAG 7\nMX 7\nDETECTOR rec[-1]\n"
+    text, postselect, shots = 2 * block + RING, tuple(range(8)), 2_000_000
+    shortened, walked = (
+        engine_for(text, device, postselect=postselect, cache_bytes=size) for size in (1 << 20, 0)
+    )
+    counts = shortened.counts(shots, 0)
+
+    assert 0 < shortened._noise.tables.lone_cut < shortened._noise.tables.closing_cuts.max()
+    assert counts == walked.counts(shots, 0)
+    blocks_pass, all_flip = (1 - 0.06 * 2 / 3) ** 2, np.prod(FLIPS)
+    kept = blocks_pass * (np.subtract(1, FLIPS).prod() + all_flip)
+    assert_binomial([counts.discards, counts.errors], shots, [1 - kept, blocks_pass * all_flip])
