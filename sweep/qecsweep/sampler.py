@@ -7,8 +7,8 @@ import numpy as np
 import stim
 from numpy.typing import NDArray
 
-from qecsweep.config.messages import located
-from qecsweep.config.values import whole_number
+from qecsweep.inputs.messages import located
+from qecsweep.inputs.values import whole_number
 from qecsweep.sampling.settings import checked_seed, engine_for
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit

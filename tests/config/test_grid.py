@@ -2,8 +2,8 @@ import pytest
 
 from qecsweep import CircuitError, InputError
 from qecsweep.config.builder import PointBuilder
-from qecsweep.config.expression import Expression
 from qecsweep.config.sweep import load_sweep
+from qecsweep.inputs.expression import Expression
 
 OBSERVE = "M 0\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
 SURFACE = "surface_code:rotated_memory_z"
@@ -96,6 +96,12 @@ def test_a_large_grid_builds_few_points_and_still_finds_its_bad_corner(sweep_of,
 def test_a_billion_points_are_refused(sweep_of, grid):
     with pytest.raises(InputError, match=r"100,?000"):
         sweep_of(grid=grid)
+
+
+def test_long_ranges_are_refused_before_they_are_written_out(sweep_of, monkeypatch):
+    monkeypatch.delattr("numpy.linspace")
+    with pytest.raises(InputError, match="grid: 100,000 a0 x 100,000 a1 is more than"):
+        sweep_of(grid={f"a{index}": {"start": 0, "stop": 1, "num": "1e5"} for index in range(200)})
 
 
 @pytest.mark.parametrize(

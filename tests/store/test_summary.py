@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 from harness.results import entry, fill, steps
-from qecsweep.store.columns import RESULT_COLUMNS, parameter_columns
+from qecsweep.columns import RESULT_COLUMNS, parameter_columns
 from qecsweep.store.display import print_summary
 from qecsweep.store.summary import load_summary
 from qecsweep_kernels.counts import Counts

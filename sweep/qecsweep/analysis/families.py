@@ -8,9 +8,9 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
 from qecsweep.analysis.selection import records
+from qecsweep.columns import parameter_columns
 from qecsweep.config.file_names import parameters_in_name
-from qecsweep.config.messages import suggestion
-from qecsweep.store.columns import parameter_columns
+from qecsweep.inputs.messages import suggestion
 from qecsweep_kernels.errors import InputError
 
 SIZE_NAMES = ("d", "distance", "d2", "L", "d1")

@@ -17,7 +17,7 @@ from qecsweep.analysis.panels.curves import Curves
 from qecsweep.analysis.panels.gap_cuts import draw_gap_cuts
 from qecsweep.analysis.panels.heatmap import colour_scale, draw_heatmap
 from qecsweep.analysis.selection import RateUnit, Results, selected
-from qecsweep.config.messages import suggestion
+from qecsweep.inputs.messages import suggestion
 from qecsweep_kernels.errors import InputError
 
 KINDS = ("main", "errors", "discards", "heatmap", "gaps")

@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from qecsweep.analysis import rates
-from qecsweep.config.expression import Expression
-from qecsweep.config.messages import located
-from qecsweep.config.values import positive_number
+from qecsweep.inputs.expression import Expression
+from qecsweep.inputs.messages import located
+from qecsweep.inputs.values import positive_number
 from qecsweep.statistics.intervals import Floats
 from qecsweep.store.summary import load_summary
 from qecsweep_kernels.errors import InputError

@@ -8,7 +8,7 @@ import sinter
 
 from qecsweep.analysis.gaps import GAP_KEY, has_gaps
 from qecsweep.analysis.selection import records
-from qecsweep.store.columns import parameter_columns
+from qecsweep.columns import parameter_columns
 from qecsweep_kernels.errors import InputError
 
 # A spreadsheet runs a cell that opens like this, unless an apostrophe stands before it.

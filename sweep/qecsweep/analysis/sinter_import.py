@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from qecsweep.analysis.sinter_export import FORMULA
-from qecsweep.config import values
-from qecsweep.config.files import read_text
-from qecsweep.config.messages import located
-from qecsweep.config.point import Label, Value
-from qecsweep.store.columns import RESULT_COLUMNS
+from qecsweep.columns import RESULT_COLUMNS
+from qecsweep.config.point import Label
+from qecsweep.inputs import values
+from qecsweep.inputs.files import read_text
+from qecsweep.inputs.messages import located
+from qecsweep.inputs.values import Value
 from qecsweep.store.merge import ImportedCounts
 from qecsweep_kernels.counts import Counts
 from qecsweep_kernels.errors import InputError

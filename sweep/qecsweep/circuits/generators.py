@@ -8,8 +8,8 @@ from typing import Any
 import stim
 
 from qecsweep.circuits.distillation import fifteen_to_one
-from qecsweep.config.messages import located
-from qecsweep.config.values import whole_number
+from qecsweep.inputs.messages import located
+from qecsweep.inputs.values import whole_number
 from qecsweep_kernels.errors import InputError
 
 MAX_DISTANCE = 101

@@ -5,9 +5,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from qecsweep.config.messages import located
-from qecsweep.config.point import Parameters
-from qecsweep.config.values import number
+from qecsweep.inputs.messages import located
+from qecsweep.inputs.values import Parameters, number
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG
 from qecsweep_kernels.circuit.model import Instruction
 from qecsweep_kernels.errors import InputError

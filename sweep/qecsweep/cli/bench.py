@@ -25,8 +25,8 @@ def command(
     from qecsweep.bench.peers import PEERS, installed_peers
     from qecsweep.bench.report import report
     from qecsweep.bench.timing import Workload
-    from qecsweep.config.files import read_text
-    from qecsweep.config.messages import located
+    from qecsweep.inputs.files import read_text
+    from qecsweep.inputs.messages import located
     from qecsweep_kernels.devices import Device, resolve_device
 
     texts = {str(path): read_text(path) for path in circuits} if circuits else _built_in_circuits()

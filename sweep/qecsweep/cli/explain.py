@@ -49,8 +49,8 @@ def command(
 def _heading(point: dict[str, Any], table: Any) -> str:
     import pandas as pd
 
+    from qecsweep.columns import parameter_columns
     from qecsweep.config.point import Label
-    from qecsweep.store.columns import parameter_columns
     from qecsweep.store.display import interval_text, printable, rate_text
 
     parameters = {name: point[name] for name in parameter_columns(table) if pd.notna(point[name])}

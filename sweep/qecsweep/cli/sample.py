@@ -35,9 +35,9 @@ def command(
 ) -> None:
     """Write each shot's detectors, observables, measurements and expectation values."""
     from qecsweep import __version__
-    from qecsweep.config.files import read_text
-    from qecsweep.config.messages import located
-    from qecsweep.config.values import whole_number
+    from qecsweep.inputs.files import read_text
+    from qecsweep.inputs.messages import located
+    from qecsweep.inputs.values import whole_number
     from qecsweep.sampling.settings import checked_seed, engine_for
     from qecsweep.sampling.shot_files import numbered_batches, write_shots
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from qecsweep.circuits.add_noise import add_noise, is_clean
 from qecsweep.circuits.noise_models import MODELS
 from qecsweep.config.decoders import ModelFiles, decoders_of
-from qecsweep.config.expression import Expression
 from qecsweep.config.grid import with_inputs
-from qecsweep.config.messages import located
-from qecsweep.config.point import Label, Parameters, Point, identify
+from qecsweep.config.point import Label, Point, identify
 from qecsweep.config.postselect import WORDS, checked_indices, postselected_detectors
 from qecsweep.config.schema import Config
 from qecsweep.config.sources import sources_of
-from qecsweep.config.values import number
+from qecsweep.inputs.expression import Expression
+from qecsweep.inputs.messages import located
+from qecsweep.inputs.values import Parameters, number
 from qecsweep_kernels.circuit.census import census
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit

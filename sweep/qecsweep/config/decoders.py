@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from qecsweep.config.files import read_text, split_function
-from qecsweep.config.messages import located
-from qecsweep.config.point import Parameters
 from qecsweep.config.schema import Config
 from qecsweep.config.template import Template
+from qecsweep.inputs.files import read_text, split_function
+from qecsweep.inputs.messages import located
+from qecsweep.inputs.values import Parameters
 from qecsweep_kernels.decoding.spec import GAP_DECODERS, DecoderFile, DecoderSpec, decoder_spec
 from qecsweep_kernels.errors import InputError
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from qecsweep.config.messages import suggestion
+from qecsweep.inputs.messages import suggestion
 from qecsweep_kernels.errors import InputError
 
 FOLDER = Path(__file__).parent.parent / "examples"

@@ -2,8 +2,7 @@
 
 import re
 
-from qecsweep.config.point import Parameters, Value
-from qecsweep.config.values import MAX_COUNT
+from qecsweep.inputs.values import MAX_COUNT, Parameters, Value
 
 
 def parameters_in_name(stem: str) -> Parameters:

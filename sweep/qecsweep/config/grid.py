@@ -1,25 +1,19 @@
 """The combinations of a config's parameters."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from qecsweep.config.messages import located
-from qecsweep.config.point import Parameters, Value
 from qecsweep.config.schema import Config
-from qecsweep.config.values import MAX_POINTS, parameter_value
+from qecsweep.inputs.messages import located
+from qecsweep.inputs.values import Parameters, Value, check_points, parameter_value
 from qecsweep_kernels.errors import InputError
 
 
 def check_size(config: Config, circuits: int) -> None:
     sizes = {name: len(axis) for name, axis in config.grid.items()}
-    sizes |= {"circuits": circuits, "decoders": len(config.decoder)}
-    if math.prod(sizes.values()) > MAX_POINTS:
-        factors = " x ".join(f"{size:,} {name}" for name, size in sizes.items() if size > 1)
-        raise InputError(
-            f"grid: {factors} is more than the limit of {MAX_POINTS:,} points. Split it over several configs."
-        )
+    with located("grid"):
+        check_points(sizes | {"circuits": circuits, "decoders": len(config.decoder)})
 
 
 def combinations(config: Config, fixed: Parameters) -> Iterator[Parameters]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 
-from qecsweep.config.messages import located
 from qecsweep.config.point import Label, Point
+from qecsweep.inputs.messages import located
 from qecsweep_kernels.decoding.check import check_decoder
 from qecsweep_kernels.program import Program, compile_task
 

@@ -6,16 +6,14 @@ results, so a change to what is hashed would make every stored point start over.
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from qecsweep.inputs.values import Parameters
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoding.spec import DecoderSpec
 from qecsweep_kernels.task import Task
 
-Value = bool | int | float | str
-Parameters = Mapping[str, Value]
 SamplingMethod = Literal["direct", "stratified"]
 
 

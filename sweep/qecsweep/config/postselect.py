@@ -3,8 +3,8 @@
 import operator
 from collections.abc import Iterable, Mapping
 
-from qecsweep.config.expression import Expression
-from qecsweep.config.messages import located
+from qecsweep.inputs.expression import Expression
+from qecsweep.inputs.messages import located
 from qecsweep_kernels.circuit.census import census, detector_coordinates
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.errors import InputError

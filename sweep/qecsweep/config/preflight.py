@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 
 from qecsweep.config.builder import PointBuilder
 from qecsweep.config.grid import with_inputs
-from qecsweep.config.messages import located, suggestion
 from qecsweep.config.outputs import OutputWatch, compile_point
 from qecsweep.config.point import Label
+from qecsweep.inputs.messages import located, suggestion
 from qecsweep_kernels.errors import InputError
 
 COMPILE_SECONDS = 3.0  # past this, further points are left to the workers, which report the same errors

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from qecsweep.config.files import read_text
-from qecsweep.config.messages import located, suggestion
 from qecsweep.config.schema import Config, Noise, Stop
-from qecsweep.config.values import plain
+from qecsweep.inputs.files import read_text
+from qecsweep.inputs.messages import located, suggestion
+from qecsweep.inputs.values import plain
 from qecsweep_kernels.errors import InputError
 
 MAX_CONFIG_BYTES = 2**20

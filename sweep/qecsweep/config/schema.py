@@ -2,20 +2,37 @@
 
 import keyword
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainValidator, StrictBool
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, StrictBool
 
 from qecsweep.circuits.noise_models import MODELS
-from qecsweep.config import values
-from qecsweep.config.expression import Expression
-from qecsweep.config.messages import located, suggestion
-from qecsweep.config.point import SamplingMethod, Value
+from qecsweep.config.point import SamplingMethod
+from qecsweep.inputs import values
+from qecsweep.inputs.expression import Expression
+from qecsweep.inputs.messages import located, suggestion
+from qecsweep.inputs.values import Value
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.task import Precision, Reference
 
 RANGE_KEYS = ("start", "stop", "num", "log")
+
+
+def _grid(table: Any) -> Any:
+    """Refuses long ranges before they are written out."""
+    sizes: dict[str, int] = {}
+    for name, axis in table.items() if isinstance(table, dict) else ():
+        with suppress(InputError):  # the axis reports its own faults
+            if isinstance(axis, dict | list):
+                sizes[name] = len(axis) if isinstance(axis, list) else _length(axis.get("num"))
+        values.check_points(sizes)
+    return table
+
+
+def _length(value: Any) -> int:
+    return values.whole_number(value, 1, values.MAX_POINTS)
 
 
 def _axis(value: Any) -> list[Value]:
@@ -33,7 +50,7 @@ def _range(value: Any) -> Any:
     if not {"start", "stop", "num"} <= value.keys() or not isinstance(value.get("log", False), bool):
         raise InputError("A range is { start = 0.001, stop = 0.1, num = 9 }, with log = true if wanted.")
     with located("num"):
-        count = values.whole_number(value["num"], 1, values.MAX_POINTS)
+        count = _length(value["num"])
     end = values.positive_number if value.get("log") else values.number
     space = np.geomspace if value.get("log") else np.linspace
     with np.errstate(all="ignore"):
@@ -119,7 +136,7 @@ class Config(Table):
     method: SamplingMethod = "direct"
     seed: Annotated[int | None, PlainValidator(lambda v: values.whole_number(v, most=2**64 - 1))] = None
     skip: Annotated[Expression | None, PlainValidator(_expression)] = None
-    grid: dict[Name, Annotated[list[Value], PlainValidator(_axis)]] = {}
+    grid: Annotated[dict[Name, Annotated[list[Value], PlainValidator(_axis)]], BeforeValidator(_grid)] = {}
     derive: dict[Name, Annotated[Expression, PlainValidator(_expression)]] = {}
     noise: Noise = Noise()
     stop: Stop = Stop()

@@ -13,11 +13,11 @@ from typing import Any, Protocol
 
 from qecsweep.circuits.generators import GENERATORS, without_noise
 from qecsweep.config.file_names import parameters_in_name
-from qecsweep.config.files import matching_files, read_text, split_function
-from qecsweep.config.messages import located, suggestion
-from qecsweep.config.point import Parameters, Value
 from qecsweep.config.schema import Config
 from qecsweep.config.template import Template
+from qecsweep.inputs.files import matching_files, read_text, split_function
+from qecsweep.inputs.messages import located, suggestion
+from qecsweep.inputs.values import Parameters, Value
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS
 from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.errors import InputError

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from qecsweep.columns import RESULT_COLUMNS
 from qecsweep.config import grid
 from qecsweep.config.builder import PointBuilder
 from qecsweep.config.examples import example_path
-from qecsweep.config.messages import located
 from qecsweep.config.point import Label, Point
 from qecsweep.config.preflight import preflight
 from qecsweep.config.reader import read_config
 from qecsweep.config.schema import Config
 from qecsweep.config.stop import StopRule
-from qecsweep.store.columns import RESULT_COLUMNS
+from qecsweep.inputs.messages import located
 from qecsweep_kernels.errors import InputError
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None

@@ -2,8 +2,8 @@
 
 import re
 
-from qecsweep.config.expression import Expression
-from qecsweep.config.point import Parameters
+from qecsweep.inputs.expression import Expression
+from qecsweep.inputs.values import Parameters
 from qecsweep_kernels.errors import CircuitError, InputError
 
 # Comments and tags are matched only to be passed over, except the tags that hold an angle.

@@ -7,15 +7,15 @@ from typing import get_args
 
 import pandas as pd
 
-from qecsweep.config.messages import located
 from qecsweep.config.sweep import Sweep
-from qecsweep.config.values import whole_number
 from qecsweep.driver.errors import SweepError
 from qecsweep.driver.intake import Intake
 from qecsweep.driver.loop import Loop
 from qecsweep.driver.progress import Progress
 from qecsweep.driver.scheduler import Scheduler
 from qecsweep.driver.signals import handled_signals
+from qecsweep.inputs.messages import located
+from qecsweep.inputs.values import whole_number
 from qecsweep.store.display import printable
 from qecsweep.store.folder import Location
 from qecsweep.store.writer import Writer, open_writer

@@ -4,12 +4,12 @@ import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from qecsweep.config.messages import located
 from qecsweep.config.point import Point
 from qecsweep.driver.method import Bundle
 from qecsweep.driver.scheduler import Scheduler, Shard
 from qecsweep.driver.status import Outlook, Standing
 from qecsweep.driver.study import Study
+from qecsweep.inputs.messages import located
 from qecsweep.statistics.weighted import estimate
 from qecsweep.store.ledger import Ledger
 from qecsweep.store.tally import Tally

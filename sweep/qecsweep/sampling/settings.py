@@ -4,10 +4,10 @@ import secrets
 import warnings
 from typing import Any
 
-from qecsweep.config import values
-from qecsweep.config.messages import located
 from qecsweep.config.outputs import random_outputs_warning
 from qecsweep.config.postselect import checked_indices, postselected_detectors
+from qecsweep.inputs import values
+from qecsweep.inputs.messages import located
 from qecsweep_kernels.circuit.census import census
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.devices import resolve_device

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from qecsweep.store.columns import parameter_columns
+from qecsweep.columns import parameter_columns
 from qecsweep.store.summary import interval_methods
 
 _HANDED_OVER = "handed_to_pymatching"

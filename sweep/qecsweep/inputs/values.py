@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from qecsweep.config.point import Value
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.task import Reference
+
+Value = bool | int | float | str
+Parameters = Mapping[str, Value]
 
 MAX_COUNT = 2**63 - 1
 MAX_POINTS = 100_000
@@ -30,6 +32,14 @@ def plain(value: Any) -> Any:
         # Through its digits, so that a single-precision 0.001 is 0.001.
         return (array.astype(str).astype(float) if array.dtype.kind == "f" else array).tolist()
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def check_points(sizes: Mapping[str, int]) -> None:
+    if math.prod(sizes.values()) > MAX_POINTS:
+        factors = " x ".join(f"{size:,} {name}" for name, size in sizes.items() if size > 1)
+        raise InputError(
+            f"{factors} is more than the limit of {MAX_POINTS:,} points. Split it over several configs."
+        )
 
 
 def listed(value: Any) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import simpleeval
 
-from qecsweep.config.messages import suggestion
+from qecsweep.inputs.messages import suggestion
 from qecsweep_kernels.errors import InputError
 
 MAX_LENGTH = 500
