@@ -106,7 +106,7 @@ def acting(events: Events, drawn: Indices) -> Indices:
 
 
 def concatenated_ranges(starts: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
-    return np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
+    return np.asarray(np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts))
 
 
 def _key(filters: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -92,7 +92,7 @@ def _exclusive_channels(program: Program) -> Iterator[tuple[Channel, tuple[float
     for channel in program.structure.mechanisms.channels:
         probabilities = case_probabilities(instructions, channel.source, len(channel.cases))
         if poisson_rates(channel.cases, probabilities) is None and channel.mechanisms.any():
-            yield channel, probabilities, channel.mechanisms.any(axis=1)
+            yield channel, probabilities, np.asarray(channel.mechanisms.any(axis=1))
 
 
 def _exclusive_rates(probabilities: tuple[float, ...]) -> tuple[float, ...] | None:

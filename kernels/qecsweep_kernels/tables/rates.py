@@ -61,7 +61,7 @@ def noise_rates(mechanisms: Mechanisms, instructions: Sequence[Instruction]) -> 
     by_family = np.bincount(mechanisms.families[number], weight, mechanisms.families.max() + 1).astype(
         np.float64
     )
-    by_mechanism = np.bincount(number, weight, len(mechanisms.families))
+    by_mechanism = np.bincount(number, weight, len(mechanisms.families)).astype(np.float64)
     by_family[0] = by_mechanism[0] = 0
     for lone in np.flatnonzero((mechanisms.families == 0) & (by_mechanism > 0)):
         passengers[(-np.expm1(-2 * by_mechanism[lone]) / 2,)].append(np.array([[lone]], np.int32))
