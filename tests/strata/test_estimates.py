@@ -74,6 +74,19 @@ def test_the_demos_cubic_law_comes_out_at_one_in_a_million(device, config_for, t
     assert table.error_rate_high[0.0] == table.discard_rate[0.0] == 0
 
 
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_enumeration_keeps_light_branches_and_invents_none(config_for, tmp_path, precision):
+    turns = [1e-6, 1e-10, 1e-12]
+    # Qubit 1 is turned back, so only rounding can flip it.
+    text = "R_X({p}) 0\nR_Y(0.3) 1\nY_ERROR(0) 1\nR_Y(-0.1) 1\nR_Y(-0.2) 1\nM 0 1\n"
+    text += "OBSERVABLE_INCLUDE(0) rec[-2]\nOBSERVABLE_INCLUDE(1) rec[-1]"
+
+    table = in_process.run(config_for(text, [*turns, 0.0], precision=precision), tmp_path / "out")
+
+    exact = [*np.sin(np.pi * np.array(turns) / 2) ** 2, 0]
+    assert list(table.error_rate) == list(table.error_rate_high) == pytest.approx(exact, rel=1e-9, abs=0)
+
+
 def test_a_decoded_surface_code_agrees_with_stim_and_pymatching(device, tmp_path):
     config = {
         "generator": "surface_code:rotated_memory_z",

@@ -1,4 +1,7 @@
-"""Every way in which shots with given heads can go through the core, with its probability."""
+"""Every way in which shots with given heads can go through the core, with its probability.
+
+The tables must be in double precision.
+"""
 
 from typing import NamedTuple
 
@@ -15,6 +18,9 @@ from qecsweep_kernels.tables.steps import KIND, MEASURE, X, Z
 
 # What a path does at a level.
 _ZERO_FIRST, _ONLY_ZERO, _ONE = range(3)
+# A branch counts as impossible only if no draw could take it and its whole path is lighter than this.
+# Rounding gives an impossible one about 1e-31.
+_LIGHTEST_PATH = 1e-25
 _LIGHTEST_DRAWN = 2.0**-64
 
 
@@ -60,13 +66,13 @@ def _follow(
     state[0], state[1] = 1, 0
     clear_above(state, 0, 0)
     head, index, width = heads[0], 0, 0
-    chance, lightest = 1.0, max(core.lightest_branch, _LIGHTEST_DRAWN)
+    chance = 1.0
     for level in range(core.num_levels):
         index, width = run_rotations(core, head, state, index, width)
         if core.steps[index, KIND] == MEASURE:
             z = int64(core.steps[index, Z])
             zero, one = branch_weights(state, width, z)
-            least = lightest * (zero + one)
+            least = _LIGHTEST_PATH / max(chance, _LIGHTEST_PATH / _LIGHTEST_DRAWN) * (zero + one)
             if level >= fixed:
                 path[level] = _ONE if zero < least else _ONLY_ZERO if one < least else _ZERO_FIRST
             outcome = int64(path[level] == _ONE)

@@ -17,6 +17,7 @@ from qecsweep_kernels.records import on_host
 from qecsweep_kernels.strata.fault_sets import FaultSets, SetFinder, concatenated_ranges
 from qecsweep_kernels.strata.sampler import StrataSampler
 from qecsweep_kernels.strata.weights import Measured, Weights
+from qecsweep_kernels.tables.plan import Plan, build_plan
 
 MOST_SETS = 1 << 24
 FEW_SETS = 1 << 16  # for a slow decoder, and once errors are common enough for sampling to find them
@@ -105,7 +106,7 @@ class _Enumerator:
             return None
         heads = self._finder.total(sets, tables.heads)
         _, firsts, head_of = np.unique(heads.view(f"V{8 * heads.shape[1]}")[:, 0], True, True)
-        paths = None if len(firsts) > room else CpuBackend(self._plan).leaves(heads[firsts], room)
+        paths = None if len(firsts) > room else CpuBackend(self._double_plan).leaves(heads[firsts], room)
         if paths is None:
             return None
         kept = np.flatnonzero(paths.chances > 0)
@@ -132,6 +133,14 @@ class _Enumerator:
             rows[:, detector_words:], judge.verdicts(rows[:, :detector_words])[0]
         )
         return on_host(kept), on_host(failed)
+
+    @cached_property
+    def _double_plan(self) -> Plan:
+        """An enumerated stratum has no interval, so it needs the branches that single precision loses."""
+        program = self._sampler.program
+        if program.task.precision == "double":
+            return self._plan
+        return build_plan(program.structure, program.postselect, program.scored, program.reference, "double")
 
     @cached_property
     def _tails(self) -> NDArray[np.uint64]:
