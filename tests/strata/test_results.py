@@ -11,6 +11,7 @@ import qecsweep
 from harness import in_process
 from harness.simulation import tile
 from oracles.rare import mixed_text
+from qecsweep.analysis.selection import RateUnit
 from qecsweep.cli import app
 from qecsweep.store.merge import merge_folders
 
@@ -139,6 +140,60 @@ def test_a_fit_reads_stratified_rates_far_below_one_in_the_shots(tmp_path):
 
     assert result["sampling"] == "stratified"
     assert result["suppression"][0]["factor"] == pytest.approx(1e10, rel=1e-3)
+
+
+def test_a_fit_leaves_out_a_stratified_point_that_is_vaguer_than_one_error(config_for, tmp_path):
+    table = in_process.run(config_for(REPETITION, [1e-3, 1e-4, 1e-5]), tmp_path / "out")
+    table = table.assign(p=0.001, d=[3, 5, 7])
+    table.loc[2, ["error_rate", "error_rate_low", "error_rate_high"]] = 1e-22, 1e-24, 1e-13
+
+    with pytest.warns(UserWarning, match="wider than that of a single error"):
+        (row,) = qecsweep.fit(table)[0]["suppression"]
+
+    assert (row["low"], row["high"]) == pytest.approx((1000, 1000), rel=0.01)
+
+
+@pytest.mark.usefixtures("no_enumeration")
+def test_a_thresholds_interval_allows_for_points_that_share_shots(tmp_path, monkeypatch):
+    def crossing_at_one_tenth(d, p):
+        flips = "".join(f"OBSERVABLE_INCLUDE({back - 1}) rec[-{back}]\n" for back in range(1, 7))
+        flip = 0.05 * (p / 0.1) ** ((d + 1) / 4)
+        return f"X_ERROR({flip}) 0 1 2 3 4 5\nM 0 1 2 3 4 5\n{flips}" + "TICK\n" * d
+
+    monkeypatch.setattr("qecsweep.analysis.threshold.RESAMPLES", 200)
+    grid = {"d": [3, 5, 7], "p": [0.08 * 1.5625 ** (step / 8) for step in range(9)]}
+    config = {"generator": crossing_at_one_tenth, "grid": grid, "observables": [0], "method": "stratified"}
+    table = in_process.run(config | {"seed": 1, "stop": {"max_shots": 20_000}}, tmp_path)
+
+    (result,) = qecsweep.fit(table)
+
+    assert list(table.groupby("shot_group").size()) == [9, 9, 9]
+    # Over 60 seeds the threshold has a standard deviation of 0.0027. Independent points would give 0.0015.
+    assert (result["high"] - result["low"]) / 3.92 == pytest.approx(0.0027, rel=0.2)
+
+
+def test_points_that_share_shots_by_way_of_a_third_are_one_group(config, tmp_path):
+    in_process.run(config | {"grid": {"p": [0.01, 0.02]}}, tmp_path / "one")
+    in_process.run(config | {"grid": {"p": [0.04, 0.02]}, "seed": 2}, tmp_path / "two")
+    in_process.run(config | {"grid": {"p": [0.03]}}, tmp_path / "alone")
+
+    merge_folders([tmp_path / name for name in ("one", "two", "alone")], tmp_path / "out")
+
+    groups = qecsweep.load(tmp_path / "out").set_index("p").shot_group
+    assert groups[0.01] == groups[0.02] == groups[0.04] != groups[0.03]
+
+
+@pytest.mark.parametrize("method", ["direct", "stratified"])
+@pytest.mark.parametrize("scored", [[0], [0, 1], [0, 1, 2]])
+def test_rates_per_round_count_the_scored_observables(config_for, tmp_path, method, scored):
+    text = "REPEAT 10 {\nX_ERROR({p}) 0 1 2\n}\nM 0 1 2\n"
+    text += "".join(f"OBSERVABLE_INCLUDE({index}) rec[-{index + 1}]\n" for index in range(3))
+    config = config_for(text, [0.04], method=method, observables=scored, postselect="none")
+    unit = RateUnit(per_round=10)
+
+    table = unit.unsaturated(unit.attached(in_process.run(config, tmp_path / "out")))
+
+    assert unit.convert(table.error_rate, table) == pytest.approx([1 - 0.96 ** len(scored)], rel=0.03)
 
 
 def test_explain_gives_the_budget_by_stratum_and_by_line(config_for, tmp_path):

@@ -1,6 +1,7 @@
 """What a family of curves says: its threshold, its suppression factors, and the size that a target needs."""
 
 import math
+import warnings
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -28,6 +29,8 @@ from qecsweep.analysis.threshold import (
 )
 from qecsweep.statistics.intervals import LEVEL, Floats
 from qecsweep_kernels.errors import InputError
+
+_SPREAD_OF_ONE_ERROR = 1.4  # its interval runs from 0.025 to 5.6
 
 
 def fit(
@@ -95,8 +98,12 @@ def _samples(rows: pd.DataFrame, x: str, size: str, unit: RateUnit) -> Samples:
     rows = rows.dropna(subset=[x, size])
     rows = rows[(rows["error_rate"] > 0) & (rows[x] > 0) & (rows[size] > 0)]
     if (rows["method"] == "stratified").any():
+        rows = _resolved(rows)
         errors, kept = _equivalent_counts(rows)
+        groups = rows.groupby("shot_group").indices.values() if "shot_group" in rows else ()
+        sharing = [np.asarray(points) for points in groups if len(points) > 1]
     else:
+        sharing = []
         errors, kept = rows["errors"].to_numpy(float), (rows["shots"] - rows["discards"]).to_numpy(float)
     return Samples(
         x=rows[x].to_numpy(float),
@@ -104,15 +111,35 @@ def _samples(rows: pd.DataFrame, x: str, size: str, unit: RateUnit) -> Samples:
         errors=errors,
         kept=kept,
         convert=lambda rate: unit.convert(rate, rows),
+        sharing=sharing,
     )
+
+
+def _resolved(rows: pd.DataFrame) -> pd.DataFrame:
+    """A fit can weigh no point less than one with a single error, so it takes none that is less sure."""
+    is_vague = _spread(rows) > _SPREAD_OF_ONE_ERROR
+    if is_vague.any():
+        warnings.warn(
+            "Stratified points whose intervals are wider than that of a single error are left out of the "
+            "fit. Add shots.",
+            stacklevel=1,
+        )
+    return rows[~is_vague]
+
+
+def _spread(rows: pd.DataFrame) -> Floats:
+    """The standard error of the log-odds that each row's interval stands for."""
+    low, high = (logit(_clipped(rows[f"error_rate_{end}"])) for end in ("low", "high"))
+    return np.asarray((high - low) / (2 * ndtri((1 + LEVEL) / 2)))
+
+
+def _clipped(rates: "pd.Series[float]") -> Floats:
+    return rates.to_numpy(float).clip(1e-200, 1 - 1e-9)
 
 
 def _equivalent_counts(rows: pd.DataFrame) -> tuple[Floats, Floats]:
     """The errors and kept shots that would give stratified rows' rates, with intervals as wide."""
-    rate, low, high = (
-        rows[f"error_rate{end}"].to_numpy(float).clip(1e-200, 1 - 1e-9) for end in ("", "_low", "_high")
-    )
-    spread = ((logit(high) - logit(low)) / (2 * ndtri((1 + LEVEL) / 2))).clip(1e-4, 1)
+    rate, spread = _clipped(rows["error_rate"]), _spread(rows).clip(1e-4, 1)
     wrong = 1 / (spread**2 * (1 - rate))
     return wrong - 0.5, wrong / rate - 1  # a fit adds half a shot to each side
 

@@ -65,7 +65,7 @@ class RateUnit:
 
     def attached(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with what `convert` needs, under names that no parameter of a grid can have."""
-        counted = [max(1, len(errors)) for errors in table["observable_errors"]]
+        counted = [_scored_observables(row) for row in records(table)]
         rounds = _evaluated("per-round", self.per_round, table) if self.per_round else 1
         observables = (
             _evaluated("per-observable", self.per_observable, table) if self.per_observable else counted
@@ -91,6 +91,12 @@ class RateUnit:
                 stacklevel=3,
             )
         return rows[~saturated]
+
+
+def _scored_observables(row: dict[str, Any]) -> int:
+    """Imported counts do not say, so all that they have are taken to be scored."""
+    scored = row.get("scored_observables", np.nan)
+    return max(1, len(row["observable_errors"]) if pd.isna(scored) else int(scored))
 
 
 def _evaluated(option: str, text: str | int, table: pd.DataFrame) -> list[float]:

@@ -5,7 +5,7 @@ for every size, where u = log(x / t). In logarithms the curves are nearly straig
 too. Without b, which needs enough points, that choice of scale would bias t.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,7 @@ class Samples:
     errors: Floats
     kept: Floats
     convert: Callable[[Floats], Floats]
+    sharing: Sequence[NDArray[np.intp]] = ()  # each set of points that were estimated from the same shots
 
     def log_odds(self, errors: Floats, deviations: float = 0) -> Floats:
         wrong, right = errors + 0.5, self.kept - errors + 0.5
@@ -81,14 +82,31 @@ def fit_threshold(samples: Samples) -> Threshold:
     widening = np.sqrt(max(1.0, misfit or 1.0))
     trials = samples.kept.clip(max=2.0**62).round()  # with so many, only the errors matter
     chances = (samples.errors / trials).clip(max=1)
-    draws = np.random.default_rng(0).binomial(trials.astype(np.int64), chances, (RESAMPLES, len(y)))
+    independent = np.random.default_rng(0).binomial(trials.astype(np.int64), chances, (RESAMPLES, len(y)))
+    # Points that share shots lie between erring alone and erring in step, so the interval spans both.
     resampled = [
-        scaling.solve((y + widening * (samples.log_odds(draw) - y))[near], best)[0] for draw in draws
+        [scaling.solve((y + widening * (samples.log_odds(draw) - y))[near], best)[0] for draw in draws]
+        for draws in (
+            [independent, _in_step(independent, samples.sharing)] if samples.sharing else [independent]
+        )
     ]
-    low, high = np.exp(np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]))
+    lows, highs = np.exp(np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=1))
     return Threshold(
-        float(np.exp(best[0])), float(low), float(high), float(1 / best[1]), misfit, int(near.sum())
+        float(np.exp(best[0])),
+        float(lows.min()),
+        float(highs.max()),
+        float(1 / best[1]),
+        misfit,
+        int(near.sum()),
     )
+
+
+def _in_step(draws: NDArray[np.int64], sharing: Sequence[NDArray[np.intp]]) -> NDArray[np.int64]:
+    """The same resamples of each point, reordered so that those of a set are high or low together."""
+    rng, result = np.random.default_rng(1), draws.copy()
+    for points in sharing:
+        result[:, points] = np.sort(draws[:, points], axis=0)[rng.permutation(len(draws))]
+    return result
 
 
 class _Scaling:

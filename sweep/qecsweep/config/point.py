@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from qecsweep.inputs.values import Parameters
+from qecsweep_kernels.circuit.census import census
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoding.spec import DecoderSpec
 from qecsweep_kernels.task import Task
@@ -40,6 +41,11 @@ class Point:
     label: Label
     task: Task
     decoder: DecoderSpec
+
+    @property
+    def scored_observables(self) -> int:
+        scored = self.task.observables
+        return census(self.task.circuit).num_observables if scored is None else len(scored)
 
 
 def identify(task: Task, decoder: DecoderSpec, method: SamplingMethod) -> str:

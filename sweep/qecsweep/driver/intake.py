@@ -32,7 +32,7 @@ _EAGER_SECONDS = 0.3
 
 @dataclass(frozen=True, slots=True)
 class _Built:
-    labels: dict[str, Label]  # by point_id
+    listings: dict[str, Listing]  # by point_id
     definitions: list[Row]
     mean_faults: list[float]
     job: bytes
@@ -115,8 +115,13 @@ class Intake:
         first, *others = points = bundle.points
         also_served = tuple(point.task for point in others)
         job = Job(first.task, first.decoder, self._seed, self._method_name == "stratified", also_served)
-        labels = {point.point_id: point.label for point in points}
-        return _Built(labels, [*map(definition, points)], bundle.mean_faults, job.packed())
+        listings = {
+            point.point_id: Listing(
+                point.label, self._sweep.stop, True, self._method_name, point.scored_observables
+            )
+            for point in points
+        }
+        return _Built(listings, [*map(definition, points)], bundle.mean_faults, job.packed())
 
     def _build_ahead(self) -> None:
         try:
@@ -128,7 +133,7 @@ class Intake:
             self._built.put(error)
 
     def _admit(self, built: _Item) -> None:
-        self._unseen -= len(built.labels) if isinstance(built, _Built) else 1
+        self._unseen -= len(built.listings) if isinstance(built, _Built) else 1
         if isinstance(built, InputError):
             self.unbuilt.append(str(built))
         elif isinstance(built, BaseException):
@@ -140,21 +145,21 @@ class Intake:
                 stacklevel=1,
             )
         else:
-            for (point_id, label), row in zip(built.labels.items(), built.definitions, strict=True):
-                self._list(point_id, label, row)
-            if self.method.schedule(list(built.labels), built.mean_faults):
-                self._spool_job(next(iter(built.labels)), built.job)
+            for (point_id, listing), row in zip(built.listings.items(), built.definitions, strict=True):
+                self._list(point_id, listing, row)
+            if self.method.schedule(list(built.listings), built.mean_faults):
+                self._spool_job(next(iter(built.listings)), built.job)
 
-    def _list(self, point_id: str, label: Label, definition: Row) -> None:
+    def _list(self, point_id: str, listing: Listing, definition: Row) -> None:
         if self._writer.ledger.is_imported.get(point_id):
             raise InputError(
-                f"{self._writer.folder} holds imported counts of {label}. New shots could repeat "
+                f"{self._writer.folder} holds imported counts of {listing.label}. New shots could repeat "
                 "those unnoticed, so choose another --out."
             )
         if point_id not in self._writer.catalog:
             self._writer.define_point(definition)
-        self._writer.list_point(point_id, Listing(label, self._sweep.stop, method=self._method_name))
-        self.names[point_id] = printable(label)
+        self._writer.list_point(point_id, listing)
+        self.names[point_id] = printable(listing.label)
 
     def _spool_job(self, point_id: str, job: bytes) -> None:
         self._spooled[point_id] = len(job), self._spool.tell()

@@ -31,6 +31,7 @@ class Sample:
 class Strata:
     mean_faults: float = 0.0
     samples: defaultdict[Role, dict[int, Sample]] = field(default_factory=lambda: defaultdict(dict))
+    sampled_as: set[str] = field(default_factory=set)  # the points whose shots enter the estimate
 
     def add(self, role: Role, stratum: int, sample: Sample) -> None:
         self.samples[role][stratum] = self.samples[role].get(stratum, Sample()) + sample

@@ -13,7 +13,13 @@ from qecsweep.store.parts import Row
 
 NAME = "points.parquet"
 _TEXT_COLUMNS = ("point_id", "circuit", "decoder", "noise_model", "method", "parameters", "stop")
-SCHEMA = pa.schema([*((name, pa.string()) for name in _TEXT_COLUMNS), ("in_config", pa.bool_())])
+SCHEMA = pa.schema(
+    [
+        *((name, pa.string()) for name in _TEXT_COLUMNS),
+        ("in_config", pa.bool_()),
+        ("scored_observables", pa.int64()),
+    ]
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +28,7 @@ class Listing:
     stop: StopRule | None  # None for imported counts
     in_config: bool = True
     method: SamplingMethod = "direct"
+    scored_observables: int | None = None  # how many; unknown for imported counts
 
 
 Catalog = dict[str, Listing]  # by point_id
@@ -53,10 +60,11 @@ def _row(point_id: str, listing: Listing) -> Row:
         "parameters": json.dumps(dict(listing.label.parameters)),
         "stop": None if listing.stop is None else json.dumps(asdict(listing.stop)),
         "in_config": listing.in_config,
+        "scored_observables": listing.scored_observables,
     }
 
 
 def _listing(row: Row) -> Listing:
     label = Label(row["circuit"], json.loads(row["parameters"]), row["decoder"], row["noise_model"])
     stop = None if row["stop"] is None else StopRule(**json.loads(row["stop"]))
-    return Listing(label, stop, row["in_config"], row["method"])
+    return Listing(label, stop, row["in_config"], row["method"], row.get("scored_observables"))

@@ -129,6 +129,8 @@ class Ledger:
             self.strata[point_id].mean_faults = entry.weighing.mean_faults
             self.strata[point_id].add(role, stratum, sample)
             self.stratified_shots[point_id][seed] += sample.shots
+            if role == "estimate":
+                self.strata[point_id].sampled_as.add(entry.weighing.sampled_as)
             if role == "pilot":
                 self.pilots[entry.stream][entry.shot_offset] = sample
 

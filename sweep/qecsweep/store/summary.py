@@ -63,7 +63,9 @@ def summarize(catalog: Catalog, totals: Mapping[str, Tally], strata: Mapping[str
         "point_id": pa.array(point_ids, pa.string()),
         **_label_columns(listings, methods),
         **_count_columns(tallies, np.array(methods, str) == "stratified"),
+        "scored_observables": pa.array([listing.scored_observables for listing in listings], pa.int64()),
         **_rate_columns(tallies, by_stratum),
+        **_shot_group_column(by_stratum),
         **_exp_val_columns(tallies),
         "seconds": pa.array([tally.seconds for tally in tallies], pa.float64()),
         "complete": pa.array(complete, pa.bool_()),
@@ -139,6 +141,18 @@ def _rate_columns(tallies: Sequence[Tally], by_stratum: Sequence[Strata | None])
     for name, column in columns.items():
         column[list(estimates)] = [getattr(estimate, name) for estimate in estimates.values()]
     return {name: pa.array(column) for name, column in columns.items()}
+
+
+def _shot_group_column(by_stratum: Sequence[Strata | None]) -> Columns:
+    """Equal for points that share shots, also by way of a third point. Their estimates err together."""
+    if all(strata is None for strata in by_stratum):
+        return {}
+    sources = [strata.sampled_as if strata else set() for strata in by_stratum]
+    groups: dict[str, frozenset[str]] = {}
+    for own in sources:
+        joined = frozenset(own).union(*(groups.get(source, ()) for source in own))
+        groups.update(dict.fromkeys(joined, joined))
+    return {"shot_group": pa.array([min(groups[min(own)]) if own else None for own in sources], pa.string())}
 
 
 def _exp_val_columns(tallies: Sequence[Tally]) -> Columns:
