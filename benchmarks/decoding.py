@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -169,16 +169,6 @@ def rates(seconds: float = 60):
         )
 
 
-@cache
-def model_named(name):
-    return MODELS[name]()
-
-
-def solve_with_pymatching(name, shots, seed):
-    rows = sample_rows(model_named(name), shots, seed)
-    return rows, *pymatching_answers(model_named(name), rows)
-
-
 def untied(model, rows, xp, open_matcher):
     """How many of these rows have one class lighter than the other."""
     from qecsweep_kernels.bits import bit_column
@@ -194,33 +184,37 @@ def untied(model, rows, xp, open_matcher):
     return int((HostMatcher(problem.complements[0]).solve(opposite)[1] != weights).sum())
 
 
-@app.command()
-def weights(shots: int = 10**6, only: str = "", on_host: bool = False):
-    """--only keeps the models with that text in their name. Exits with 1 on any disagreement."""
+def compare(name, shots, use_host, seed):
+    """Counts: shots, those handed over, unequal weights, unequal predictions, and those not at a tie."""
     from qecsweep_kernels.matching.graph import matching_graph
     from qecsweep_kernels.records import on_host
 
-    xp, open_matcher = matching_kernels(on_host)
-    names = [name for name in MODELS if only in name]
+    (xp, open_matcher), model = matching_kernels(use_host), MODELS[name]()
+    graph, rows = matching_graph(model), sample_rows(model, shots, seed)
+    their_flips, their_weights = pymatching_answers(model, rows)
+    flips, our_weights = map(on_host, open_matcher(graph).solve(xp.asarray(rows)))
+    solved = our_weights >= 0
+    unequal = (np.abs(our_weights - their_weights / graph.unit) > 0.01)[solved].sum()
+    differing = rows[solved & (flips != their_flips).any(axis=1)]
+    return shots, (~solved).sum(), unequal, len(differing), untied(model, differing, xp, open_matcher)
+
+
+@app.command()
+def weights(shots: int = 10**6, only: str = "", on_host: bool = False, workers: int = CORES):
+    """--only keeps the models with that text in their name. Exits with 1 on any disagreement."""
     faults = 0
-    with ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn")) as pool:
-        share = -(-shots // CORES)
-        answers = {
-            name: pool.map(partial(solve_with_pymatching, name, share), range(CORES)) for name in names
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        results = {
+            name: pool.map(partial(compare, name, -(-shots // workers), on_host), range(workers))
+            for name in MODELS
+            if only in name
         }
-        for name in names:
-            model = model_named(name)
-            graph = matching_graph(model)
-            rows, their_flips, their_weights = map(np.concatenate, zip(*answers.pop(name), strict=True))
-            flips, our_weights = map(on_host, open_matcher(graph).solve(xp.asarray(rows)))
-            solved = our_weights >= 0
-            unequal = (np.abs(our_weights - their_weights / graph.unit) > 0.01)[solved].sum()
-            differing = rows[solved & (flips != their_flips).any(axis=1)]
-            not_ties = untied(model, differing, xp, open_matcher)
+        for name, parts in results.items():
+            total, handed_over, unequal, differing, not_ties = np.sum(list(parts), axis=0)
             faults += unequal + not_ties
             say(
-                f"{name}: {len(rows)} shots, {(~solved).sum()} handed over, {unequal} unequal weights, "
-                f"{len(differing)} predictions differ, {not_ties} of them not at a tie"
+                f"{name}: {total} shots, {handed_over} handed over, {unequal} unequal weights, "
+                f"{differing} predictions differ, {not_ties} of them not at a tie"
             )
     raise typer.Exit(int(faults > 0))
 

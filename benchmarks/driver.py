@@ -2,23 +2,33 @@
 
     python benchmarks/driver.py [CIRCUIT]    shards per second, and one actor beside several on each device
     python benchmarks/driver.py --ledger DIR    the sustained rate of a run that has ended
+    python benchmarks/driver.py --grid    how soon a run of 10,000 points samples, and the driver's memory
 
 Rates come from the ledger's timestamps, so they leave out start-up and include every gap between shards.
 """
 
 import argparse
 import os
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
+import psutil
 
 import qecsweep
 from qecsweep_actors.cluster import Request, connect
 from qecsweep_actors.recruiter import Recruiter
 
 SHARING = 4
+LARGE_GRID = """
+generator = "surface_code:rotated_memory_z"
+grid = { d = [3, 5, 7, 9], p = { start = 0.001, stop = 0.01, num = 2500 } }
+stop = { max_shots = 1e9 }
+"""
 
 
 def sustained(shards: pd.DataFrame) -> tuple[float, float, float]:
@@ -61,6 +71,20 @@ def measure(circuit: str | None, seconds: float) -> None:
             report(title, out)
 
 
+def start_large_grid() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "grid.toml").write_text(LARGE_GRID)
+        start, ledger = pd.Timestamp.now("UTC"), Path(scratch, "out/shards")
+        command = [sys.executable, "-m", "qecsweep", "run", "grid.toml", "--out", "out"]
+        with subprocess.Popen(command, cwd=scratch) as run:
+            while run.poll() is None and not (any(ledger.glob("part-*")) and len(pd.read_parquet(ledger))):
+                time.sleep(0.5)
+            memory = psutil.Process(run.pid).memory_info().rss / 2**20
+            run.terminate()
+        first = pd.read_parquet(ledger).finished.min() - start
+    print(f"10,000 points: first shard after {first.total_seconds():.1f} s, driver {memory:.0f} MiB")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -68,8 +92,11 @@ if __name__ == "__main__":
     parser.add_argument("circuit", nargs="?", type=os.path.abspath)
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--ledger", type=Path)
+    parser.add_argument("--grid", action="store_true")
     arguments = parser.parse_args()
     if arguments.ledger:
         report(str(arguments.ledger), arguments.ledger)
+    elif arguments.grid:
+        start_large_grid()
     else:
         measure(arguments.circuit, arguments.seconds)
