@@ -14,6 +14,7 @@ from qecsweep_kernels.runner import Runner, check_fits
 from qecsweep_kernels.tables.batch import DISCARDS, ERRORS, FIRST_OBSERVABLE
 from qecsweep_kernels.tables.noise import tabulate_noise
 from qecsweep_kernels.tables.plan import build_plan
+from qecsweep_kernels.tables.poisson import poisson_draws
 from qecsweep_kernels.tables.streams import philox_key
 
 _RECORD_BYTES = {"cpu": 8 << 20, "gpu": 1 << 30}
@@ -28,7 +29,8 @@ class Engine:
         self.xp: Any = runner.backend.xp
         self._runner = runner
         self._key = philox_key(seed, circuit_digest(program.task.circuit))
-        self._noise = runner.load(tabulate_noise(runner.plan, program.rates))
+        draws = poisson_draws(runner.plan, program.rates, runner.keeps_clean)
+        self._noise = runner.load(tabulate_noise(runner.plan, program.rates, draws))
 
     @property
     def batch_rows(self) -> int:

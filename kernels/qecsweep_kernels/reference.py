@@ -15,11 +15,10 @@ from qecsweep_kernels.compiler.structure import Structure
 from qecsweep_kernels.devices import Device, visible_gpus
 from qecsweep_kernels.records import Records, unpacked
 from qecsweep_kernels.runner import Runner, check_fits
-from qecsweep_kernels.tables.noise import tabulate_noise
+from qecsweep_kernels.tables.noise import only_coins
 from qecsweep_kernels.tables.plan import build_plan
-from qecsweep_kernels.tables.rates import noise_rates
 from qecsweep_kernels.tables.thresholds import CERTAIN
-from qecsweep_kernels.tables.tree import first_path
+from qecsweep_kernels.tables.tree import BYTES_PER_NODE, first_path
 
 _WIDEST_FOR_THE_CPU = 22
 _RANDOM_FROM = CERTAIN // 10**9  # a rarer outcome than this does not make an output random
@@ -65,7 +64,9 @@ def _likeliest_path(structure: Structure) -> tuple[NDArray[np.bool_], list[int]]
     core = structure.core
     device: Device = "gpu" if core.width > _WIDEST_FOR_THE_CPU and visible_gpus() else "cpu"
     check_fits(core, 16 << core.width, device)
-    runner = Runner(build_plan(structure, likeliest=True), device, cache_bytes=32 * (len(core.steps) + 1))
+    runner = Runner(
+        build_plan(structure, likeliest=True), device, cache_bytes=BYTES_PER_NODE * (len(core.steps) + 1)
+    )
     bits = _outputs(runner.records(runner.silence, 0, 0, 1), structure.census)[0]
     return bits, [threshold for threshold, _ in first_path(runner.tree)]
 
@@ -73,8 +74,7 @@ def _likeliest_path(structure: Structure) -> tuple[NDArray[np.bool_], list[int]]
 def _trial_shots(structure: Structure) -> NDArray[np.bool_]:
     shots = min(_TRIAL_SHOTS, _TRIAL_AMPLITUDES // sum(1 << step.width for step in structure.core.steps))
     runner = Runner(build_plan(structure), "cpu", cache_bytes=1 << 20)
-    only_coins = tabulate_noise(runner.plan, noise_rates(structure.mechanisms, []))
-    return _outputs(runner.records(runner.load(only_coins), 0, 0, shots), structure.census)
+    return _outputs(runner.records(runner.load(only_coins(runner.plan)), 0, 0, shots), structure.census)
 
 
 def _outputs(records: Records, census: Census) -> NDArray[np.bool_]:

@@ -25,8 +25,8 @@ from qecsweep_kernels.tables.batch import (
     Batch,
 )
 from qecsweep_kernels.tables.noise import Noise, NoiseTables, silence
-from qecsweep_kernels.tables.plan import Plan
-from qecsweep_kernels.tables.tree import Tree, empty_tree, first_path, whole_tree
+from qecsweep_kernels.tables.plan import EXP_VAL, Plan
+from qecsweep_kernels.tables.tree import BYTES_PER_NODE, Tree, empty_tree, first_path, whole_tree
 
 MAX_WIDTH = 31  # masks are 32-bit integers
 
@@ -73,13 +73,25 @@ class Runner:
 
     def _learn_clean_shot(self, tree: Tree) -> None:
         """The path of one shot with no fault and no coin shows whether all such shots end alike."""
-        structure, batch = self.plan.structure, self._batch(self.silence, 0, 0, 1, wants_records=False)
+        structure, levels = self.plan.structure, self.plan.tables.levels
+        if tree.capacity <= len(levels) + 1 and not structure.is_terminal:
+            # Draws depend on the answer, so the size of the cache must not decide it.
+            tree = empty_tree(self.backend.xp, self.plan, BYTES_PER_NODE * (len(levels) + 2))
+        batch = self._batch(self.silence, 0, 0, 1, wants_records=False)
         self.backend.run(self.silence, tree, batch)
-        was_cut = int(tree.used[0]) >= tree.capacity and self.plan.tables.num_levels
-        if structure.mechanisms.num_deciding_coins or (was_cut and not structure.is_terminal):
-            return
-        if all(is_certain for _, is_certain in first_path(tree)):
+        path = zip(first_path(tree), levels[:, EXP_VAL] >= 0, strict=False)
+        is_certain = all(certain or is_exp_val for (_, certain), is_exp_val in path)
+        if is_certain and not structure.mechanisms.num_deciding_coins:
             self._clean = np.array(batch.tallies.tolist())
+
+    def keeps_clean(self) -> bool:
+        """Whether all shots with no fault have the same outcomes, and are kept."""
+        self._ready_tree()
+        return self._clean is not None and bool(self._clean[KEPT])
+
+    def _ready_tree(self) -> Tree:
+        with self._lock:
+            return self.tree
 
     def tallies(self, noise: Noise, key: int, first_shot: int, shots: int) -> NDArray[np.int64]:
         total = np.zeros(FIRST_OBSERVABLE + self.plan.tables.num_observables, np.int64)
@@ -89,8 +101,7 @@ class Runner:
         self, noise: Noise, key: int, first_shot: int, shots: int, lists: int = LIST_NONE
     ) -> Iterator[tuple[Batch, NDArray[np.int64]]]:
         """Each with its tallies. Shots with no Poisson fault may be left out of the lists."""
-        with self._lock:
-            tree = self.tree
+        tree = self._ready_tree()
         for start, end in _batches(first_shot, shots, self._batch_shots(noise, False)):
             batch = self._batch(noise, key, start, end - start, wants_records=False, lists=lists)
             with self._lock:
@@ -115,8 +126,7 @@ class Runner:
         return events
 
     def records(self, noise: Noise, key: int, first_shot: int, shots: int) -> Records:
-        with self._lock:
-            tree = self.tree
+        tree = self._ready_tree()
         whole = self._batch(noise, key, first_shot, shots, wants_records=True)
         for start, end in _batches(first_shot, shots, self._batch_shots(noise, True)):
             row = start - first_shot
@@ -170,7 +180,6 @@ class Runner:
             lists,
             room_to_list,
             int(skips_clean),
-            int(self._clean is not None and self._clean[KEPT] and not noise.tables.num_deciding_groups),
         )
 
 

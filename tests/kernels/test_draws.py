@@ -52,12 +52,14 @@ def test_the_alias_table_gives_each_weight_its_share_down_to_1e_minus_15():
         assert float(shares[index]) == pytest.approx(share, rel=1e-14, abs=2.0**-64)
 
 
-@pytest.mark.parametrize("rate", [1e-15, 0.38, 5.25, 3000])
-def test_the_count_of_faults_is_poisson(rate):
-    any_fault, survival = poisson_thresholds(rate)
-    given_one = poisson.sf(np.arange(len(survival)), rate) / poisson.sf(0, rate)
-    assert any_fault / 2.0**64 == pytest.approx(poisson.sf(0, rate), rel=1e-14, abs=2.0**-64)
-    assert survival / 2.0**64 == pytest.approx(given_one, rel=1e-11, abs=2.0**-64)
+@pytest.mark.parametrize("rate", [1e-9, 0.38, 5.25, 3000])
+@pytest.mark.parametrize("least", [0, 1, 2])
+def test_the_count_of_faults_is_poisson(rate, least):
+    chance, survival = poisson_thresholds(rate, least)
+    enough = poisson.sf(least - 1, rate)
+    given_enough = np.minimum(poisson.sf(np.arange(len(survival)), rate) / enough, 1)
+    assert chance / 2.0**64 == pytest.approx(enough, rel=1e-14, abs=2.0**-64)
+    assert survival / 2.0**64 == pytest.approx(given_enough, rel=1e-11, abs=2.0**-64)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Needs the public benchmark circuits: pytest --circuits FOLDER."""
+"""Needs the public benchmark circuits: pytest --circuits=FOLDER."""
 
 import json
 

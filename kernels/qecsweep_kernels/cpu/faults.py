@@ -7,12 +7,13 @@ from numba import int64
 from numpy import uint64
 from numpy.typing import NDArray
 
-from qecsweep_kernels.cpu.draws import HALF, Word, is_below, top_half
+from qecsweep_kernels.cpu.draws import Word, is_below, top_half
 from qecsweep_kernels.cpu.jit import inner, part, stage
 from qecsweep_kernels.cpu.machine import prefetch, rarely
 from qecsweep_kernels.cpu.wave import (
     Places,
     Wave,
+    Words,
     add_head,
     add_tail,
     bit_if,
@@ -26,7 +27,7 @@ from qecsweep_kernels.cpu.wave import (
 from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.noise import NoiseTables
 from qecsweep_kernels.tables.plan import CoreTables
-from qecsweep_kernels.tables.streams import FAULTS, MEMBERS
+from qecsweep_kernels.tables.streams import FAULTS, MEMBERS, SILENT
 
 Events = NDArray[np.int32]
 
@@ -37,8 +38,9 @@ def add_poisson_faults(
 ) -> Places:
     """Returns the shots that are sure discards, and whose heads mean nothing."""
     draw_blocks(batch, wave, faulty, FAULTS, 0, wave.first_blocks)
+    loud = _with_fault(noise, batch, wave, faulty, 1) if noise.silent_shift else faulty
     fault = 2 if noise.closing_shift else 1
-    places = several = _with_fault(noise, batch, wave, faulty, fault)
+    places = _with_fault(noise, batch, wave, loud, fault)
     while places:
         if fault & 3 == 0:
             draw_blocks(batch, wave, places, FAULTS, fault >> 2, wave.blocks)
@@ -49,15 +51,37 @@ def add_poisson_faults(
         places = _with_fault(noise, batch, wave, places, fault)
     if not noise.closing_shift:
         return uint64(0)
-    hopeful, lone = (
-        (several, faulty & ~several) if batch.keeps_clean and not len(events) else (faulty, uint64(0))
-    )
-    while lone:
-        place, lone = next_of(lone)
-        hopeful |= bit_if(top_in(wave.first_blocks, place, 1) <= noise.lone_cut >> HALF, place)
-    closed = _pick_closing_effects(core, noise, batch, wave, hopeful, events)
+    closed = _pick_closing_effects(core, noise, batch, wave, loud, events)
     _add_effects(core, noise, batch, wave, closed, 1)
-    return faulty & ~closed
+    if noise.silent_shift:
+        _add_silent_faults(core, noise, batch, wave, faulty & ~loud | closed, loud)
+    return loud & ~closed
+
+
+@part
+def _add_silent_faults(
+    core: CoreTables, noise: NoiseTables, batch: Batch, wave: Wave, places: Places, loud: Places
+) -> None:
+    draw_blocks(batch, wave, places, FAULTS, SILENT >> 2, wave.first_blocks)
+    fault = SILENT
+    while places:
+        rest, survival = places, noise.silent_survival[uint64(fault - SILENT)]
+        while rest:
+            place, rest = next_of(rest)
+            top, shot = top_in(wave.first_blocks, place, 0), shot_at(batch, wave, place)
+            has_more = is_below(survival[loud >> place & uint64(1)], top, batch.key, shot, FAULTS, SILENT)
+            places ^= bit_if(not has_more, place)
+        fault += 1
+        if fault & 3 == 0:
+            draw_blocks(batch, wave, places, FAULTS, fault >> 2, wave.blocks)
+        rest, blocks = places, wave.blocks if fault > SILENT + 3 else wave.first_blocks
+        while rest:
+            place, rest = next_of(rest)
+            top, shot = top_in(blocks, place, fault), shot_at(batch, wave, place)
+            wave.effects[place] = noise.silent_picks[
+                _pick(noise.silent_cuts, noise.silent_shift, top, batch.key, shot, fault)
+            ]
+        _add_effects(core, noise, batch, wave, places, fault)
 
 
 @inner
@@ -80,7 +104,7 @@ def _pick_effects(
     while rest:
         place, rest = next_of(rest)
         shot = shot_at(batch, wave, place)
-        pick = _pick(noise, top_in(blocks, place, fault), batch.key, shot, fault)
+        pick = _pick(noise.cuts, noise.bucket_shift, top_in(blocks, place, fault), batch.key, shot, fault)
         wave.effects[place] = noise.picks[pick]
         if rarely(len(events)):
             events[place, fault - 1] = noise.pick_events[pick]
@@ -174,16 +198,17 @@ def _add_to_rows(
 
 
 @inner
-def _pick(noise: NoiseTables, top: Word, key: Word, shot: Word, fault: int) -> Any:
-    bucket = top >> uint64(noise.bucket_shift)
-    return bucket, uint64(not is_below(noise.cuts[bucket], top, key, shot, FAULTS, fault))
+def _pick(cuts: Words, shift: int, top: Word, key: Word, shot: Word, fault: int) -> Any:
+    bucket = top >> uint64(shift)
+    return bucket, uint64(not is_below(cuts[bucket], top, key, shot, FAULTS, fault))
 
 
 @inner
 def _is_site_taken(noise: NoiseTables, event: int, key: Word, shot: Word, fault: int) -> bool:
     """By an earlier fault of the shot. Their picks are drawn again."""
     for earlier in range(1, fault if noise.event_sites[event] else 0):
-        pick = _pick(noise, top_half(key, shot, FAULTS, earlier), key, shot, earlier)
+        top = top_half(key, shot, FAULTS, earlier)
+        pick = _pick(noise.cuts, noise.bucket_shift, top, key, shot, earlier)
         if noise.event_sites[noise.pick_events[pick]] == noise.event_sites[event]:
             return True
     return False

@@ -3,6 +3,7 @@
 #include "tables.cuh"
 
 enum Stream : u32 { FAULTS = 0, MEMBERS = 2, GAPS = 4, COINS = 6, BORN = 8, SIEVE = 10 };
+constexpr u32 SILENT = 1 << 30;
 
 __device__ __forceinline__ uint4 philox(u64 key, u32 shot_low, u32 shot_high, u32 stream, u32 block) {
     uint4 c = make_uint4(shot_low, shot_high, stream, block);

@@ -59,13 +59,21 @@ __device__ __forceinline__ bool draw_poisson_faults(
             add_member(noise.picks[pick], fault);
     }
     if (!noise.closing_shift) return true;
-    const int* starts = noise.closing_starts + (filter_hash() >> noise.closing_shift);
-    int entry = starts[0];
-    const int end = starts[1];
-    while (entry < end && !draws.is_below(noise.closing_cuts[entry], closing_draw, 1)) ++entry;
-    if (entry == end) return false;
-    if (events) events[0] = noise.closing_events[entry];
-    add_member(noise.closing_effects[entry], 1);
+    const bool has_loud = draws.is_below(noise.survival[0], count_draw, 0);
+    if (has_loud) {
+        const int* starts = noise.closing_starts + (filter_hash() >> noise.closing_shift);
+        int entry = starts[0];
+        const int end = starts[1];
+        while (entry < end && !draws.is_below(noise.closing_cuts[entry], closing_draw, 1)) ++entry;
+        if (entry == end) return false;
+        if (events) events[0] = noise.closing_events[entry];
+        add_member(noise.closing_effects[entry], 1);
+    }
+    if (!noise.silent_shift) return true;
+    const u32 silent_draw = draws.top(SILENT);
+    const u64* survival = noise.silent_survival + has_loud;
+    for (u32 fault = SILENT + 1; draws.is_below(*survival, silent_draw, SILENT); ++fault, survival += 2)
+        add_member(noise.silent_picks[draw_pick(noise.silent_cuts, noise.silent_shift, draws, fault)], fault);
     return true;
 }
 

@@ -42,10 +42,12 @@ struct CoreTables {
 struct NoiseTables {
     u64 faulty;
     u64 candidate;
-    u64 lone_cut;
     const u64* survival;
     const u64* cuts;
     const int* picks;
+    const u64* silent_survival;
+    const u64* silent_cuts;
+    const int* silent_picks;
     const int* closing_starts;
     const u64* closing_cuts;
     const int* closing_effects;
@@ -60,6 +62,7 @@ struct NoiseTables {
     const u64* case_cuts;
     const int* case_effects;
     i64 bucket_shift;
+    i64 silent_shift;
     i64 closing_shift;
     i64 has_sites;
     i64 has_members;
@@ -96,7 +99,6 @@ struct Batch {
     i64 lists;
     i64 room_to_list;
     i64 skips_clean;
-    i64 keeps_clean;
 };
 
 // A shot that has passed the sieve.

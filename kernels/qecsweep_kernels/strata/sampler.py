@@ -18,6 +18,7 @@ from qecsweep_kernels.strata.faults import counted_faults
 from qecsweep_kernels.strata.weights import Measured, Weights
 from qecsweep_kernels.tables.batch import DISCARDS, ERRORS, LIST_ERRORS, LIST_KEPT, LIST_NONE, LISTED
 from qecsweep_kernels.tables.noise import Noise, tabulate_noise
+from qecsweep_kernels.tables.poisson import counted_draws
 from qecsweep_kernels.tables.streams import philox_key
 from qecsweep_kernels.tables.thresholds import CERTAIN
 
@@ -76,7 +77,8 @@ class StrataSampler:
 
     @cached_property
     def _faulty_noise(self) -> Noise:
-        return self.runner.load(tabulate_noise(self.runner.plan, self.faults[0].rates, has_fault=True))
+        plan, rates = self.runner.plan, self.faults[0].rates
+        return self.runner.load(tabulate_noise(plan, rates, counted_draws(plan, rates.events)))
 
     def _noise(self, stratum: int) -> Noise:
         tables, loaded = self._faulty_noise

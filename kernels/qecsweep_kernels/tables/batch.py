@@ -29,4 +29,3 @@ class Batch(NamedTuple):
     lists: int
     room_to_list: int
     skips_clean: int  # whether every shot without a fault is known to end the same way
-    keeps_clean: int  # whether that is with the same outcomes, and kept

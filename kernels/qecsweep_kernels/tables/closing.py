@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.tables.plan import CHECK, CoreTables
 from qecsweep_kernels.tables.thresholds import CERTAIN, shares
 
 MIXER = 0x9E3779B97F4A7C15
@@ -24,29 +23,22 @@ class Closing(NamedTuple):
     events: NDArray[np.int64]  # each entry's index among the weights
     shift: int  # from a filter's hash to its bucket
     candidate: int  # a shot's sieve draw must be below this for its faults to be drawn
-    lone_cut: (
-        int  # where clean shots are kept for certain, a draw from here up gives a lone fault that is not
-    )
 
 
 def no_closing(faulty: int) -> Closing:
-    return Closing(np.zeros(0, np.int32), np.zeros(0, np.uint64), np.zeros(0, np.int64), 0, faulty, 0)
+    return Closing(np.zeros(0, np.int32), np.zeros(0, np.uint64), np.zeros(0, np.int64), 0, faulty)
 
 
-def closing_table(
-    core: CoreTables, effects: NDArray[np.int32], weights: NDArray[np.float64], faulty: int
-) -> Closing:
-    """`faulty` is the threshold for having any Poisson fault."""
-    if not faulty:
+def closing_table(filters: NDArray[np.uint64], weights: NDArray[np.float64], faulty: int) -> Closing:
+    """`faulty` is the threshold for the shots that these faults could close."""
+    if not faulty or not len(weights):
         return no_closing(faulty)
     bits = len(weights).bit_length() + 2
     mixed = np.zeros(len(weights), np.uint64)
-    heads = core.heads[effects]
-    for word in heads[:, core.first_filter_word : core.first_result_word].T:
+    for word in filters.T:
         mixed = (mixed ^ mixed >> np.uint64(29) ^ word) * np.uint64(MIXER)
     buckets = (mixed >> np.uint64(64 - bits)).astype(np.int64)
-    doomed = _is_discarded_alone(core, heads)
-    order = np.lexsort((doomed, buckets))
+    order = np.argsort(buckets, kind="stable")
     parts, totals, last = shares(weights), [0], -1
     for index, bucket in zip(order.tolist(), buckets[order].tolist(), strict=True):
         totals.append(parts[index] + (totals[-1] if bucket == last else 0))
@@ -56,16 +48,4 @@ def closing_table(
     candidate = -(-faulty * max(totals) >> 64)
     cuts = [min(CERTAIN, total * faulty // candidate) for total in totals[1:]]
     starts = np.searchsorted(buckets[order], np.arange((1 << bits) + 1))
-    lone_cut = max((cuts[entry] for entry in np.flatnonzero(~doomed[order])), default=0)
-    return Closing(starts.astype(np.int32), np.array(cuts, np.uint64), order, 64 - bits, candidate, lone_cut)
-
-
-def _is_discarded_alone(core: CoreTables, heads: NDArray[np.uint64]) -> NDArray[np.bool_]:
-    """A fault that changes no sign leaves the clean shot's outcomes, so any check that it flips is failed."""
-    fails = heads[:, core.first_filter_word : core.first_result_word].any(axis=1)
-    changes_signs = heads[:, : core.first_filter_word].any(axis=1)
-    for check in core.levels[core.levels[:, CHECK] >= 0, CHECK].tolist():
-        fails |= ~changes_signs & (
-            heads[:, core.first_result_word + check // 64] >> np.uint64(check % 64) & 1 == 1
-        )
-    return np.asarray(fails)
+    return Closing(starts.astype(np.int32), np.array(cuts, np.uint64), order, 64 - bits, candidate)

@@ -12,16 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.tables.closing import closing_table, no_closing
 from qecsweep_kernels.tables.plan import Plan
+from qecsweep_kernels.tables.poisson import PoissonDraws, poisson_draws
 from qecsweep_kernels.tables.rates import Rates, noise_rates
-from qecsweep_kernels.tables.thresholds import (
-    CERTAIN,
-    alias_table,
-    cumulative_cuts,
-    poisson_thresholds,
-    thresholds,
-)
+from qecsweep_kernels.tables.thresholds import alias_table, cumulative_cuts, thresholds
 
 # A group's columns: its numbers of sites and cases, and its starts in `gaps`, `case_cuts`, `case_effects`.
 SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
@@ -30,10 +24,12 @@ SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
 class NoiseTables(NamedTuple):
     faulty: np.uint64  # the sieve's thresholds: for any Poisson fault, and for drawing those faults
     candidate: np.uint64
-    lone_cut: np.uint64
     survival: NDArray[np.uint64]
     cuts: NDArray[np.uint64]
     picks: NDArray[np.int32]  # the effect of each family's first member
+    silent_survival: NDArray[np.uint64]
+    silent_cuts: NDArray[np.uint64]
+    silent_picks: NDArray[np.int32]
     closing_starts: NDArray[np.int32]
     closing_cuts: NDArray[np.uint64]
     closing_effects: NDArray[np.int32]
@@ -48,6 +44,7 @@ class NoiseTables(NamedTuple):
     case_cuts: NDArray[np.uint64]
     case_effects: NDArray[np.int32]
     bucket_shift: int  # of the top half of a draw
+    silent_shift: int  # the same, or 0 if no faults are drawn apart
     closing_shift: int  # 0 if there is no closing fault
     has_sites: int
     has_members: int
@@ -72,38 +69,34 @@ class Noise(NamedTuple):
     loaded: Any  # the back end's own copy
 
 
-def tabulate_noise(plan: Plan, rates: Rates, has_fault: bool = False) -> NoiseTables:
-    """With `has_fault`, every shot has an event, and `survival` is still to be set."""
-    mechanisms, events = plan.structure.mechanisms, rates.events
-    faulty, survival = poisson_thresholds(float(events.rates.sum()))
-    faulty = CERTAIN if has_fault else faulty
-    drawn = np.flatnonzero(events.rates).astype(np.int32) if events.rates.any() else np.zeros(1, np.int32)
-    weights = events.rates[drawn] if events.rates.any() else np.ones(1)
-    effects = events.mechanisms[drawn] + np.int32(plan.first_mechanism)
-    bits, cuts, picks = alias_table(weights)
-    # What an event at a site does depends on the others, so none of those can close a shot.
-    closing = (
-        no_closing(faulty) if events.sites.any() else closing_table(plan.tables, effects, weights, faulty)
-    )
+def tabulate_noise(plan: Plan, rates: Rates, draws: PoissonDraws) -> NoiseTables:
+    mechanisms, events, closing = plan.structure.mechanisms, rates.events, draws.closing
+    effects = events.mechanisms + np.int32(plan.first_mechanism)
+    bucket_shift, cuts, picks = _alias(events.rates, draws.events)
+    silent_shift, silent_cuts, silent_picks = _alias(events.rates, draws.silent_events)
+    closing_events = draws.events[closing.events]
     member_starts, member_cuts, member_effects = _members(plan, rates)
     return NoiseTables(
-        np.uint64(faulty),
-        np.uint64(closing.candidate),
-        np.uint64(closing.lone_cut),
-        survival,
+        np.uint64(draws.faulty),
+        np.uint64(draws.candidate),
+        draws.survival,
         cuts,
         effects[picks],
+        draws.silent_survival,
+        silent_cuts,
+        effects[silent_picks],
         closing.starts,
         closing.cuts,
-        effects[closing.events],
-        drawn[picks],
-        drawn[closing.events],
+        effects[closing_events],
+        picks,
+        closing_events,
         events.sites,
         member_starts,
         member_cuts,
         member_effects,
         *_groups(plan, [*rates.deciding.items(), *rates.passengers.items()]),
-        bucket_shift=32 - bits,
+        bucket_shift=bucket_shift,
+        silent_shift=silent_shift if len(draws.silent_events) else 0,
         closing_shift=closing.shift,
         has_sites=int(events.sites.any()),
         has_members=int(len(member_starts) > 0),
@@ -116,8 +109,20 @@ def tabulate_noise(plan: Plan, rates: Rates, has_fault: bool = False) -> NoiseTa
 
 def silence(plan: Plan) -> NoiseTables:
     """No fault and no coin: every shot is effect 0 and its outcomes."""
+    return only_coins(plan)._replace(num_deciding_coins=0, num_coins=0)
+
+
+def only_coins(plan: Plan) -> NoiseTables:
     nothing = noise_rates(replace(plan.structure.mechanisms, channels=[]), [])
-    return tabulate_noise(plan, nothing)._replace(num_deciding_coins=0, num_coins=0)
+    return tabulate_noise(plan, nothing, poisson_draws(plan, nothing, lambda: False))
+
+
+def _alias(
+    rates: NDArray[np.float64], events: NDArray[np.int32]
+) -> tuple[int, NDArray[np.uint64], NDArray[np.int32]]:
+    """The shift, cuts and picked events. With none to pick from, event 0, which does nothing."""
+    bits, cuts, picks = alias_table(rates[events] if len(events) else np.ones(1))
+    return 32 - bits, cuts, np.append(events, np.int32(0))[picks]
 
 
 def _members(plan: Plan, rates: Rates) -> tuple[NDArray[np.int32], NDArray[np.uint64], NDArray[np.int32]]:

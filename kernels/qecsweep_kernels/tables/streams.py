@@ -18,6 +18,7 @@ COINS = 6  # coin c is bit c % 32 of the top half of draw c // 32
 BORN = 8  # draw n: the outcome at level n
 SIEVE = 10
 
+SILENT = 1 << 30  # silent faults are numbered from here in FAULTS and MEMBERS, as the others are from 0
 SIEVE_GROUP = 128
 
 

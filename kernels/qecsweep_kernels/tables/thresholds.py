@@ -20,19 +20,18 @@ def thresholds(probabilities: ArrayLike) -> NDArray[np.uint64]:
     return np.where(values < 1, below_one, np.uint64(CERTAIN))
 
 
-def poisson_thresholds(rate: float) -> tuple[int, NDArray[np.uint64]]:
-    """The chance of any event; and, given one, entry n is the chance of more than n. It ends in a 0."""
-    if rate < 2.0**-64:
-        return 0, np.array([CERTAIN, 0], np.uint64)
-    survival: list[int] = []
+def poisson_thresholds(rate: float, least: int) -> tuple[int, NDArray[np.uint64]]:
+    """The chance of `least` events or more; and, given that, entry n is that of more than n. It ends in 0."""
+    survival = [CERTAIN] * least
     with localcontext(prec=DIGITS, Emin=-(10**9)):
-        term = (-Decimal(rate)).exp()
-        tail = any_event = 1 - term
-        while threshold := int(tail / any_event * (1 << 64)):
+        term, tail = (-Decimal(rate)).exp(), Decimal(1)
+        for count in range(1, least + 1):
+            tail, term = tail - term, term * Decimal(rate) / count
+        enough, chance = tail, min(int(tail * (1 << 64)), CERTAIN)
+        while chance and (threshold := int((tail := tail - term) / enough * (1 << 64))):
             survival.append(min(threshold, CERTAIN))
             term *= Decimal(rate) / len(survival)
-            tail -= term
-        return min(int(any_event * (1 << 64)), CERTAIN), np.array([*survival, 0], np.uint64)
+    return chance, np.array([*survival, 0], np.uint64)
 
 
 def shares(weights: ArrayLike) -> list[int]:

@@ -14,6 +14,7 @@ from qecsweep_kernels.tables.plan import Plan
 from qecsweep_kernels.tables.thresholds import CERTAIN
 
 MAX_PROBES = 16
+BYTES_PER_NODE = 32  # with its share of the keys
 # Amplitudes, their squares and the nodes of a terminal core, with the temporaries between them.
 TERMINAL_BYTES_PER_AMPLITUDE = 56
 
@@ -32,7 +33,7 @@ def empty_tree(xp: Any, plan: Plan, size_bytes: int) -> Tree:
     sign_words = plan.tables.first_filter_word
     size_bytes *= plan.tables.num_levels > 0
     slots = 1 << max(1, (size_bytes // (16 * sign_words + 8)).bit_length()) - 1
-    return _allocate(xp, max(1, size_bytes // 32), slots, sign_words)
+    return _allocate(xp, max(1, size_bytes // BYTES_PER_NODE), slots, sign_words)
 
 
 def _allocate(xp: Any, capacity: int, slots: int, sign_words: int) -> Tree:

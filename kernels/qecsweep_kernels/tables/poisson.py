@@ -1,0 +1,85 @@
+"""How a shot's Poisson faults are drawn: which shots the sieve passes on, and how many faults they have.
+
+*Silent* faults flip no bit of the filter, and together they often outweigh any bucket of the others, the
+*loud* ones. The two kinds are independent, so the loud ones get the closing fault to themselves, and the
+silent ones are drawn apart. The sieve also discards shots with a single fault, if all of those must fail.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qecsweep_kernels.tables.closing import Closing, closing_table, no_closing
+from qecsweep_kernels.tables.plan import CHECK, CoreTables, Plan
+from qecsweep_kernels.tables.rates import Events, Rates
+from qecsweep_kernels.tables.thresholds import CERTAIN, poisson_thresholds
+
+Indices = NDArray[np.int32]
+
+
+class PoissonDraws(NamedTuple):
+    faulty: int  # the sieve's thresholds: for any fault, and for drawing the faults
+    candidate: int
+    events: Indices  # all that can happen, or the loud ones
+    survival: NDArray[np.uint64]  # entry n: the chance that a candidate has more than n of those
+    closing: Closing
+    silent_events: Indices = np.zeros(0, np.int32)
+    silent_survival: NDArray[np.uint64] = np.zeros((1, 2), np.uint64)  # a column without loud ones, one with
+
+
+def counted_draws(plan: Plan, events: Events) -> PoissonDraws:
+    """For shots that all have a number of faults that is given later, as `survival`."""
+    drawn = np.flatnonzero(events.rates).astype(np.int32)
+    # What an event at a site does depends on the others, so none of those can close a shot.
+    closing = no_closing(CERTAIN) if events.sites.any() else _closing(plan, events, drawn, CERTAIN)
+    return PoissonDraws(CERTAIN, closing.candidate, drawn, np.zeros(1, np.uint64), closing)
+
+
+def poisson_draws(plan: Plan, rates: Rates, keeps_clean: Callable[[], bool]) -> PoissonDraws:
+    """`keeps_clean` tells if all shots with no fault are kept, with equal outcomes. It may simulate."""
+    core, events = plan.tables, rates.events
+    drawn = np.flatnonzero(events.rates).astype(np.int32)
+    faulty, survival = poisson_thresholds(float(events.rates.sum()), least=1)
+    is_loud = _filters(core, _heads(plan, events, drawn)).any(axis=1)
+    loud, silent = drawn[is_loud], drawn[~is_loud]
+    loud_rate, silent_rate = float(events.rates[loud].sum()), float(events.rates[silent].sum())
+
+    has_other_noise = rates.deciding or plan.structure.mechanisms.num_deciding_coins
+    starts_quiet = not (has_other_noise or _filters(core, core.heads[:1]).any())
+    enough_loud, loud_survival = poisson_thresholds(loud_rate, least=1 + starts_quiet)
+    closing = _closing(plan, events, loud, enough_loud)
+    if not closing.shift:
+        return PoissonDraws(faulty, faulty, drawn, survival, no_closing(faulty))
+    if not len(silent):
+        return PoissonDraws(faulty, closing.candidate, loud, loud_survival, closing)
+
+    one_fails = starts_quiet and _fail_a_check(core, _heads(plan, events, silent)) and keeps_clean()
+    enough_silent, without_loud = poisson_thresholds(silent_rate, least=1 + one_fails)
+    only_silent = enough_silent * ((1 << 64) - poisson_thresholds(loud_rate, least=1)[0]) >> 64
+    candidate = closing.candidate + only_silent
+    survival = np.array([int(cut) * closing.candidate // candidate for cut in loud_survival], np.uint64)
+    columns = without_loud, poisson_thresholds(silent_rate, least=0)[1]
+    rows = max(map(len, columns))
+    silent_survival = np.column_stack([np.pad(column, (0, rows - len(column))) for column in columns])
+    return PoissonDraws(faulty, min(candidate, faulty), loud, survival, closing, silent, silent_survival)
+
+
+def _heads(plan: Plan, events: Events, indices: Indices) -> NDArray[np.uint64]:
+    return plan.tables.heads[events.mechanisms[indices] + plan.first_mechanism]
+
+
+def _filters(core: CoreTables, heads: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    return heads[:, core.first_filter_word : core.first_result_word]
+
+
+def _closing(plan: Plan, events: Events, indices: Indices, chance: int) -> Closing:
+    return closing_table(_filters(plan.tables, _heads(plan, events, indices)), events.rates[indices], chance)
+
+
+def _fail_a_check(core: CoreTables, heads: NDArray[np.uint64]) -> bool:
+    """A fault that changes no sign leaves the clean shot's outcomes, so any check that it flips is failed."""
+    checks = core.levels[core.levels[:, CHECK] >= 0, CHECK]
+    flips = heads[:, core.first_result_word + checks // 64] >> (checks % 64).astype(np.uint64) & np.uint64(1)
+    return bool(flips.any(axis=1).all() and not heads[:, : core.first_filter_word].any())
