@@ -34,6 +34,8 @@ def entangled_t_states(width):
         (4, "single"),
         (11, "single"),
         (15, "single"),
+        (17, "single"),
+        (18, "double"),
     ],
 )
 def test_amplitudes_match_a_dense_state_vector(width, precision, device):

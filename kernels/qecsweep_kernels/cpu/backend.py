@@ -13,6 +13,7 @@ from qecsweep_kernels.cpu.leaves import Leaves, list_leaves
 from qecsweep_kernels.cpu.shots import Scratch, run_batch, write_events
 from qecsweep_kernels.cpu.sieve import GROUPS, MASK_ROWS
 from qecsweep_kernels.cpu.state import SPARE_BLOCKS, State
+from qecsweep_kernels.cpu.tiles import TILE_SIZE, TILED_FROM, tiled
 from qecsweep_kernels.cpu.wave import WAVE_SHOTS, Wave
 from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.noise import Noise, NoiseTables
@@ -29,7 +30,7 @@ class CpuBackend:
         self._plan = plan
         # Python handles no signal during a call.
         self.batch_tickets = max(1, 1 << 22 >> plan.structure.core.width * 2 // 3)
-        self._tables = plan.tables._replace(heads=_padded(plan.tables.heads))
+        self._tables = plan.tables._replace(heads=_padded(plan.tables.heads), steps=tiled(plan.tables.steps))
         self._wave = Wave(
             tickets=np.zeros(WAVE_SHOTS, np.int64),
             heads=_padded(np.zeros((WAVE_SHOTS, plan.tables.heads.shape[1]), np.uint64)),
@@ -60,7 +61,7 @@ class CpuBackend:
         state = self._new_state()
         state[0] = 1
         run_first_rotations(self._tables, np.zeros_like(self._tables.heads[0]), state)
-        parts = state[: -SPARE_BLOCKS * LANES].reshape(-1, 2)
+        parts = state[: max(LANES, 2 << self._plan.structure.core.width)].reshape(-1, 2)
         weights: NDArray[np.float64] = np.einsum("ij,ij->i", parts, parts, dtype=np.float64)
         return weights
 
@@ -83,7 +84,8 @@ class CpuBackend:
         )
 
     def _new_state(self) -> State:
-        size = max(LANES, 2 << self._plan.structure.core.width) + SPARE_BLOCKS * LANES
+        width = self._plan.structure.core.width
+        size = max(LANES, 2 << width) + TILE_SIZE * (width >= TILED_FROM) + SPARE_BLOCKS * LANES
         return _aligned_zeros(size, self._tables.phasors.dtype)
 
 

@@ -8,7 +8,18 @@ from numpy import uint64
 
 from qecsweep_kernels.cpu.draws import Word, is_below, top_half
 from qecsweep_kernels.cpu.jit import compiled, inner, part, stage
-from qecsweep_kernels.cpu.state import State, branch_weights, clear_above, collapse, expectation, rotate
+from qecsweep_kernels.cpu.lanes import LANES
+from qecsweep_kernels.cpu.machine import parity, rarely
+from qecsweep_kernels.cpu.state import (
+    SPARE_BLOCKS,
+    State,
+    branch_weights,
+    clear_above,
+    collapse,
+    expectation,
+    rotate,
+)
+from qecsweep_kernels.cpu.tiles import RUN_END, TILE_QUBITS, TILE_SIZE, copy_tile
 from qecsweep_kernels.cpu.wave import Wave, Words, add_head, row_at, shot_at
 from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.plan import CHECK, EXP_VAL, SIGN, TIE, CoreTables
@@ -54,7 +65,7 @@ def _threshold(zero: float, one: float, lightest: float) -> Word:
 
 
 @part
-def _apply_rotation(core: CoreTables, step: Any, head: Words, state: State) -> None:
+def _apply_rotation(core: CoreTables, step: Any, head: Words, state: State, width: int, tile: int) -> None:
     cosine, sine = 1.0, 0.0
     for index in range(step[FIRST], step[END]):
         field = core.fields[index]
@@ -62,7 +73,8 @@ def _apply_rotation(core: CoreTables, step: Any, head: Words, state: State) -> N
             field[FIRST_PHASOR] + int64(head[field[WORD]] >> uint64(field[SHIFT]) & uint64(field[MASK]))
         ]
         cosine, sine = cosine * phasor[0] - sine * phasor[1], sine * phasor[0] + cosine * phasor[1]
-    rotate(state, int64(step[WIDTH]), int64(step[X]), int64(step[Z]), cosine, sine)
+    x, z = int64(step[X]), int64(step[Z])
+    rotate(state, width, x, z, cosine, -sine if parity(z >> TILE_QUBITS & tile) else sine)
 
 
 @stage
@@ -71,8 +83,18 @@ def run_rotations(core: CoreTables, head: Words, state: State, index: int, width
     while index < len(core.steps) and core.steps[index, KIND] == ROTATE:
         step = core.steps[index]
         clear_above(state, width, int64(step[WIDTH]))
-        _apply_rotation(core, step, head, state)
-        index, width = index + 1, int64(step[WIDTH])
+        width, end, is_tiled = int64(step[WIDTH]), max(index + 1, step[RUN_END]), step[RUN_END] > 0
+        piece, piece_width, source = state, width, 0
+        if rarely(is_tiled):
+            piece, piece_width = state[-TILE_SIZE - SPARE_BLOCKS * LANES :], TILE_QUBITS
+        for tile in range(1 << width - piece_width):
+            if rarely(is_tiled):
+                copy_tile(step, tile, source, state, piece, False)
+            for member in range(index, end):
+                _apply_rotation(core, core.steps[member], head, piece, piece_width, tile)
+            if rarely(is_tiled):
+                source = copy_tile(step, tile, source, state, piece, True)
+        index = end
     return index, width
 
 
