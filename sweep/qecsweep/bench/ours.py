@@ -31,5 +31,7 @@ def _build_kernels(program: Program, workload: Workload, device: Device) -> None
 
 def _sample(engine: Engine, workload: Workload, shots: int, shot_offset: int) -> int:
     if workload.records:
-        return sum(int(records.discarded.sum()) for records in engine.record_batches(shots, shot_offset))
+        # As integers: to sum booleans, CuPy builds a kernel for each new range of sizes.
+        batches = engine.record_batches(shots, shot_offset)
+        return sum(int(records.discarded.astype(int).sum()) for records in batches)
     return engine.counts(shots, shot_offset).discards
