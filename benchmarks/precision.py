@@ -4,7 +4,6 @@ python benchmarks/precision.py CIRCUIT...
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +17,9 @@ from qecsweep_kernels.task import Task
 
 
 def chances(circuit, precision):
-    """By path, with no branch taken for impossible."""
+    """By path, with those that only rounding makes possible."""
     task = Task(circuit, tuple(range(census(circuit).num_detectors)), precision=precision)
     plan = open_runner(compile_task(task), "cpu").plan
-    plan = replace(plan, tables=plan.tables._replace(lightest_branch=0.0))
     leaves = CpuBackend(plan).leaves(plan.tables.heads[:1], 1 << 16)
     return dict(zip(map(bytes, leaves.results), np.abs(leaves.chances), strict=True))
 

@@ -1,6 +1,6 @@
 """Every way in which shots with given heads can go through the core, with its probability.
 
-The tables must be in double precision.
+In single precision, rounding adds paths that are impossible.
 """
 
 from typing import NamedTuple
