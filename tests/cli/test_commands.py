@@ -2,13 +2,14 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import qecsweep
 from qecsweep.config.examples import example_names
 from qecsweep.config.stop import StopRule
-from qecsweep.config.survey import Estimate, estimate
+from qecsweep.config.survey import Estimate, estimate, run_trial
 from qecsweep.config.sweep import load_sweep
 from qecsweep_kernels.counts import Counts
 
@@ -51,6 +52,17 @@ def test_check_shows_each_point_and_keeps_markup_as_text(cli):
         status, out, _ = cli("check", "a.toml", "--device", "cpu")
     assert status == 0
     assert all(text in out for text in ("[red]a p=0.1", "1 of 1", "Points: 2.", "one CPU core: 3 min"))
+
+
+def test_a_stall_does_not_decide_the_estimated_rate(monkeypatch):
+    spent = []
+
+    def counts(shots, shot_offset):
+        spent.append(shots / 1e9 + 3 * (len(spent) in (0, 4)))
+        return Counts(shots)
+
+    monkeypatch.setattr("qecsweep.config.survey.time", SimpleNamespace(perf_counter=lambda: sum(spent)))
+    assert run_trial(counts)[1] == pytest.approx(1e9)
 
 
 def test_the_first_rule_to_be_met_gives_the_estimate():

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from qecsweep.config.outputs import OutputWatch, compile_point
@@ -55,16 +55,21 @@ def _tried(point: Point, program: Program, sweep: Sweep, device: Device) -> Esti
         counter = open_counter(open_engine(program, 0, device), point.decoder)
     except CircuitError:
         return None
-    total = counter.counts(1, 0)  # builds the kernels
-    shots, seconds = 1, 0.0
-    while seconds < TRIAL_SECONDS:
-        shots *= 4
-        start = time.perf_counter()
-        total += counter.counts(shots, total.shots)
-        seconds = time.perf_counter() - start
+    total, shots_per_second = run_trial(counter.counts)
     if sweep.builder.config.method == "stratified":  # its errors come far sooner than those of this trial
         total = replace(total, errors=0)
-    return estimate(total, shots / seconds, sweep.stop)
+    return estimate(total, shots_per_second, sweep.stop)
+
+
+def run_trial(counts: Callable[[int, int], Counts]) -> tuple[Counts, float]:
+    """Calls grow until two in a row are long. One alone may have built a kernel, or met a cold cache."""
+    total, shots, long_calls = Counts(), 1, 0
+    while long_calls < 2:
+        start = time.perf_counter()
+        total += counts(shots, total.shots)
+        seconds = time.perf_counter() - start
+        shots, long_calls = (shots, long_calls + 1) if seconds >= TRIAL_SECONDS else (4 * shots, 0)
+    return total, shots / seconds
 
 
 def estimate(trial: Counts, shots_per_second: float, stop: StopRule) -> Estimate:
