@@ -36,6 +36,7 @@ exercise("full cache", layered_text(5, 4, "X_ERROR(0.1)") + measure_all(5), 300,
 exercise("terminal", layered_text(10, 5) + measure_all(10), 500)
 exercise("erasures", mixed_text(0.1), 2000, postselect=(0, 1))
 exercise("closing fault", str(memory_circuit(3, 0.01)), 5000, postselect=tuple(range(24)))
+exercise("silent faults", str(memory_circuit(3, 0.01)), 5000, postselect=tuple(range(12)))
 
 for text, detectors in ((mixed_text, 2), (lambda p: str(memory_circuit(3, p)), 24)):
     programs = [engine_for(text(p), postselect=tuple(range(detectors))).program for p in (0.01, 0.02)]
