@@ -16,6 +16,7 @@ from scipy.stats import chi2_contingency
 import qecsweep
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
+pd.options.display.float_format = "{:.6g}".format
 RATES = ["error_rate", "error_rate_low", "error_rate_high"]
 
 
