@@ -67,7 +67,7 @@ def _likeliest_path(structure: Structure) -> tuple[NDArray[np.bool_], list[int]]
     runner = Runner(
         build_plan(structure, likeliest=True), device, cache_bytes=BYTES_PER_NODE * (len(core.steps) + 1)
     )
-    bits = _outputs(runner.records(runner.silence, 0, 0, 1), structure.census)[0]
+    bits = _outputs(runner.records(runner.no_noise, 0, 0, 1), structure.census)[0]
     return bits, [threshold for threshold, _ in first_path(runner.tree)]
 
 

@@ -24,7 +24,7 @@ from qecsweep_kernels.tables.batch import (
     MAX_SHOTS,
     Batch,
 )
-from qecsweep_kernels.tables.noise import Noise, NoiseTables, silence
+from qecsweep_kernels.tables.noise import Noise, NoiseTables, no_noise
 from qecsweep_kernels.tables.plan import EXP_VAL, Plan
 from qecsweep_kernels.tables.tree import BYTES_PER_NODE, Tree, empty_tree, first_path, whole_tree
 
@@ -50,7 +50,7 @@ class Runner:
     def __init__(self, plan: Plan, device: Device, cache_bytes: int | None = None) -> None:
         self.plan = plan
         self.backend = backend_type(device)(plan)
-        self.silence = self.load(silence(plan))
+        self.no_noise = self.load(no_noise(plan))
         self._cache_bytes = self.backend.cache_bytes if cache_bytes is None else cache_bytes
         self._lock = threading.Lock()  # samplers in different threads may share a runner
         self._clean: NDArray[np.int64] | None = None  # the tallies of a shot with no fault, if all are alike
@@ -77,8 +77,8 @@ class Runner:
         if tree.capacity <= len(levels) + 1 and not structure.is_terminal:
             # Draws depend on the answer, so the size of the cache must not decide it.
             tree = empty_tree(self.backend.xp, self.plan, BYTES_PER_NODE * (len(levels) + 2))
-        batch = self._batch(self.silence, 0, 0, 1, wants_records=False)
-        self.backend.run(self.silence, tree, batch)
+        batch = self._batch(self.no_noise, 0, 0, 1, wants_records=False)
+        self.backend.run(self.no_noise, tree, batch)
         path = zip(first_path(tree), levels[:, EXP_VAL] >= 0, strict=False)
         is_certain = all(certain or is_exp_val for (_, certain), is_exp_val in path)
         if is_certain and not structure.mechanisms.num_deciding_coins:

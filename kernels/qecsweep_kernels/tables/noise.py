@@ -107,7 +107,7 @@ def tabulate_noise(plan: Plan, rates: Rates, draws: PoissonDraws) -> NoiseTables
     )
 
 
-def silence(plan: Plan) -> NoiseTables:
+def no_noise(plan: Plan) -> NoiseTables:
     """No fault and no coin: every shot is effect 0 and its outcomes."""
     return only_coins(plan)._replace(num_deciding_coins=0, num_coins=0)
 

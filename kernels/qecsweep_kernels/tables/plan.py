@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.bits import word_count
+from qecsweep_kernels.bits import pack, word_count
 from qecsweep_kernels.compiler.core import Expect, Measure, Rotate
 from qecsweep_kernels.compiler.signature import NOTHING, Columns, Signature, sign_matrix
 from qecsweep_kernels.compiler.structure import Structure
@@ -98,7 +98,7 @@ def build_plan(
         np.hstack([signs, filters, results]),
         *flips.tails((0, columns.first_observable, columns.first_measurement), sizes),
         levels=levels,
-        scored=_packed(np.isin(np.arange(64 * results.shape[1]), scored)),
+        scored=pack(np.isin(np.arange(64 * results.shape[1]), scored)),
         fields=steps.fields,
         phasors=steps.phasors.astype(np.float64 if precision == "double" else np.float32),
         steps=steps.steps,
@@ -134,10 +134,6 @@ def _levels(
     return levels, result_bits
 
 
-def _packed(bits: NDArray[np.bool_ | np.uint8]) -> NDArray[np.uint64]:
-    return np.packbits(bits, axis=-1, bitorder="little").view(np.uint64)
-
-
 def _sign_words(
     effects: Sequence[Signature], sign_bits: dict[int, int], num_signs: int
 ) -> NDArray[np.uint64]:
@@ -146,7 +142,7 @@ def _sign_words(
     for start in range(0, len(rows), 1024):
         chunk = rows[start : start + 1024]
         signs = sign_matrix([effects[row].signs for row in chunk], num_signs)
-        bits = np.zeros((len(chunk), 64 * words.shape[1]), np.uint8)
+        bits = np.zeros((len(chunk), 64 * words.shape[1]), bool)
         bits[:, list(sign_bits)] = signs[:, list(sign_bits.values())]
-        words[chunk] = _packed(bits)
+        words[chunk] = pack(bits)
     return words
