@@ -80,3 +80,33 @@ def test_users_text_is_not_read_as_mathematics(summary_of):
 def test_a_picture_that_the_data_cannot_give_is_refused(summary_of, options):
     with pytest.raises(qecsweep.InputError):
         drawn(summary_of([{"p": 0.1, "shots": 9, "errors": 1}]), **options)
+
+
+def test_files_of_one_name_in_two_folders_are_two_curves(summary_of):
+    rows = [
+        {"circuit": f"{folder}/d={d}.stim", "d": d, "p": p, "shots": 9, "errors": 1}
+        for folder in "ab"
+        for d in (3, 5)
+        for p in (0.1, 0.2)
+    ]
+    assert legend(drawn(summary_of(rows))) == ["a, d = 3", "a, d = 5", "b, d = 3", "b, d = 5"]
+    assert [result["family"] for result in qecsweep.fit(summary_of(rows))] == [{"circuit": c} for c in "ab"]
+
+
+def test_points_that_nothing_tells_apart_are_warned_of(summary_of):
+    with pytest.warns(UserWarning, match="2 points have the name and parameters of another"):
+        drawn(summary_of([{"p": p, "shots": 9, "errors": 1} for p in (0.1, 0.1, 0.2)]))
+
+
+def test_each_gap_curve_has_its_own_style_also_beside_points_without_gaps(summary_of):
+    rows = [{"p": n / 100, "shots": 9, "errors": 1, "custom_counts": {"C0": 8, "E0": 1}} for n in range(12)]
+    _, gaps = qecsweep.plot(summary_of([*rows, {"p": 0.5, "shots": 9, "errors": 1}])).figure.axes
+    assert len({(line.get_color(), line.get_marker()) for line in gaps.lines}) == 12
+
+
+def test_a_missing_column_is_named(summary_of):
+    summary = summary_of([{"d": 3, "p": 0.1, "shots": 9, "errors": 1}])
+    with pytest.raises(qecsweep.InputError, match="lacks the columns in_config"):
+        drawn(summary.drop(columns="in_config"))
+    with pytest.raises(qecsweep.InputError, match=r"'rounds', which is not a parameter\. Choose from: d, p"):
+        drawn(summary, per_round="rounds")

@@ -128,3 +128,12 @@ def test_an_expression_is_bounded_arithmetic(text):
 def test_expressions_compute():
     assert Expression("3 * d // 2 + max(d, 1) ** 2")({"d": 5}) == 32
     assert Expression("sin(pi / 2) if b == 'X' else 0")({"b": "X"}) == 1
+
+
+def test_folders_that_share_a_file_name_name_all_their_files_by_path(sweep_of, tmp_path):
+    names = ["a/d=3.stim", "a/d=5.stim", "b/d=3.stim", "c/d=7.stim"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("X_ERROR({p}) 0\n" + OBSERVE)
+    sweep = sweep_of(circuits="*/*.stim", grid={"p": 0.1})
+    assert [label.circuit for label in sweep.labels] == [*names[:3], "d=7"]

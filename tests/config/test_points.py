@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import sinter
 import stim
@@ -160,3 +162,15 @@ def test_a_decoder_model_takes_placeholders_and_the_configs_noise(sweep_of, tmp_
 def test_a_decoder_that_cannot_work_is_refused_before_sampling(sweep_of, circuit, decoder, message):
     with pytest.raises(InputError, match=message):
         sweep_of(circuit, decoder=decoder)
+
+
+def test_a_generator_file_imports_the_modules_beside_it(sweep_of, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", [*sys.path])
+    (tmp_path / "my_parts.py").write_text(f"END = {OBSERVE!r}")
+    (tmp_path / "gen.py").write_text("from my_parts import END\nmake = lambda: 'X_ERROR({p}) 0\\n' + END")
+    assert ids(sweep_of(generator="gen.py:make")) == ids(sweep_of("X_ERROR({p}) 0\n" + OBSERVE))
+
+
+def test_a_generator_that_exits_is_no_success(sweep_of):
+    with pytest.raises(InputError, match="raised SystemExit"):
+        sweep_of(generator=lambda p: sys.exit())

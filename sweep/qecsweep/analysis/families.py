@@ -1,5 +1,6 @@
 """Sorting a summary's rows into curves, and curves into families that differ only in size."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from qecsweep.inputs.messages import suggestion
 from qecsweep_kernels.errors import InputError
 
 SIZE_NAMES = ("d", "distance", "d2", "L", "d1")
+NAME_COLUMNS = ("circuit", "decoder", "noise_model", "method")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,23 +80,28 @@ def choose_axes(table: pd.DataFrame, x: str | None, size: str | None) -> tuple[s
 
 def families(table: pd.DataFrame, x: str | None, size: str | None) -> list[Family]:
     """Split by all but x, the size, and what merely follows them, as rounds = 3 * d does."""
-    # A name such as d=5,p=0.001 only repeats its parameters.
-    table = table.assign(circuit=["" if parameters_in_name(name) else name for name in table["circuit"]])
+    table = table.assign(circuit=[*map(_without_parameters, table["circuit"])])
+    if twins := table.duplicated([*NAME_COLUMNS, *parameters(table)], keep=False).sum():
+        warnings.warn(
+            f"{twins} points have the name and parameters of another, but a different circuit or settings. "
+            "They are taken as one curve. To keep them apart, select by point_id.",
+            stacklevel=1,
+        )
     numeric = numeric_parameters(table)
     keys: list[str] = []
-    for name in (
-        "circuit",
-        "decoder",
-        "noise_model",
-        "method",
-        *(n for n in parameters(table) if n not in numeric),
-    ):
+    for name in (*NAME_COLUMNS, *(n for n in parameters(table) if n not in numeric)):
         if _count(table, [*keys, name]) > _count(table, keys):
             keys.append(name)
     free = [name for name in numeric if name not in (x, size)]
     return [
         part for group in grouped(table, keys, sort=False) for part in _split(Family(*group), free, x, size)
     ]
+
+
+def _without_parameters(circuit: str) -> str:
+    """A file name such as d=5,p=0.001 only repeats its parameters. Its folder, if given, does not."""
+    folder, _, name = circuit.rpartition("/")
+    return folder if parameters_in_name(name) else circuit
 
 
 def _split(family: Family, names: list[str], x: str | None, size: str | None) -> Iterator[Family]:

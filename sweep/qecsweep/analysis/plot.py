@@ -91,7 +91,7 @@ def _panels(results: Results, view: View) -> list[Panel]:
     if view.kind != "main":
         return [curves.draw_errors if view.kind == "errors" else curves.draw_discards]
     panels: list[Panel] = [curves.draw_errors]
-    if table["custom_counts"].map(has_gaps).all():
+    if table["custom_counts"].map(has_gaps).any():
         cuts = partial(draw_gap_cuts, table=table)
         if len(table) == 1 and view.unit == RateUnit():
             return [cuts]  # whose first point is the plain error rate

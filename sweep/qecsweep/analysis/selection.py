@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from qecsweep.analysis import rates
+from qecsweep.columns import parameter_columns
 from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import positive_number
@@ -18,6 +19,12 @@ from qecsweep.store.summary import load_summary
 from qecsweep_kernels.errors import InputError
 
 Results = pd.DataFrame | str | os.PathLike[str]
+
+_NEEDED = (
+    *("circuit", "decoder", "noise_model", "method", "in_config"),
+    *("shots", "discards", "errors", "observable_errors", "custom_counts"),
+    *("discard_rate", "error_rate", "error_rate_low", "error_rate_high"),
+)
 
 
 def selected(results: Results, where: str | None = None) -> pd.DataFrame:
@@ -29,6 +36,8 @@ def selected(results: Results, where: str | None = None) -> pd.DataFrame:
     with located("where"):
         condition = Expression(where) if where else None
     table = results if isinstance(results, pd.DataFrame) else load_summary(results)
+    if missing := [name for name in _NEEDED if name not in table]:
+        raise InputError(f"The table lacks the columns {', '.join(missing)}. Give whole rows of a summary.")
     if not (condition and "in_config" in condition.names) and not table["in_config"].all():
         warnings.warn(
             f"{(~table['in_config']).sum()} points that the last config does not cover are left out. "
@@ -102,4 +111,5 @@ def _scored_observables(row: dict[str, Any]) -> int:
 def _evaluated(option: str, text: str | int, table: pd.DataFrame) -> list[float]:
     with located(option):
         expression = Expression(str(text))
+        expression.require([*parameter_columns(table), *expression.names.intersection(table.columns)])
         return [positive_number(expression(row)) for row in records(table)]

@@ -2,6 +2,7 @@
 
 import inspect
 import runpy
+import sys
 import traceback
 import zlib
 from collections import Counter
@@ -93,11 +94,13 @@ def sources_of(config: Config, folder: Path) -> list[Source]:
             path.resolve(): path for pattern in config.circuits for path in matching_files(pattern, folder)
         }
         stems = Counter(path.stem for path in found.values())
-        return [CircuitFile(path, _name(path, folder, stems[path.stem] == 1)) for path in found.values()]
+        clashing = {path.parent for path in found.values() if stems[path.stem] > 1}
+        return [CircuitFile(path, _name(path, folder, path.parent in clashing)) for path in found.values()]
 
 
-def _name(path: Path, folder: Path, stem_is_unique: bool) -> str:
-    if stem_is_unique:
+def _name(path: Path, folder: Path, by_path: bool) -> str:
+    """All files of a folder are named alike, as their curves belong together."""
+    if not by_path:
         return path.stem
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
@@ -113,6 +116,8 @@ def _generator(generator: str | Callable[..., Any], folder: Path, clean: bool) -
         raise InputError(f"There is none named {generator!r}. {hint} Your own is 'my_file.py:function'.")
     path, name = reference
     read_text(path)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # for the modules beside it; last, so that they hide no package
     with _users_code(path):
         functions = {key: value for key, value in runpy.run_path(str(path)).items() if callable(value)}
     if name not in functions:
@@ -126,7 +131,7 @@ def _users_code(what: object) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = "" if isinstance(error, SyntaxError) else f" at {frame.filename}:{frame.lineno}"
         raise InputError(f"{what} raised {type(error).__name__}{place}: {error}") from error

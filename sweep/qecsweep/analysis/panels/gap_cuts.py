@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from qecsweep.analysis.families import families
 from qecsweep.analysis.gaps import gap_cuts, has_gaps
-from qecsweep.analysis.panels.marks import Style, draw_rate, finish, is_logarithmic, label_log_axis
+from qecsweep.analysis.panels.marks import COLOURS, Style, draw_rate, finish, is_logarithmic, label_log_axis
 from qecsweep.analysis.selection import records
 from qecsweep_kernels.errors import InputError
 
@@ -27,7 +27,7 @@ def draw_gap_cuts(ax: Axes, table: pd.DataFrame) -> None:
         columns = ("attempts_per_kept", "error_rate", "error_rate_low", "error_rate_high")
         cost, rate, low, high = (cuts[name].to_numpy(float) for name in columns)
         marked = np.unique(cuts["cut"] // MARK_EVERY, return_index=True)[1]
-        style = Style.numbered(number, number, 0)
+        style = Style.numbered(number, number + number // len(COLOURS), 0)
         legend.append((draw_rate(ax, cost, rate, low, high, style, markevery=marked.tolist()), label))
         for index in marked[rate[marked] > 0] if len(points) == 1 else ():
             text, place = f"{cuts['cut'].iloc[index]} dB", (cost[index], rate[index])
