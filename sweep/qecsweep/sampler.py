@@ -1,12 +1,15 @@
 """One circuit's counts and shots, in this process."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import stim
 from numpy.typing import NDArray
 
+from qecsweep.config.decoders import spec_of
 from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import whole_number
 from qecsweep.sampling.settings import checked_seed, engine_for
@@ -15,7 +18,6 @@ from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.counts import Counts
 from qecsweep_kernels.decoding.counter import open_counter
-from qecsweep_kernels.decoding.spec import decoder_spec
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.records import Shots, joined, unpacked
 from qecsweep_kernels.task import Precision
@@ -44,7 +46,7 @@ class Sampler:
         seed: int | None = None,
         device: str = "auto",
     ) -> None:
-        spec = decoder_spec(decoder, _model(decoder_model), gaps)
+        spec = replace(spec_of(decoder, Path()), model=_model(decoder_model), gaps=gaps)
         if spec.model is not None and not spec.decodes:
             raise InputError('decoder_model: No decoder reads it. Add decoder="pymatching", or another.')
         self._seed = checked_seed(seed)

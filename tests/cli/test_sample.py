@@ -1,4 +1,5 @@
 import json
+import os
 import tracemalloc
 from pathlib import Path
 
@@ -116,3 +117,14 @@ def test_bad_input_gets_one_line_and_leaves_no_file(sample, out, options, messag
     assert message in err
     assert [path.name for path in Path().iterdir()] == ["c.stim"]
     assert Path("c.stim").read_text() == CIRCUIT
+
+
+@pytest.mark.parametrize("form", ["01", "parquet"])
+def test_a_link_and_a_pipe_are_written_through(sample, form):
+    plain, link, pipe = (Path(f"{name}.{form}") for name in ("plain", "link", "pipe"))
+    link.symlink_to("target")
+    os.mkfifo(pipe)
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    assert [sample(str(path), "--shots", "20")[0] for path in (plain, link, pipe)] == [0, 0, 0]
+    assert os.read(reader, 2**16) == Path("target").read_bytes() == plain.read_bytes()
+    os.close(reader)

@@ -167,3 +167,9 @@ def test_a_bad_range_of_shots_is_refused(arguments):
     for call in (sampler.counts, sampler.sample):
         with pytest.raises(qecsweep.InputError, match="shot"):
             call(*arguments)
+
+
+def test_a_decoder_file_serves_as_in_a_config(tmp_path):
+    (tmp_path / "own.py").write_text("import sinter\nmake = lambda: sinter.BUILT_IN_DECODERS['pymatching']")
+    circuit = "X_ERROR(0.3) 0\nM 0\nDETECTOR rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]"
+    assert Sampler(circuit, decoder=f"{tmp_path}/own.py:make").counts(100).errors == 0

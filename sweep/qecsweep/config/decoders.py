@@ -16,7 +16,7 @@ from qecsweep_kernels.errors import InputError
 def decoders_of(config: Config, folder: Path) -> dict[str, DecoderSpec]:
     """By name, and as yet without a model."""
     with located("decoder"):
-        listed = [_spec(decoder, folder) for decoder in config.decoder]
+        listed = [spec_of(decoder, folder) for decoder in config.decoder]
         specs = {spec.name: spec for spec in listed}
         if len(specs) < len(set(listed)):
             raise InputError("Two decoders have one name. Give each a class or a function of its own.")
@@ -27,7 +27,7 @@ def decoders_of(config: Config, folder: Path) -> dict[str, DecoderSpec]:
     return {name: replace(s, gaps=config.gaps and s.is_one_of(GAP_DECODERS)) for name, s in specs.items()}
 
 
-def _spec(decoder: Any, folder: Path) -> DecoderSpec:
+def spec_of(decoder: Any, folder: Path) -> DecoderSpec:
     reference = split_function(decoder, folder) if isinstance(decoder, str) else None
     if reference is None:
         return decoder_spec(decoder)

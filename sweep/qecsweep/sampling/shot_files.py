@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -40,19 +41,21 @@ def numbered_batches(
 
 
 def write_shots(path: Path, form: ShotFormat, batches: Iterable[NumberedShots], about: dict[str, Any]) -> int:
-    """Returns the number of rows. The file appears whole or not at all."""
+    """Returns the number of rows."""
+    is_stream = path.exists() and not path.is_file()  # a pipe or a device, which must not be replaced
+    with path.open("wb") if is_stream else _whole_or_not_at_all(path.resolve()) as file:
+        return _write_parquet(file, batches, about) if form == "parquet" else _write_bits(file, batches, form)
+
+
+@contextmanager
+def _whole_or_not_at_all(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            rows = (
-                _write_parquet(file, batches, about)
-                if form == "parquet"
-                else _write_bits(file, batches, form)
-            )
+            yield file
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    return rows
 
 
 def _write_bits(file: BinaryIO, batches: Iterable[NumberedShots], form: ShotFormat) -> int:
