@@ -134,3 +134,26 @@ def test_set_overrides_keys_with_or_without_quotes():
 def test_a_bad_override_is_refused(override):
     with pytest.raises(InputError, match=r"--set|stop\.max_shots"):
         read_sweep(None, [override])
+
+
+@pytest.mark.parametrize(
+    ("override", "value"),
+    [
+        ("decoder=matching,pymatching", ["matching", "pymatching"]),
+        ("decoder=[matching]", ["matching"]),
+        ("grid.b=X, Z", ["X", "Z"]),
+        ("grid.b='X,Z'", ["X,Z"]),
+        ("grid.b=.001,2.", [0.001, 2.0]),
+        ("grid.b=.5", [0.5]),
+        ("circuits=d=5,b=X.stim", ["d=5,b=X.stim"]),
+    ],
+)
+def test_set_takes_lists_as_a_shell_leaves_them(override, value):
+    config = read_config({"circuits": "c.stim", "stop": {"max_shots": 1}}, [override])
+    assert {**dict(config), "grid.b": config.grid.get("b")}[override.partition("=")[0]] == value
+
+
+@pytest.mark.parametrize(("override", "hint"), [("p=0.1", "mean 'grid.p'"), ("gaps=True", "true or false")])
+def test_a_near_miss_of_set_is_put_right(override, hint):
+    with pytest.raises(InputError, match=hint):
+        read_sweep(None, [override])

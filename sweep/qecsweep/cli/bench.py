@@ -1,5 +1,3 @@
-"""`qecsweep bench`."""
-
 from pathlib import Path
 from typing import Annotated, Literal
 

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from qecsweep.cli.options import Overrides
+
 if TYPE_CHECKING:
     from qecsweep.config.survey import Finding
 
 
 def command(
     config: Annotated[str, typer.Argument(help="A TOML config.")],
-    overrides: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a config key.")
-    ] = None,
+    overrides: Overrides = None,
     device: Annotated[
         Literal["auto", "gpu", "cpu"], typer.Option(help="The device to estimate for.")
     ] = "auto",

@@ -1,5 +1,3 @@
-"""`qecsweep merge`."""
-
 from typing import Annotated
 
 import typer

@@ -8,6 +8,9 @@ import typer
 from qecsweep_kernels.errors import InputError
 
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A results folder.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a config key.")
+]
 X = Annotated[
     str | None, typer.Option("--x", help="The noise parameter. Default: p, or the one that varies.")
 ]

@@ -1,10 +1,10 @@
-"""`qecsweep run`."""
-
 import signal
 import sys
 from typing import Annotated, Literal
 
 import typer
+
+from qecsweep.cli.options import Overrides
 
 
 def command(
@@ -13,9 +13,7 @@ def command(
         str | None,
         typer.Option(metavar="DIR", help="A folder, s3:// or gs://. Default: results/<config name>."),
     ] = None,
-    overrides: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a config key.")
-    ] = None,
+    overrides: Overrides = None,
     address: Annotated[
         str | None,
         typer.Option(help="A Ray cluster, HOST:PORT or auto. Default: RAY_ADDRESS, else a private Ray."),

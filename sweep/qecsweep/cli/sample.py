@@ -1,5 +1,3 @@
-"""`qecsweep sample`."""
-
 import re
 import sys
 import warnings

@@ -1,11 +1,7 @@
-"""`qecsweep show`."""
-
-from typing import Annotated
-
-import typer
+from qecsweep.cli.options import Folder
 
 
-def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="A results folder.")]) -> None:
+def command(folder: Folder) -> None:
     """Print the counts and rates of each point, also during a run."""
     from qecsweep.store.display import print_summary
     from qecsweep.store.summary import load_summary

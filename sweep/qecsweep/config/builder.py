@@ -90,9 +90,7 @@ class PointBuilder:
                 'Stratified sampling gives no EXP_VAL. Remove those lines, or use method = "direct".'
             )
         with located("observables"):
-            scored = sorted(
-                set(checked_indices(config.observables or (), counted.num_observables, "observable"))
-            )
+            scored = checked_indices(config.observables or (), counted.num_observables, "observable")
         outputs = counted.num_detectors + counted.num_observables
         if isinstance(config.reference, tuple) and len(config.reference) != outputs:
             raise InputError(

@@ -70,6 +70,6 @@ def random_outputs(program: Program) -> list[str]:
 def named(outputs: Sequence[str]) -> str:
     words = {"D": "detector", "L": "observable"}
     shown = [f"{words[name[0]]} {name[1:]}" for name in outputs]
-    if len(shown) > MAX_NAMED:
+    if len(shown) > MAX_NAMED + 1:
         shown[MAX_NAMED // 2 : -MAX_NAMED // 2] = [f"{len(shown) - MAX_NAMED} more"]
     return ", ".join(shown)

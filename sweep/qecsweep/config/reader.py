@@ -1,5 +1,6 @@
 """TOML text or a dict, with the overrides of --set, to a checked Config."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -52,31 +53,36 @@ def _overridden(document: dict[str, Any], overrides: Sequence[str]) -> dict[str,
             table = table.setdefault(name, {})
             if not isinstance(table, dict):
                 raise InputError(f"--set {override!r}: {name!r} is not a table.")
-        table[last] = _override_value(written)
+        table[last] = _override_value(written, may_be_words=key == "decoder" or tables == ["grid"])
     return document
 
 
-def _override_value(written: str) -> Any:
+def _override_value(written: str, may_be_words: bool = False) -> Any:
     """A TOML value, a list without its brackets, or else text: the shell has taken the quotes."""
     for form in (written, f"[{written}]"):
         try:
             return _toml(f"value = {form}")["value"]
         except InputError:
             continue
-    return written
+    if may_be_words and re.search(r"^\[|,", written) and not written.startswith("{"):
+        return [_override_value(word.strip()) for word in written.strip("[],").split(",")]
+    return float(written) if re.fullmatch(r"[-+]?(\d+\.|\.\d+)([eE][-+]?\d+)?", written) else written
 
 
 def _checked(document: dict[str, Any]) -> Config:
+    parameters = []
     for table in ("grid", "derive"):
         names = document.get(table)
-        for key in Config.model_fields.keys() & (names if isinstance(names, dict) else ()):
-            raise InputError(
-                f"{table}.{key}: {key!r} is a key of the config. Put it above the first [table]."
-            )
+        for key in names if isinstance(names, dict) else ():
+            if key in Config.model_fields:
+                raise InputError(
+                    f"{table}.{key}: {key!r} is a key of the config. Put it above the first [table]."
+                )
+            parameters.append(f"{table}.{key}")
     try:
         config = Config.model_validate(_without_none(document))
     except ValidationError as error:
-        raise InputError(_explained(error.errors()[0])) from None
+        raise InputError(_explained(error.errors()[0], parameters)) from None
     if bool(config.circuits) == (config.generator is not None):
         raise InputError('Give either circuits = ["my_circuit.stim"] or a generator, and not both.')
     if config.noise.model and config.noise.rescale_from:
@@ -92,24 +98,26 @@ def _without_none(table: dict[str, Any]) -> dict[str, Any]:
     return {key: _without_none(value) if isinstance(value, dict) else value for key, value in kept.items()}
 
 
-def _explained(problem: Mapping[str, Any]) -> str:
+def _explained(problem: Mapping[str, Any], parameters: list[str]) -> str:
     path = [str(part) for part in problem["loc"] if part != "[key]"]
     key = ".".join(path)
     match problem["type"]:
         case "extra_forbidden":
-            return f"There is no key {key!r}. {_key_hint(path)}"
+            return f"There is no key {key!r}. {_key_hint(path, parameters)}"
         case "value_error":
             return f"{key}: {problem['ctx']['error']}"
         case "model_type" | "dict_type":
             return f"{key}: This is a table: write [{key}] on a line, and its keys below."
+        case "bool_type":
+            return f"{key}: Write true or false, in lower case and without quotes."
         case _:
             return f"{key}: {problem['msg']}."
 
 
-def _key_hint(path: list[str]) -> str:
+def _key_hint(path: list[str], parameters: list[str]) -> str:
     if path[-1] in Config.model_fields:
         return f"Put {path[-1]!r} above the first [table]."
-    for key in KEYS:
+    for key in (*KEYS, *parameters):
         if key.endswith(f".{path[-1]}"):
             return f"Did you mean {key!r}?"
     return suggestion(".".join(path), KEYS)
