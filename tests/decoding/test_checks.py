@@ -133,6 +133,7 @@ def test_a_reference_other_than_the_models_is_refused():
     [
         (from_file("def make(:"), "failed to load: SyntaxError"),
         (from_file("import not_installed"), "No module named 'not_installed'"),
+        (from_file("raise SystemExit(0)"), r"called exit\(0\)"),
         (from_file(""), "no attribute 'make'"),
         (from_file("make = lambda: 5"), "must be one sinter.Decoder, but is 5"),
         (answering(lambda events: 1 / 0), "failed to decode: ZeroDivisionError"),

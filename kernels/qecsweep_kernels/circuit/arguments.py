@@ -38,7 +38,7 @@ def check_arguments(gate: Gate, args: tuple[float, ...]) -> None:
             raise CircuitError(f"the cases of {gate.name} sum to {sum(args)!r}, but may sum to at most 1.")
     if gate.kind is Kind.NON_CLIFFORD and (angle := max(map(abs, args), default=0)) > MAX_HALF_TURNS:
         raise CircuitError(
-            f"{gate.name} turns by {angle:g} half-turns, but the limit is {MAX_HALF_TURNS:,}. "
+            f"{gate.name} turns by {angle!r} half-turns, but the limit is {MAX_HALF_TURNS:,}. "
             "Give the angle modulo 2."
         )
     if gate.name == "OBSERVABLE_INCLUDE" and not (args[0].is_integer() and 0 <= args[0] < MAX_OBSERVABLES):

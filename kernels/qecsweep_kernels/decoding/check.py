@@ -7,6 +7,7 @@ import numpy as np
 from qecsweep_kernels.decoding.error_model import error_model
 from qecsweep_kernels.decoding.host import HostDecoder, blamed_on_decoder
 from qecsweep_kernels.decoding.spec import GAP_DECODERS, DecoderSpec
+from qecsweep_kernels.errors import InputError
 
 if TYPE_CHECKING:
     from qecsweep_kernels.program import Program
@@ -14,9 +15,16 @@ if TYPE_CHECKING:
 
 def check_decoder(spec: DecoderSpec, program: "Program") -> None:
     """Raises InputError unless the decoder compiles and answers for an empty syndrome."""
-    if spec.decodes:
+    if not spec.decodes:
+        return
+    try:
         decoder = host_decoder(spec, program)
         decoder.decode(np.zeros((1, len(decoder.watched)), np.uint64))
+    except SystemExit as error:  # only here: on a worker, that is how a SIGTERM arrives
+        raise InputError(
+            f"The decoder {spec.name!r} called exit({error.code!r}). Keep a script's own code under "
+            'if __name__ == "__main__".'
+        ) from error
 
 
 def host_decoder(spec: DecoderSpec, program: "Program") -> HostDecoder:

@@ -75,10 +75,10 @@ class DecoderSpec:
         return f"circuit:{circuit_digest(self.model).hex()}"
 
 
-def decoder_spec(decoder: Any, model: Circuit | str | None = None, gaps: bool = False) -> DecoderSpec:
+def decoder_spec(decoder: Any) -> DecoderSpec:
     """The spec of a decoder's name or of a `sinter.Decoder`."""
     if isinstance(decoder, str):
-        return DecoderSpec(decoder, None, model, gaps)
+        return DecoderSpec(decoder)
     name = type(decoder).__name__
     try:
         state = pickle.dumps(decoder, protocol=5)
@@ -86,7 +86,7 @@ def decoder_spec(decoder: Any, model: Circuit | str | None = None, gaps: bool = 
         raise InputError(
             f"The decoder {name} must pickle, but: {error}. Define its class at the top level of a file."
         ) from error
-    return DecoderSpec(name, DecoderObject(_digest(state), decoder), model, gaps)
+    return DecoderSpec(name, DecoderObject(_digest(state), decoder))
 
 
 def parse_model(text: str) -> stim.DetectorErrorModel:
