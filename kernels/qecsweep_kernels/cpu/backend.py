@@ -7,6 +7,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from qecsweep_kernels.cpu.ancillas import with_ancillas
 from qecsweep_kernels.cpu.branches import run_first_rotations
 from qecsweep_kernels.cpu.lanes import LANES
 from qecsweep_kernels.cpu.leaves import Leaves, list_leaves
@@ -30,7 +31,9 @@ class CpuBackend:
         self._plan = plan
         # Python handles no signal during a call.
         self.batch_tickets = max(1, 1 << 22 >> plan.structure.core.width * 2 // 3)
-        self._tables = plan.tables._replace(heads=_padded(plan.tables.heads), steps=tiled(plan.tables.steps))
+        # A terminal core's state is read whole, before any measurement.
+        steps = tiled(plan.tables.steps if plan.structure.is_terminal else with_ancillas(plan.tables.steps))
+        self._tables = plan.tables._replace(heads=_padded(plan.tables.heads), steps=steps)
         self._wave = Wave(
             tickets=np.zeros(WAVE_SHOTS, np.int64),
             heads=_padded(np.zeros((WAVE_SHOTS, plan.tables.heads.shape[1]), np.uint64)),

@@ -6,6 +6,7 @@ import numpy as np
 from numba import int64
 from numpy import uint64
 
+from qecsweep_kernels.cpu.ancillas import ANCILLA, measure_ancilla
 from qecsweep_kernels.cpu.draws import Word, is_below, top_half
 from qecsweep_kernels.cpu.jit import compiled, inner, part, stage
 from qecsweep_kernels.cpu.lanes import LANES
@@ -25,11 +26,11 @@ from qecsweep_kernels.tables.batch import Batch
 from qecsweep_kernels.tables.plan import CHECK, EXP_VAL, SIGN, TIE, CoreTables
 from qecsweep_kernels.tables.steps import (
     END,
+    EXPECT,
     FIRST,
     FIRST_PHASOR,
     KIND,
     MASK,
-    MEASURE,
     ROTATE,
     SHIFT,
     WIDTH,
@@ -64,8 +65,8 @@ def _threshold(zero: float, one: float, lightest: float) -> Word:
     return ~threshold if one > zero else threshold
 
 
-@part
-def _apply_rotation(core: CoreTables, step: Any, head: Words, state: State, width: int, tile: int) -> None:
+@inner
+def _phasor(core: CoreTables, step: Any, head: Words) -> tuple[float, float]:
     cosine, sine = 1.0, 0.0
     for index in range(step[FIRST], step[END]):
         field = core.fields[index]
@@ -73,6 +74,12 @@ def _apply_rotation(core: CoreTables, step: Any, head: Words, state: State, widt
             field[FIRST_PHASOR] + int64(head[field[WORD]] >> uint64(field[SHIFT]) & uint64(field[MASK]))
         ]
         cosine, sine = cosine * phasor[0] - sine * phasor[1], sine * phasor[0] + cosine * phasor[1]
+    return cosine, sine
+
+
+@part
+def _apply_rotation(core: CoreTables, step: Any, head: Words, state: State, width: int, tile: int) -> None:
+    cosine, sine = _phasor(core, step, head)
     x, z = int64(step[X]), int64(step[Z])
     rotate(state, width, x, z, cosine, -sine if parity(z >> TILE_QUBITS & tile) else sine)
 
@@ -98,6 +105,34 @@ def run_rotations(core: CoreTables, head: Words, state: State, index: int, width
     return index, width
 
 
+@part
+def outcome_weights(
+    core: CoreTables, head: Words, state: State, index: int, width: int
+) -> tuple[float, float]:
+    """Of the measurement at `index`, or just after it if an ancilla is there."""
+    step = core.steps[index]
+    z = int64(core.steps[index + (step[KIND] == ANCILLA), Z])
+    zero, one = branch_weights(state, width, z & (1 << width) - 1)
+    if step[KIND] == ANCILLA and parity(step[X] & z):
+        cosine, sine = _phasor(core, step, head)
+        return cosine**2 * zero + sine**2 * one, cosine**2 * one + sine**2 * zero
+    return zero, one
+
+
+@part
+def take_outcome(
+    core: CoreTables, head: Words, state: State, index: int, width: int, outcome: int, weight: float
+) -> tuple[int, int]:
+    """Returns the measurement's step, and the width after it."""
+    step = core.steps[index]
+    if step[KIND] == ANCILLA:
+        cosine, sine = _phasor(core, step, head)
+        measure_ancilla(state, step, core.steps[index + 1], cosine, sine, outcome, weight)
+        return index + 1, width
+    collapse(state, width, int64(step[Z]), int64(step[X]), outcome, weight)
+    return index, width - 1
+
+
 @compiled
 def run_first_rotations(core: CoreTables, head: Words, state: State) -> None:
     run_rotations(core, head, state, 0, 0)
@@ -113,19 +148,18 @@ def simulate(core: CoreTables, tree: Tree, batch: Batch, wave: Wave, place: Any,
     index = width = 0
     for level in range(core.num_levels):
         index, width = run_rotations(core, head, state, index, width)
-        x, z, outcome = int64(core.steps[index, X]), int64(core.steps[index, Z]), 0
-        if core.steps[index, KIND] == MEASURE:
-            zero, one = branch_weights(state, width, z)
+        outcome = 0
+        if core.steps[index, KIND] != EXPECT:
+            zero, one = outcome_weights(core, head, state, index, width)
             value = _threshold(zero, one, core.lightest_branch)
             tie = core.levels[level, TIE]
             if tie >= 0:
                 outcome = int64((JUST_BELOW_HALF if result_bit(core, head, tie) else JUST_ABOVE_HALF) < value)
             else:
                 outcome = int64(is_below(value, top_half(key, shot, BORN, level), key, shot, BORN, level))
-            collapse(state, width, z, x, outcome, one if outcome else zero)
-            width -= 1
+            index, width = take_outcome(core, head, state, index, width, outcome, one if outcome else zero)
         else:
-            expected = expectation(state, width, x, z)
+            expected = expectation(state, width, int64(core.steps[index, X]), int64(core.steps[index, Z]))
             output_exp_val(core, batch, row, head, level, expected)
             value = np.float64(expected).view(uint64)
         if level >= first_new and link and tree.used[0] < tree.capacity:

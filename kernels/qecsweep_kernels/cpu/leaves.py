@@ -9,12 +9,12 @@ import numpy as np
 from numba import int64
 from numpy.typing import NDArray
 
-from qecsweep_kernels.cpu.branches import result_bit, run_rotations
+from qecsweep_kernels.cpu.branches import outcome_weights, result_bit, run_rotations, take_outcome
 from qecsweep_kernels.cpu.jit import compiled, part
-from qecsweep_kernels.cpu.state import State, branch_weights, clear_above, collapse
+from qecsweep_kernels.cpu.state import State, clear_above
 from qecsweep_kernels.cpu.wave import Words, add_head, copy_head
 from qecsweep_kernels.tables.plan import CHECK, CoreTables
-from qecsweep_kernels.tables.steps import KIND, MEASURE, X, Z
+from qecsweep_kernels.tables.steps import EXPECT, KIND
 
 # What a path does at a level.
 _ZERO_FIRST, _ONLY_ZERO, _ONE = range(3)
@@ -69,16 +69,14 @@ def _follow(
     chance = 1.0
     for level in range(core.num_levels):
         index, width = run_rotations(core, head, state, index, width)
-        if core.steps[index, KIND] == MEASURE:
-            z = int64(core.steps[index, Z])
-            zero, one = branch_weights(state, width, z)
+        if core.steps[index, KIND] != EXPECT:
+            zero, one = outcome_weights(core, head, state, index, width)
             least = _LIGHTEST_PATH / max(chance, _LIGHTEST_PATH / _LIGHTEST_DRAWN) * (zero + one)
             if level >= fixed:
                 path[level] = _ONE if zero < least else _ONLY_ZERO if one < least else _ZERO_FIRST
             outcome = int64(path[level] == _ONE)
             chance *= (one if outcome else zero) / (zero + one)
-            collapse(state, width, z, int64(core.steps[index, X]), outcome, one if outcome else zero)
-            width -= 1
+            index, width = take_outcome(core, head, state, index, width, outcome, one if outcome else zero)
             if outcome:
                 add_head(core, 1 + level, heads, 0)
         else:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.cpu.jit import inner
+from qecsweep_kernels.cpu.jit import inner, part
 from qecsweep_kernels.cpu.lanes import (
     LANES,
     in_double,
@@ -24,7 +24,7 @@ from qecsweep_kernels.cpu.machine import parity
 
 State = NDArray[np.floating]
 
-SPARE_BLOCKS = 2  # after the amplitudes
+SPARE_BLOCKS = 6  # after the amplitudes
 
 
 @inner
@@ -54,24 +54,29 @@ def rotate(state: State, width: int, x: int, z: int, cosine: float, sine: float)
     other = signed(state.dtype.type(sine * (2 * crosses - 1)), 2 * (z & 3) + crosses)
     spare = _set_aside(state, other, with_parity(other, 1))
     turn = (state, _blocks(width), x >> 2, z >> 2, signed(state.dtype.type(cosine), 0), spare)
-    # A loop for each shuffle: without AVX-512, one that is not a constant goes through memory.
-    match 2 * (x & 3) + crosses:
+    with_constant_shuffle(_rotate_blocks, turn, 2 * (x & 3) + crosses)
+
+
+@part
+def with_constant_shuffle(loop: Any, arguments: Any, shuffle: int) -> None:
+    """A loop for each shuffle: without AVX-512, one that is not a constant goes through memory."""
+    match shuffle:
         case 0:
-            _rotate_blocks(turn, 0)
+            loop(arguments, 0)
         case 1:
-            _rotate_blocks(turn, 1)
+            loop(arguments, 1)
         case 2:
-            _rotate_blocks(turn, 2)
+            loop(arguments, 2)
         case 3:
-            _rotate_blocks(turn, 3)
+            loop(arguments, 3)
         case 4:
-            _rotate_blocks(turn, 4)
+            loop(arguments, 4)
         case 5:
-            _rotate_blocks(turn, 5)
+            loop(arguments, 5)
         case 6:
-            _rotate_blocks(turn, 6)
+            loop(arguments, 6)
         case _:
-            _rotate_blocks(turn, 7)
+            loop(arguments, 7)
 
 
 @inner

@@ -1,0 +1,74 @@
+"""Ancillas: qubits that a rotation activates just before a measurement retires them.
+
+The two steps are done as one on the other qubits, so the state never doubles.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import int64
+
+from qecsweep_kernels.cpu.jit import inner, stage
+from qecsweep_kernels.cpu.lanes import LANES, load, permuted, signed, store, with_parity
+from qecsweep_kernels.cpu.machine import parity
+from qecsweep_kernels.cpu.state import SPARE_BLOCKS, State, with_constant_shuffle
+from qecsweep_kernels.cpu.tiles import Steps
+from qecsweep_kernels.tables.steps import EXPECT, KIND, MEASURE, ROTATE, WIDTH, X, Z
+
+ANCILLA = EXPECT + 1  # the kind of such a rotation
+_NARROWEST = 3  # a block holds two qubits, and the ancilla must lie outside it
+
+
+def with_ancillas(steps: Steps) -> Steps:
+    kinds, widths = steps[:, KIND], steps[:, WIDTH]
+    activates_one = np.diff(widths - (kinds == MEASURE), prepend=0) == 1
+    flips_it = steps[:, X] >> np.maximum(widths - 1, 0) == 1
+    is_ancilla = (kinds == ROTATE) & activates_one & flips_it & (widths >= _NARROWEST)
+    marked = steps.copy()
+    marked[:-1, KIND][is_ancilla[:-1] & (kinds[1:] == MEASURE)] = ANCILLA
+    return marked
+
+
+@stage
+def measure_ancilla(
+    state: State, rotation: Any, measurement: Any, cosine: float, sine: float, outcome: int, weight: float
+) -> None:
+    """An amplitude with the measured parity stays, times the cosine. Any other comes from the sine's half."""
+    x, z, partner, measured = (
+        int64(rotation[X]),
+        int64(rotation[Z]),
+        int64(measurement[X]),
+        int64(measurement[Z]),
+    )
+    crosses, scale, number = 1 - parity(x & z), 1 / math.sqrt(weight), state.dtype.type
+    own = signed(number(cosine * scale), 0)
+    other = with_parity(signed(number(sine * scale * (2 * crosses - 1)), 2 * (z & 3) + crosses), partner & z)
+    half, signs = signed(number(0.5), 0), with_parity(signed(number(0.5), 2 * (measured & 3)), outcome)
+    spare = len(state) // LANES - SPARE_BLOCKS
+    for odd in range(2):
+        matches = with_parity(signs, odd)
+        store(state, spare + 3 * odd, own * (half + matches))
+        store(state, spare + 3 * odd + 1, other * (half - matches))
+        store(state, spare + 3 * odd + 2, other * (matches - half))
+    x ^= partner
+    fold = (state, 1 << rotation[WIDTH] - _NARROWEST, x >> 2, z >> 2, measured >> 2, spare)
+    with_constant_shuffle(_fold_blocks, fold, 2 * (x & 3) + crosses)
+
+
+@inner
+def _fold_blocks(fold: Any, shuffle: int) -> None:
+    state, blocks, x, z, measured, spare = fold
+    for pair in range(blocks >> (x != 0)):
+        first = pair + (pair & -(x & -x))
+        a, b = load(state, first), load(state, first ^ x)
+        new_a = _mixed(state, spare + 3 * parity(first & measured), first & z, a, permuted(b, shuffle))
+        second = first ^ x
+        new_b = _mixed(state, spare + 3 * parity(second & measured), second & z, b, permuted(a, shuffle))
+        store(state, second, new_b)
+        store(state, first, new_a)
+
+
+@inner
+def _mixed(state: State, factors: int, sign_bits: int, own: Any, other: Any) -> Any:
+    return load(state, factors) * own + load(state, factors + 1 + parity(sign_bits)) * other
