@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from oracles.circuits import applied, layered_state, layered_text
-from oracles.dense import PAULIS
+from oracles.circuits import layered_state, layered_text, times
 from oracles.sampling import assert_binomial, engine_for, sample
 from qecsweep_kernels.compiler.structure import Passes
 from qecsweep_kernels.cpu.ancillas import ANCILLA, with_ancillas
@@ -17,12 +16,6 @@ DEPTH, ANCILLAS, SHOTS = 4, 5, 4000
 
 def product(rng, width, letters="XYZ"):
     return [f"{rng.choice(list(letters))}{qubit}" for qubit in range(width) if rng.random() < 0.7]
-
-
-def times(factors, state):
-    for factor in factors:
-        state = applied(PAULIS[factor[0]], state, int(factor[1:]))
-    return state
 
 
 def weak_measurements(rng, width):

@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from oracles.circuits import applied, layered_state, layered_text, measure_all
-from oracles.dense import PAULIS
+from oracles.circuits import layered_state, layered_text, measure_all, times
 from oracles.sampling import assert_binomial, engine_for, sample
 from qecsweep_kernels.compiler.structure import Passes
 from qecsweep_kernels.errors import CircuitError
@@ -47,9 +46,7 @@ def test_amplitudes_match_a_dense_state_vector(width, precision, device):
     state = layered_state(width, DEPTH)
     assert engine.program.width == width
     for product, value in zip(PRODUCTS, shots.exp_vals.T, strict=True):
-        image = state
-        for factor in product.split("*"):
-            image = applied(PAULIS[factor[0]], image, int(factor[1:]))
+        image = times(product.split("*"), state)
         assert value == pytest.approx(
             np.vdot(state, image).real, abs=1e-13 if precision == "double" else 1e-5
         )

@@ -44,6 +44,13 @@ def applied(matrix, state, qubit):
     return np.moveaxis(np.tensordot(matrix, state, (1, qubit)), 0, qubit)
 
 
+def times(factors, state):
+    """The state times a product of Paulis, such as ["X0", "Z2"]."""
+    for factor in factors:
+        state = applied(PAULIS[factor[0]], state, int(factor[1:]))
+    return state
+
+
 def measure_all(width, num_detectors=0):
     """The last records are detectors, and each record is an observable."""
     lines = [f"M {' '.join(map(str, range(width)))}"]

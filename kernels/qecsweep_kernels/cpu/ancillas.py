@@ -3,16 +3,22 @@
 The two steps are done as one on the other qubits, so the state never doubles.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 from numba import int64
 
 from qecsweep_kernels.cpu.jit import inner, stage
-from qecsweep_kernels.cpu.lanes import LANES, load, permuted, signed, store, with_parity
+from qecsweep_kernels.cpu.lanes import load, permuted, signed, store, with_parity
 from qecsweep_kernels.cpu.machine import parity
-from qecsweep_kernels.cpu.state import SPARE_BLOCKS, State, with_constant_shuffle
+from qecsweep_kernels.cpu.state import (
+    State,
+    first_spare,
+    num_blocks,
+    projectors,
+    sine_term,
+    with_constant_shuffle,
+)
 from qecsweep_kernels.cpu.tiles import Steps
 from qecsweep_kernels.tables.steps import EXPECT, KIND, MEASURE, ROTATE, WIDTH, X, Z
 
@@ -35,25 +41,18 @@ def measure_ancilla(
     state: State, rotation: Any, measurement: Any, cosine: float, sine: float, outcome: int, weight: float
 ) -> None:
     """An amplitude with the measured parity stays, times the cosine. Any other comes from the sine's half."""
-    x, z, partner, measured = (
-        int64(rotation[X]),
-        int64(rotation[Z]),
-        int64(measurement[X]),
-        int64(measurement[Z]),
-    )
-    crosses, scale, number = 1 - parity(x & z), 1 / math.sqrt(weight), state.dtype.type
-    own = signed(number(cosine * scale), 0)
-    other = with_parity(signed(number(sine * scale * (2 * crosses - 1)), 2 * (z & 3) + crosses), partner & z)
-    half, signs = signed(number(0.5), 0), with_parity(signed(number(0.5), 2 * (measured & 3)), outcome)
-    spare = len(state) // LANES - SPARE_BLOCKS
-    for odd in range(2):
-        matches = with_parity(signs, odd)
-        store(state, spare + 3 * odd, own * (half + matches))
-        store(state, spare + 3 * odd + 1, other * (half - matches))
-        store(state, spare + 3 * odd + 2, other * (matches - half))
-    x ^= partner
-    fold = (state, 1 << rotation[WIDTH] - _NARROWEST, x >> 2, z >> 2, measured >> 2, spare)
-    with_constant_shuffle(_fold_blocks, fold, 2 * (x & 3) + crosses)
+    x, z = int64(rotation[X]), int64(rotation[Z])
+    partner, measured = int64(measurement[X]), int64(measurement[Z])
+    own, (other, shuffle) = signed(state.dtype.type(cosine), 0), sine_term(state, x, z, sine)
+    stays, moves = projectors(state, measured, outcome, weight)
+    spare = first_spare(state)
+    for factors in (spare, spare + 3):  # for blocks of even and odd measured parity
+        store(state, factors, own * stays)
+        store(state, factors + 1, with_parity(other, partner & z) * moves)
+        store(state, factors + 2, with_parity(load(state, factors + 1), 1))
+        stays, moves = moves, stays
+    fold = (state, num_blocks(rotation[WIDTH] - 1), (x ^ partner) >> 2, z >> 2, measured >> 2, spare)
+    with_constant_shuffle(_fold_blocks, fold, shuffle ^ 2 * (partner & 3))
 
 
 @inner
@@ -61,9 +60,9 @@ def _fold_blocks(fold: Any, shuffle: int) -> None:
     state, blocks, x, z, measured, spare = fold
     for pair in range(blocks >> (x != 0)):
         first = pair + (pair & -(x & -x))
-        a, b = load(state, first), load(state, first ^ x)
-        new_a = _mixed(state, spare + 3 * parity(first & measured), first & z, a, permuted(b, shuffle))
         second = first ^ x
+        a, b = load(state, first), load(state, second)
+        new_a = _mixed(state, spare + 3 * parity(first & measured), first & z, a, permuted(b, shuffle))
         new_b = _mixed(state, spare + 3 * parity(second & measured), second & z, b, permuted(a, shuffle))
         store(state, second, new_b)
         store(state, first, new_a)

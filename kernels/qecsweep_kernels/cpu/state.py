@@ -28,33 +28,46 @@ SPARE_BLOCKS = 6  # after the amplitudes
 
 
 @inner
-def _blocks(width: int) -> int:
+def num_blocks(width: int) -> int:
     return max(1, 1 << width >> 2)
 
 
 @inner
 def clear_above(state: State, width: int, new_width: int) -> None:
-    for index in range(np.uint64(2 << width), np.uint64(LANES * _blocks(new_width))):
+    for index in range(np.uint64(2 << width), np.uint64(LANES * num_blocks(new_width))):
         state[index] = 0
+
+
+@inner
+def first_spare(state: State) -> int:
+    return len(state) // LANES - SPARE_BLOCKS
 
 
 @inner
 def _set_aside(state: State, even: Any, odd: Any) -> int:
     """Returns the first of their blocks. A load is the quickest way to choose between two vectors."""
-    spare = len(state) // LANES - SPARE_BLOCKS
+    spare: int = first_spare(state)
     store(state, spare, even)
     store(state, spare + 1, odd)
     return spare
 
 
 @inner
-def rotate(state: State, width: int, x: int, z: int, cosine: float, sine: float) -> None:
-    """An axis with an odd number of Y's mixes real parts with real ones, and any other with imaginary."""
+def sine_term(state: State, x: int, z: int, sine: float) -> tuple[Any, int]:
+    """The factors of the amplitudes that a rotation brings into an even block, and their shuffle.
+
+    An axis with an odd number of Y's mixes real parts with real ones, and any other with imaginary.
+    """
     crosses = 1 - parity(x & z)
-    other = signed(state.dtype.type(sine * (2 * crosses - 1)), 2 * (z & 3) + crosses)
+    return signed(state.dtype.type(sine * (2 * crosses - 1)), 2 * (z & 3) + crosses), 2 * (x & 3) + crosses
+
+
+@inner
+def rotate(state: State, width: int, x: int, z: int, cosine: float, sine: float) -> None:
+    other, shuffle = sine_term(state, x, z, sine)
     spare = _set_aside(state, other, with_parity(other, 1))
-    turn = (state, _blocks(width), x >> 2, z >> 2, signed(state.dtype.type(cosine), 0), spare)
-    with_constant_shuffle(_rotate_blocks, turn, 2 * (x & 3) + crosses)
+    turn = (state, num_blocks(width), x >> 2, z >> 2, signed(state.dtype.type(cosine), 0), spare)
+    with_constant_shuffle(_rotate_blocks, turn, shuffle)
 
 
 @part
@@ -102,7 +115,7 @@ def branch_weights(state: State, width: int, z: int) -> tuple[float, float]:
     block_z = z >> 2
     pivot = block_z & -block_z or 1
     even = odd = signed(0.0, 0)
-    for pair in range(_blocks(width) >> 1):
+    for pair in range(num_blocks(width) >> 1):
         first = pair + (pair & -pivot)
         first ^= pivot * parity(first & block_z)
         a, b = in_double(load(state, first)), in_double(load(state, first ^ pivot))
@@ -117,11 +130,18 @@ def branch_weights(state: State, width: int, z: int) -> tuple[float, float]:
 
 
 @inner
-def collapse(state: State, width: int, z: int, partner: int, outcome: int, weight: float) -> None:
+def projectors(state: State, z: int, outcome: int, weight: float) -> tuple[Any, Any]:
+    """Factors that keep and normalise the amplitudes with this outcome, in an even and an odd block."""
     scale = state.dtype.type(0.5 / math.sqrt(weight))
     half, signs = signed(scale, 0), with_parity(signed(scale, 2 * (z & 3)), outcome)
-    spare = _set_aside(state, half + signs, half - signs)
-    fold = (state, _blocks(width - 1), partner >> 2, z >> 2, spare)
+    return half + signs, half - signs
+
+
+@inner
+def collapse(state: State, width: int, z: int, partner: int, outcome: int, weight: float) -> None:
+    even, odd = projectors(state, z, outcome, weight)
+    spare = _set_aside(state, even, odd)
+    fold = (state, num_blocks(width - 1), partner >> 2, z >> 2, spare)
     match partner & 3:
         case 0:
             _collapse_blocks(fold, 0)
@@ -146,7 +166,7 @@ def _collapse_blocks(fold: Any, shuffle: int) -> None:
 def expectation(state: State, width: int, x: int, z: int) -> float:
     crosses = parity(x & z)
     signs, sums = signed(1.0, 2 * (z & 3) + crosses), signed(0.0, 0)
-    for block in range(_blocks(width)):
+    for block in range(num_blocks(width)):
         partner = in_double(permuted(load(state, block ^ x >> 2), 2 * (x & 3) + crosses))
         sums = sums + with_parity(signs, block & z >> 2) * in_double(load(state, block)) * partner
     return float(_sum(sums))
