@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from qecsweep.bench.peers import PEERS, time_peer
+from qecsweep.bench.timing import Workload
+
 QUICK = ("--seconds", "0.05", "--no-peers", "--device", "cpu")
 
 
@@ -34,3 +37,14 @@ def test_a_bad_circuit_is_named_with_its_line(cli):
 
     assert status == 2
     assert err.startswith("error: a.stim: line 2: ")
+
+
+@pytest.mark.parametrize("peer", PEERS)
+@pytest.mark.parametrize("postselect", [True, False])
+def test_a_peer_discards_only_under_post_selection(peer, postselect):
+    pytest.importorskip(peer)
+    workload = Workload("X_ERROR(1) 0\nM 0\nDETECTOR rec[-1]", postselect, records=False, seconds=0.01)
+
+    timing = time_peer(peer, workload, num_detectors=1)
+
+    assert timing.discards == (timing.shots if postselect else 0)

@@ -31,7 +31,8 @@ def _symft(backend: str, workload: Workload, num_detectors: int) -> Sample:
     sampler = symft.Circuit(workload.text).compile_counts_sampler(
         postselect_detectors=workload.postselect, cpu_backend=backend
     )
-    return lambda shots, seed: sampler.sample(shots, seed)["discarded"]
+    # SymFT calls every shot with a fired detector discarded, also when it post-selects none.
+    return lambda shots, seed: sampler.sample(shots, seed)["discarded"] * workload.postselect
 
 
 def _ticit(workload: Workload, num_detectors: int) -> Sample:
