@@ -36,7 +36,7 @@ def metrics_address() -> str:
 
 class Metrics:
     def __init__(self, sweep: str) -> None:
-        self._tags = {"sweep": sweep[:_LABEL_CHARACTERS]}
+        self._tags = {"sweep": _ascii(sweep[:_LABEL_CHARACTERS])}
         self._named: set[str] = set()
         self._counters = {
             name: Counter(f"qecsweep_{name}", meaning, ("sweep", "point"))
@@ -60,7 +60,13 @@ class Metrics:
     def _add(self, point: str, **amounts: int) -> None:
         if len(self._named) < NAMED_POINTS:
             self._named.add(point)
-        tags = {**self._tags, "point": point[-_LABEL_CHARACTERS:] if point in self._named else "other"}
+        label = _ascii(point[-_LABEL_CHARACTERS:]) if point in self._named else "other"
+        tags = {**self._tags, "point": label}
         for name, amount in amounts.items():
             if amount:  # Ray refuses 0
                 self._counters[name].inc(float(amount), tags)
+
+
+def _ascii(text: str) -> str:
+    """Ray refuses any other label."""
+    return text.encode("ascii", "backslashreplace").decode()

@@ -126,11 +126,20 @@ def test_listed_decoders_see_the_same_shots_and_each_resumes(tmp_path):
     assert table.errors[0] == table.errors[1] > table.errors[2]
 
 
+def test_names_need_not_be_ascii(tmp_path):
+    (tmp_path / "é.stim").write_text("X_ERROR({θ}) 0\nM 0\nOBSERVABLE_INCLUDE(0) rec[-1]", encoding="utf-8")
+    config = {"circuits": tmp_path / "é.stim", "grid": {"θ": [0, 1]}, "stop": {"max_shots": 100}}
+
+    table = qecsweep.run(config, tmp_path / "résultats", workers=1)
+
+    assert table[["circuit", "θ", "errors"]].to_numpy().tolist() == [["é", 0, 0], ["é", 1, 100]]
+
+
 def scrape():
     token = Path(os.environ["RAY_AUTH_TOKEN_PATH"]).read_text()
     _, text = http_get(metrics.metrics_address(), token)
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
-    return [sample for sample in samples if sample.labels.get("sweep") == 'a "b"']
+    return [sample for sample in samples if sample.labels.get("sweep") == 'a "b" \\xe9']
 
 
 def test_a_run_shows_in_the_dashboard_in_prometheus_and_to_the_autoscaler(
@@ -138,7 +147,7 @@ def test_a_run_shows_in_the_dashboard_in_prometheus_and_to_the_autoscaler(
 ):
     monkeypatch.setattr(metrics, "NAMED_POINTS", 2)
     monkeypatch.setattr(loop, "_BACKLOG_SECONDS", 0)
-    config = write_config(tmp_path, 100_000, p=(0.1, 0.2, 0.3, 0.4)).rename(tmp_path / 'a "b".toml')
+    config = write_config(tmp_path, 100_000, p=(0.1, 0.2, 0.3, 0.4)).rename(tmp_path / 'a "b" é.toml')
     dashboard = f"http://{cluster.webui_url}"
     charted = set(re.findall(r"ray_qecsweep_\w+", (CLUSTER_CONFIGS / "grafana.json").read_text()))
 
