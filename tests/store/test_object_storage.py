@@ -1,3 +1,4 @@
+import threading
 import time
 import uuid
 
@@ -64,10 +65,20 @@ def test_the_lease_of_a_killed_writer_expires(address):
     assert load_summary(fill(address, [entry(0, 10)])).shots[0] == 10
 
 
-def test_a_writer_that_lost_its_lease_stores_nothing_more(address):
+@pytest.mark.parametrize("before", ["exists", "write"])
+def test_a_writer_suspended_until_its_lease_is_taken_stores_nothing_more(address, monkeypatch, before):
     with open_writer(address) as writer:
-        writer.folder.delete(*writer.folder.files(".leases"))
-        time.sleep(lock.LEASE_SECONDS * 0.6)
+        step, resumed = getattr(type(writer.folder), before), threading.Event()
+
+        def suspended(folder, name, *rest):
+            if name.startswith(".leases") and not resumed.is_set():
+                time.sleep(lock.LEASE_SECONDS)
+                folder.delete(name)
+                resumed.set()
+            return step(folder, name, *rest)
+
+        monkeypatch.setattr(type(writer.folder), before, suspended)
+        resumed.wait(60)
         writer.ledger.add(entry(0, 10))
         with pytest.raises(StoreError, match="in use"):
             writer.flush()

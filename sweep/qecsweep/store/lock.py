@@ -47,8 +47,9 @@ class Lease:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._name = f".leases/{uuid.uuid4().hex}"
-        self._renewing = threading.Lock()
+        self._renewing = threading.RLock()
         self._released = threading.Event()
+        self._lost = False
         self._write()
         self._heartbeat = threading.Thread(target=self._keep_alive, daemon=True)
         self._heartbeat.start()
@@ -60,8 +61,9 @@ class Lease:
 
     def confirm(self) -> None:
         """Raise if another writer took over while this one was suspended or cut off."""
-        if time.time() - self._written_at > LEASE_SECONDS / 2:
-            self._renew()
+        with self._renewing:
+            if self._lost or time.time() - self._written_at > LEASE_SECONDS / 2:
+                self._renew()
 
     def release(self) -> None:
         self._released.set()
@@ -91,9 +93,17 @@ class Lease:
 
     def _renew(self) -> None:
         with self._renewing:
-            if not self._folder.exists(self._name):
-                raise _in_use(self._folder)
-            self._write()
+            expiry, looked = self._written_at + LEASE_SECONDS, time.time()
+            self._lost = self._lost or not self._folder.exists(self._name)
+            if not self._lost:
+                self._write()
+                # Suspended between the look and the write, it may have revived a lease that was taken over.
+                self._lost = time.time() > max(expiry, looked + LEASE_SECONDS / 40)
+            if self._lost:
+                raise StoreError(
+                    f"The lease on {self._folder} ran out, and it may be in use by another qecsweep "
+                    "process. Run the command again to resume."
+                )
 
     def _write(self) -> None:
         started = time.time()
