@@ -69,7 +69,10 @@ def test_a_file_from_a_spreadsheet_is_the_clean_one(read, saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("1134463380480", "1.13446E+12", "line 4: shots: A spreadsheet has rounded"),
+        *(
+            ("1134463380480", rounded, "line 4: shots: A spreadsheet has rounded")
+            for rounded in ("1.13446E+12", "1.13446e+12", "1.13446E12", "1.13446E+012", "1E+12")
+        ),
         ("2500", "2.500", "line 2: discards: '2.500' has a decimal mark"),
         (" 12,", " -1,", "line 2: errors: '-1' is not a whole number"),
         ("2500", "999999", "line 2: 12 errors and 999999 discards"),
@@ -84,11 +87,27 @@ def test_a_doubtful_cell_is_refused_by_line(read, old, new, message):
 
 
 def test_a_last_line_torn_anywhere_is_named(read):
-    start = CLEAN.index("1134463380480")
-    for end in range(start + 1, len(CLEAN) - 2):
-        if not CLEAN[:end].endswith(('}",', '}","')):  # which is a whole line without custom counts
-            with pytest.raises(qecsweep.InputError, match=r"a\.csv, line 4"):
-                read(CLEAN[:end])
+    whole = CLEAN + CLEAN.splitlines()[-1]
+    for end in range(len(CLEAN) + 1, len(whole) - 1):
+        with pytest.raises(qecsweep.InputError, match=r"a\.csv, line 5"):
+            read(whole[:end])
+
+
+def test_a_file_without_custom_counts_needs_no_last_line_break(read):
+    plain = CLEAN[: CLEAN.index("1134463380480")]
+    assert read(plain.rstrip()) == read(plain)
+    with pytest.raises(qecsweep.InputError, match="line 3"):
+        read(plain.rstrip() + '"')
+
+
+def test_counts_too_large_to_add_are_refused_and_the_folder_still_opens(read, tmp_path):
+    huge = CLEAN.replace("1134463380480", str(9 * 10**18))
+    import_counts(tmp_path / "out", read(huge))
+    assert import_counts(tmp_path / "out", read(huge)).added == 0
+
+    with pytest.raises(qecsweep.InputError, match="'bb' add up"):
+        import_counts(tmp_path / "out", read(huge.replace("2000.5", "1")))
+    assert qecsweep.load(tmp_path / "out").shots.max() == 9 * 10**18
 
 
 def test_sinter_reads_an_export_and_no_cell_is_a_formula(summary_of, read):

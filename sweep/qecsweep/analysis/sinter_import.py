@@ -62,7 +62,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             raise InputError(f"{path}, line {skipped + 1}: The header must have one column named {name!r}.")
     needed = max(header.index(name) for name in (*REQUIRED, "custom_counts") if name in header) + 1
     unended = 0 if text.endswith("\n") else text.count("\n") + 1
-    line = skipped + 2
+    line, with_custom_counts = skipped + 2, set()
     for row in reader:
         cells = [cell.strip() for cell in row]
         if any(cells) and [cell.lower() for cell in cells] != header:
@@ -71,7 +71,15 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                 raise InputError(
                     f"{path}, line {line}: There are {len(cells)} cells, not {len(header)}. {_TORN}"
                 )
-            yield line, dict(zip(header, cells, strict=False))
+            named = dict(zip(header, cells, strict=False))
+            if named.get("custom_counts"):
+                with_custom_counts.add(named["strong_id"])
+            elif line == unended and (named["strong_id"] in with_custom_counts or text.endswith(',"')):
+                raise InputError(
+                    f"{path}, line {line}: The file ends where custom_counts would begin. {_TORN} "
+                    "If it is whole, end it with a line break."
+                )
+            yield line, named
         line = skipped + reader.line_num + 1
 
 
@@ -95,12 +103,21 @@ def _count(name: str, cell: str) -> int:
     with located(name):
         if re.fullmatch(r"\d{1,3}(\.\d{3}|,000)", cell):
             raise InputError(f"{cell!r} has a decimal mark or a thousands separator. Write digits alone.")
-        if (rounded := re.fullmatch(r"\d[.,](\d+)E\+(\d{1,2})", cell)) and len(rounded[1]) < int(rounded[2]):
+        if _may_be_rounded(cell):
             raise InputError(
                 f"A spreadsheet has rounded this count to {cell}. Import the file that sinter wrote."
             )
         grouped = re.fullmatch(r"\d{1,3}([,.'\u2019\s])\d{3}(\1\d{3})*", cell)
         return values.whole_number(cell.replace(grouped[1], "") if grouped else cell)
+
+
+def _may_be_rounded(cell: str) -> bool:
+    """A bare 1e6 is typed, and exact. From 12 digits on, a spreadsheet writes 1000000400000 as 1E+12."""
+    parts = re.fullmatch(r"\d(?:[.,](\d+))?[eE](\+?)(\d{1,3})", cell)
+    if not parts:
+        return False
+    decimals, plus, exponent = parts.groups()
+    return len(decimals) < int(exponent) if decimals else bool(plus) and int(exponent) >= 11
 
 
 def _seconds(cell: str) -> float:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from qecsweep.config.point import Label
+from qecsweep.inputs.values import MAX_COUNT
 from qecsweep.store.catalog import Listing, read_catalog
 from qecsweep.store.definitions import definition_parts
 from qecsweep.store.folder import Folder, Location, open_folder
@@ -21,6 +22,7 @@ from qecsweep.store.tally import Tally
 from qecsweep.store.writer import Writer, open_writer
 from qecsweep_actors import __version__
 from qecsweep_kernels.counts import Counts
+from qecsweep_kernels.errors import InputError
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +76,22 @@ def import_counts(location: Location, rows: Iterable[ImportedCounts]) -> MergeRe
         if row.counts.shots
     ]
     with open_writer(location) as writer:
+        _check_totals(rows, writer.ledger)
         for row in rows:
             if row.point_id not in writer.catalog:
                 writer.list_point(row.point_id, Listing(row.label, stop=None))
         return _store(entries, writer)
+
+
+def _check_totals(rows: list[ImportedCounts], ledger: Ledger) -> None:
+    totals = {point_id: tally.counts for point_id, tally in ledger.totals.items()}
+    for row in rows:
+        if not ledger.ranges[Stream(row.point_id, row.key)].overlaps(0, 1):
+            total = totals[row.point_id] = totals.get(row.point_id, Counts()) + row.counts
+            if max([total.shots, *total.custom_counts.values()]) > MAX_COUNT:
+                raise InputError(
+                    f"The counts of {row.point_id!r} add up to more than {MAX_COUNT}. Check them."
+                )
 
 
 def _copy_points(source: Folder, writer: Writer) -> None:
