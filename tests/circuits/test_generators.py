@@ -5,7 +5,7 @@ import stim
 from scipy.stats import binomtest
 
 import qecsweep
-from qecsweep.circuits.generators import STIM_TASKS
+from qecsweep.circuits.generators import GENERATORS, STIM_TASKS
 from qecsweep.config.sweep import read_sweep
 from qecsweep_kernels.circuit.text import format_circuit
 
@@ -55,3 +55,9 @@ def test_distillation_follows_bravyi_and_kitaevs_formula(p, shots):
     kept = counts.shots - counts.discards
     assert binomtest(kept, shots, kept_rate).pvalue > 1e-6
     assert binomtest(counts.errors, kept, error_rate).pvalue > 1e-6
+
+
+@pytest.mark.parametrize(("size", "message"), [((101, 1), "d: .* 20,000 qubits"), ((5, 10**12), "rounds: ")])
+def test_a_code_past_the_limits_is_refused_by_its_parameter(size, message):
+    with pytest.raises(qecsweep.InputError, match=message):
+        GENERATORS["surface_code:rotated_memory_z"](*size)

@@ -112,6 +112,12 @@ def test_idle_noise_counts_toward_the_size_limit():
         noisy("R 0 1 2 3 4 5 6 7 8 9; REPEAT 5000000 {; TICK; }", "uniform", p=0.01)
 
 
+def test_idle_noise_past_the_limit_is_refused_before_it_is_all_made(monkeypatch):
+    monkeypatch.setattr("qecsweep.circuits.add_noise.MAX_UNROLLED_SIZE", 10)
+    with pytest.raises(CircuitError, match=r"line 5: with the noise of its idle qubits"):
+        noisy("R 0 1 2 3" + "; TICK" * 6, "uniform", p=0.01)
+
+
 def test_a_strength_out_of_range_is_refused():
     with pytest.raises(InputError, match=r"p: .*0 to 0\.2, not 0\.3"):
         noisy("M 0", "si1000", p=0.3)

@@ -9,14 +9,14 @@ import stim
 
 from qecsweep_kernels.circuit.census import detector_coordinates
 from qecsweep_kernels.circuit.model import Circuit
-from qecsweep_kernels.decoding.spec import GRAPH_DECODERS, DecoderSpec, parse_model
+from qecsweep_kernels.decoding.model_text import parse_model
+from qecsweep_kernels.decoding.spec import GRAPH_DECODERS, DecoderSpec
 from qecsweep_kernels.decoding.twirl import clifford_proxy
 from qecsweep_kernels.errors import CircuitError, InputError
 
 if TYPE_CHECKING:
     from qecsweep_kernels.program import Program
 
-MAX_MODEL_ERRORS = 10**8
 _THREE_DETECTORS = re.compile(r"(?: D\d+(?: L\d+)*){3}")
 
 
@@ -87,11 +87,6 @@ def _check_sizes(model: stim.DetectorErrorModel, program: "Program") -> None:
             f"decoder_model has {model.num_detectors} detectors and {model.num_observables} observables, but "
             f"the circuit has {census.num_detectors} and {census.num_observables}. Give the model of this "
             "circuit; a .dem can declare unused ones with 'detector' and 'logical_observable' lines."
-        )
-    if model.num_errors > MAX_MODEL_ERRORS:
-        raise InputError(
-            f"decoder_model has {model.num_errors:,} errors, but the limit is {MAX_MODEL_ERRORS:,}. "
-            "Check its repeat counts."
         )
     if not model.num_errors and program.faults_per_shot > 0:
         raise InputError("decoder_model has no errors, but the circuit is noisy. Give the model noise too.")

@@ -6,10 +6,9 @@ import pickle
 from dataclasses import dataclass, field
 from typing import Any
 
-import stim
-
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.decoding.model_text import parse_model
 from qecsweep_kernels.errors import InputError
 
 GAP_DECODERS = ("matching", "pymatching")
@@ -87,14 +86,6 @@ def decoder_spec(decoder: Any) -> DecoderSpec:
             f"The decoder {name} must pickle, but: {error}. Define its class at the top level of a file."
         ) from error
     return DecoderSpec(name, DecoderObject(_digest(state), decoder))
-
-
-def parse_model(text: str) -> stim.DetectorErrorModel:
-    try:
-        return stim.DetectorErrorModel(text).without_tags()
-    except (ValueError, IndexError) as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"decoder_model is no detector error model: {reason}") from error
 
 
 def _digest(data: bytes) -> str:

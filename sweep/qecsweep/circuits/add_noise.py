@@ -3,13 +3,14 @@
 Invariant: a REPEAT block gets the noise that it would get if it were written out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import filterfalse, groupby
 
 from qecsweep.circuits.noise_models import Channel, Rules
 from qecsweep_kernels.circuit.census import census
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Kind
+from qecsweep_kernels.circuit.limits import MAX_UNROLLED_SIZE
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, Target, written
 from qecsweep_kernels.circuit.size import check_size
 from qecsweep_kernels.errors import CircuitError
@@ -54,6 +55,7 @@ def add_noise(circuit: Circuit, rules: Rules) -> Circuit:
 class _NoiseAdder:
     def __init__(self, rules: Rules, qubits: tuple[int, ...]) -> None:
         self._rules, self._qubits = rules, qubits
+        self._idle_targets = 0
 
     def block(self, circuit: Circuit, layer: _Layer) -> tuple[Circuit, _Layer]:
         items: list[Instruction | Repeat] = []
@@ -68,10 +70,18 @@ class _NoiseAdder:
         return tuple(items), layer
 
     def idle(self, layer: _Layer, line: int) -> list[Instruction]:
-        qubits = [] if layer.is_exempt else [qubit for qubit in self._qubits if qubit not in layer.busy]
-        return _on(self._rules.idle, qubits, line) + _on(
-            self._rules.wait if layer.collapses else None, qubits, line
-        )
+        qubits = () if layer.is_exempt else tuple(filterfalse(layer.busy.__contains__, self._qubits))
+        channels = (self._rules.idle, self._rules.wait if layer.collapses else None)
+        noise = [instruction for channel in channels for instruction in _on(channel, qubits, line)]
+        # A short file can idle so many qubits that memory would run out before the whole is checked.
+        self._idle_targets += len(noise) * len(qubits)
+        if self._idle_targets > MAX_UNROLLED_SIZE:
+            raise CircuitError(
+                f"with the noise of its idle qubits, the circuit passes the limit of {MAX_UNROLLED_SIZE:,} "
+                "instructions and targets here. Use fewer layers.",
+                line,
+            )
+        return noise
 
     def _loop(self, loop: Repeat, layer: _Layer) -> tuple[Circuit, _Layer]:
         """The first pass continues the layer before the loop. All later passes start alike."""
@@ -121,7 +131,7 @@ class _NoiseAdder:
             yield from _on(channel, [qubit for group in groups for qubit in group], line)
 
 
-def _on(channel: Channel | None, qubits: list[int], line: int) -> list[Instruction]:
+def _on(channel: Channel | None, qubits: Sequence[int], line: int) -> list[Instruction]:
     return [replace(channel, targets=tuple(qubits), line=line)] if channel and qubits else []
 
 

@@ -10,6 +10,7 @@ import stim
 from qecsweep.circuits.distillation import fifteen_to_one
 from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import whole_number
+from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
 from qecsweep_kernels.errors import InputError
 
 MAX_DISTANCE = 101
@@ -34,13 +35,16 @@ def stim_memory(task: str, d: int, rounds: int | None = None) -> str:
     with located("d"):
         d = whole_number(d, 2, MAX_DISTANCE)
     with located("rounds"):
-        rounds = whole_number(d if rounds is None else rounds, 1)
+        rounds = whole_number(d if rounds is None else rounds, 1, MAX_UNROLLED_SIZE // d)
     try:
         circuit = stim.Circuit.generated(
             task, distance=d, rounds=rounds, **dict.fromkeys(_NOISE_OPTIONS, 0.125)
         )
     except ValueError as error:
         raise InputError(str(error)) from None
+    # Here rather than by the parser, which would first read megabytes of text.
+    if len(circuit.get_final_qubit_coordinates()) > MAX_QUBITS:
+        raise InputError(f"d: This code passes the limit of {MAX_QUBITS:,} qubits. Use a smaller one.")
     # Stim prints six digits, so p goes in afterwards.
     return re.sub(r"(DEPOLARIZE[12]|_ERROR)\(0\.125\)", r"\1({p})", str(circuit))
 

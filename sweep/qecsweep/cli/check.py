@@ -18,16 +18,19 @@ def command(
     ] = "auto",
 ) -> None:
     """Show a config's points, widths, memory, warnings and estimated time. Needs no cluster."""
-    from rich.console import Console
-
     from qecsweep.config.outputs import OutputWatch
     from qecsweep.config.survey import survey
     from qecsweep.config.sweep import read_sweep
-    from qecsweep.store.display import text_table
     from qecsweep_kernels.devices import resolve_device
 
     sweep, watch, chosen = read_sweep(config, overrides or ()), OutputWatch(), resolve_device(device)
     findings = list(survey(sweep, chosen, watch))
+
+    # Only now, so that a refusal does not wait for pandas.
+    from rich.console import Console
+
+    from qecsweep.store.display import text_table
+
     Console(width=10_000, highlight=False).print(text_table([_cells(finding) for finding in findings]))
     shown = f", of which {len(findings)} are shown" if len(findings) < len(sweep) else ""
     print(f"Points: {len(sweep):,}{shown}.")

@@ -1,0 +1,37 @@
+"""The text of a .dem file to Stim's model, unless it is too large to work through."""
+
+import re
+
+import stim
+
+from qecsweep_kernels.circuit.limits import MAX_NESTING
+from qecsweep_kernels.errors import InputError
+
+MAX_MODEL_LINES = 10**8  # with every loop written out
+# Comments and tags are matched only to be passed over.
+_BRACE = re.compile(r"#.*|\[[^\[\]\n]*\]|\b(\d{1,30})[ \t]*\{|(\})")
+
+
+def parse_model(text: str) -> stim.DetectorErrorModel:
+    if "{" in text:
+        _check_loops(text)
+    try:
+        return stim.DetectorErrorModel(text).without_tags()
+    except (ValueError, IndexError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"decoder_model is no detector error model: {reason}") from error
+
+
+def _check_loops(text: str) -> None:
+    passes = [1]  # of each open loop, times those around it
+    size, line, position = 0, 1, 0
+    for brace in _BRACE.finditer(text):
+        if brace[1] or (brace[2] and len(passes) > 1):
+            lines = text.count("\n", position, brace.start())
+            size, line, position = size + passes[-1] * max(lines, 1), line + lines, brace.start()
+            passes = [*passes, passes[-1] * int(brace[1])] if brace[1] else passes[:-1]
+            if size > MAX_MODEL_LINES or len(passes) > MAX_NESTING + 1:
+                raise InputError(
+                    f"decoder_model, line {line}: The limits are {MAX_MODEL_LINES:,} lines with loops "
+                    f"written out, and loops {MAX_NESTING} deep. Check its repeat counts."
+                )
