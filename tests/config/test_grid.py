@@ -1,3 +1,6 @@
+import itertools
+
+import numpy as np
 import pytest
 
 from qecsweep import CircuitError, InputError
@@ -91,6 +94,8 @@ def test_a_large_grid_builds_few_points_and_still_finds_its_bad_corner(sweep_of,
         {name: {"start": 0, "stop": 1, "num": 1000} for name in "abc"},
         {"p": {"start": 0, "stop": 1, "num": 1e9}},
         {"p": range(10**12)},
+        {"p": np.broadcast_to(0.1, 10**9)},
+        {"p": itertools.count()},
     ],
 )
 def test_a_billion_points_are_refused(sweep_of, grid):
@@ -137,3 +142,8 @@ def test_folders_that_share_a_file_name_name_all_their_files_by_path(sweep_of, t
         (tmp_path / name).write_text("X_ERROR({p}) 0\n" + OBSERVE)
     sweep = sweep_of(circuits="*/*.stim", grid={"p": 0.1})
     assert [label.circuit for label in sweep.labels] == [*names[:3], "d=7"]
+
+
+def test_a_name_is_read_as_it_is_spelled():
+    micro, mu = "\N{MICRO SIGN}", "\N{GREEK SMALL LETTER MU}"
+    assert Expression(f"{micro} - {mu}")({micro: 5, mu: 2}) == 3

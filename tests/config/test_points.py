@@ -164,13 +164,13 @@ def test_a_decoder_that_cannot_work_is_refused_before_sampling(sweep_of, circuit
         sweep_of(circuit, decoder=decoder)
 
 
-def test_a_generator_file_imports_the_modules_beside_it(sweep_of, tmp_path, monkeypatch):
-    monkeypatch.setattr("sys.path", [*sys.path])
-    (tmp_path / "my_parts.py").write_text(f"END = {OBSERVE!r}")
-    (tmp_path / "gen.py").write_text("from my_parts import END\nmake = lambda: 'X_ERROR({p}) 0\\n' + END")
-    assert ids(sweep_of(generator="gen.py:make")) == ids(sweep_of("X_ERROR({p}) 0\n" + OBSERVE))
-
-
 def test_a_generator_that_exits_is_no_success(sweep_of):
     with pytest.raises(InputError, match="raised SystemExit"):
         sweep_of(generator=lambda p: sys.exit())
+
+
+def test_a_long_range_of_detectors_is_taken_whole(sweep_of):
+    circuit = "REPEAT 100001 {\nDETECTOR\n}\nX_ERROR(0.5) 0\n" + OBSERVE + "DETECTOR rec[-1]"
+    assert sweep_of(circuit, grid={}, postselect=range(100_002))[0].task.postselect == tuple(range(100_002))
+    with pytest.raises(InputError, match=r"postselect: .* limit"):
+        sweep_of(circuit, grid={}, postselect=range(10**30))

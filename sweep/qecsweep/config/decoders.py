@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from qecsweep.config.schema import Config
-from qecsweep.config.template import Template
-from qecsweep.inputs.files import read_text, split_function
+from qecsweep.config.template import PathTemplate, Template
+from qecsweep.inputs.files import in_folder, read_text, split_function
 from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Parameters
 from qecsweep_kernels.decoding.spec import GAP_DECODERS, DecoderFile, DecoderSpec, decoder_spec
@@ -40,12 +40,12 @@ class ModelFiles:
 
     def __init__(self, path: str, folder: Path) -> None:
         self.is_circuit = not path.lower().endswith(".dem")
-        self._path = Template(path)
+        self._path = PathTemplate(path)
         self._folder = folder
         self._templates: dict[Path, Template] = {}
 
     def path(self, parameters: Parameters) -> Path:
-        return self._folder / self._path.filled(parameters)
+        return in_folder(self._path.filled(parameters), self._folder)
 
     def template(self, parameters: Parameters) -> Template:
         path = self.path(parameters)

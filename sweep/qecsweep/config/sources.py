@@ -2,21 +2,21 @@
 
 import inspect
 import runpy
-import sys
 import traceback
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
 from qecsweep.circuits.generators import GENERATORS, without_noise
 from qecsweep.config.file_names import parameters_in_name
+from qecsweep.config.neighbours import Neighbours
 from qecsweep.config.schema import Config
 from qecsweep.config.template import Template
-from qecsweep.inputs.files import matching_files, read_text, split_function
+from qecsweep.inputs.files import matching_files, read_text, split_function, storable
 from qecsweep.inputs.messages import located, suggestion
 from qecsweep.inputs.values import Parameters, Value
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS
@@ -37,7 +37,7 @@ class Source(Protocol):
 
 class CircuitFile:
     def __init__(self, path: Path, name: str) -> None:
-        self.name = name
+        self.name = storable(name)
         self.parameters = parameters_in_name(path.stem)
         self.accepted: tuple[str, ...] = ()
         # Read once, so that an edit during a run cannot change a point.
@@ -53,10 +53,16 @@ class CircuitFile:
 class Generator:
     """Called once for each set of arguments: it may be slow, and need not give the same text twice."""
 
-    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        surroundings: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
         self.name = name
         self.parameters: Parameters = {}
         self._function = function
+        self._surroundings = surroundings
         try:
             self._signature = inspect.signature(function)
         except (TypeError, ValueError):
@@ -80,7 +86,7 @@ class Generator:
             self._signature.bind(**arguments)
         except TypeError as error:
             raise InputError(f"The generator is {error}. Give it a value under [grid].") from None
-        with _users_code("The generator"):
+        with _users_code("The generator"), self._surroundings():
             circuit = self._function(**arguments)
         return circuit_text(circuit)
 
@@ -116,13 +122,12 @@ def _generator(generator: str | Callable[..., Any], folder: Path, clean: bool) -
         raise InputError(f"There is none named {generator!r}. {hint} Your own is 'my_file.py:function'.")
     path, name = reference
     read_text(path)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # for the modules beside it; last, so that they hide no package
-    with _users_code(path):
+    neighbours = Neighbours(path.parent)
+    with _users_code(path), neighbours.importable():
         functions = {key: value for key, value in runpy.run_path(str(path)).items() if callable(value)}
     if name not in functions:
         raise InputError(f"{path} has no function {name!r}. {suggestion(name, functions)}")
-    return Generator(generator, functions[name])
+    return Generator(generator, functions[name], neighbours.importable)
 
 
 @contextmanager

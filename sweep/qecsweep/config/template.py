@@ -3,11 +3,12 @@
 import re
 
 from qecsweep.inputs.expression import Expression
-from qecsweep.inputs.values import Parameters
+from qecsweep.inputs.values import Parameters, Value
 from qecsweep_kernels.errors import CircuitError, InputError
 
 # Comments and tags are matched only to be passed over, except the tags that hold an angle.
 _TOKEN = re.compile(r"#.*|\[(?!(?:R_[XYZ]|U3|R_PAULI)\()[^\[\]\n]*\]|\{[ \t]*([^\s{}#][^{}#\n]*)\}")
+_IN_PATH = re.compile(r"\{([^{}]+)\}")
 
 
 class Template:
@@ -34,9 +35,25 @@ class Template:
         return values
 
     def filled(self, parameters: Parameters) -> str:
-        # Without ".0", a whole number also serves as a REPEAT count.
-        written = {key: repr(value).removesuffix(".0") for key, value in self.values(parameters).items()}
+        written = {key: _written(value) for key, value in self.values(parameters).items()}
         return _TOKEN.sub(lambda token: written.get(token[1], token[0]), self.text) if written else self.text
+
+
+class PathTemplate:
+    """A path has no comments or tags, and its placeholders may give text."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._placeholders = {key: Expression(key) for key in _IN_PATH.findall(text)}
+        self.names = {name for expression in self._placeholders.values() for name in expression.names}
+
+    def filled(self, parameters: Parameters) -> str:
+        return _IN_PATH.sub(lambda token: _written(self._placeholders[token[1]](parameters)), self._text)
+
+
+def _written(value: Value) -> str:
+    """Without ".0", a whole number also serves as a REPEAT count."""
+    return value if isinstance(value, str) else repr(float(value)).removesuffix(".0")
 
 
 def _number(expression: Expression, parameters: Parameters) -> float:

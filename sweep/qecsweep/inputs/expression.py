@@ -115,4 +115,7 @@ def _parse(text: str) -> ast.Expression:
             f"{text!r} may hold only + - * / // % **, comparisons, 'in', 'and', 'or', 'not', 'if', "
             f"indexing and the functions {', '.join(FUNCTIONS)}."
         )
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):  # Python normalises names, and would turn a micro sign into a mu
+            node.id = ast.get_source_segment(text, node) or node.id
     return tree

@@ -1,6 +1,7 @@
 """The files that a config names."""
 
 import glob
+import os
 import re
 from pathlib import Path
 
@@ -26,19 +27,43 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     return text
 
 
+def storable(name: str) -> str:
+    """A file's name may be any bytes, but Arrow takes only UTF-8."""
+    if re.search("[\ud800-\udfff]", name):
+        raise InputError(f"The name {name!a} is not UTF-8. Rename it.")
+    return name
+
+
+def in_folder(name: str, folder: Path) -> Path:
+    return folder / _expanded(name)
+
+
+def _expanded(name: str) -> str:
+    return os.path.expanduser(name)  # noqa: PTH111 - Path's raises for a file named "~x.stim"
+
+
 def matching_files(pattern: str, folder: Path) -> list[Path]:
     """The file of that very name, which may hold brackets, or else the pattern's matches, d9 before d11."""
     try:
-        wanted = Path(pattern).expanduser()
-        if (folder / wanted).is_file():
-            return [folder / wanted]
-        for form in (str(wanted), str(wanted).replace("[", "[[]")):
-            names = glob.glob(form, root_dir=folder, recursive=True)  # noqa: PTH207 - may be absolute
-            if paths := [folder / name for name in sorted(names, key=_natural) if (folder / name).is_file()]:
-                return paths
-    except (OSError, ValueError, RuntimeError) as error:
+        if in_folder(pattern, folder).is_file():
+            return [in_folder(pattern, folder)]
+        wanted = _expanded(pattern)
+        as_sets, as_written = _matches(wanted, folder), _matches(wanted.replace("[", "[[]"), folder)
+    except (OSError, ValueError) as error:
         raise InputError(f"Cannot look for {pattern!r}: {error}.") from None
-    raise InputError(f"No file matches {pattern!r}. Paths are relative to {folder.resolve()}.")
+    if as_sets and as_written and as_sets != as_written:
+        raise InputError(
+            f"{pattern!r} matches {as_written[0]} if its brackets are part of a name, and {as_sets[0]} if "
+            "they are a choice of characters. Write [[] for a name's bracket, or list the files."
+        )
+    if not (as_sets or as_written):
+        raise InputError(f"No file matches {pattern!r}. Paths are relative to {folder.resolve()}.")
+    return as_sets or as_written
+
+
+def _matches(pattern: str, folder: Path) -> list[Path]:
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - may be absolute
+    return [folder / name for name in sorted(names, key=_natural) if (folder / name).is_file()]
 
 
 def _natural(name: str) -> str:
@@ -50,4 +75,4 @@ def split_function(reference: str, folder: Path) -> tuple[Path, str] | None:
     file, _, function = reference.rpartition(":")
     if reference.endswith(".py"):
         raise InputError(f"Name the function too, as in '{reference}:function'.")
-    return (folder / file, function) if file.endswith(".py") else None
+    return (in_folder(file, folder), function) if file.endswith(".py") else None

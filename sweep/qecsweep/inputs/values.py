@@ -3,12 +3,15 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from qecsweep.inputs.messages import located
+from qecsweep_kernels.circuit.limits import MAX_UNROLLED_SIZE
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.task import Reference
 
@@ -17,21 +20,39 @@ Parameters = Mapping[str, Value]
 
 MAX_COUNT = 2**63 - 1
 MAX_POINTS = 100_000
+MAX_LISTED = MAX_UNROLLED_SIZE  # no circuit has more detectors
 
 
-def plain(value: Any) -> Any:
-    """A config made in Python, in the types that TOML would give."""
+def plain(value: Any, most: int = MAX_LISTED) -> Any:
+    """A value made in Python, in the types that TOML would give. No list may hold more than `most`."""
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): _plain_entry(str(key), item, most) for key, item in value.items()}
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, range):
-        return list(value[: MAX_POINTS + 1])  # enough to be refused
     if hasattr(value, "__array__"):
         array = np.asarray(value)
+        _check_length(array.size, most)
         # Through its digits, so that a single-precision 0.001 is 0.001.
-        return (array.astype(str).astype(float) if array.dtype.kind == "f" else array).tolist()
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+        items = (array.astype(str).astype(float) if array.dtype.kind == "f" else array).tolist()
+        return plain(items, most) if array.dtype.kind == "O" else items
+    if isinstance(value, range):
+        _check_length(len(value[: most + 1]), most)
+        return list(value)
+    if isinstance(value, list | tuple | Iterator):
+        items = list(islice(value, most + 1))
+        _check_length(len(items), most)
+        return [plain(item, most) for item in items]
+    return value
+
+
+def _plain_entry(key: str, value: Any, most: int) -> Any:
+    with located(key):
+        return plain(value, MAX_POINTS if key == "grid" else most)
+
+
+def _check_length(length: int, most: int) -> None:
+    if length > most:
+        raise InputError(f"There are more values than the limit of {most:,}. Give fewer.")
 
 
 def check_points(sizes: Mapping[str, int]) -> None:

@@ -39,7 +39,8 @@ def engine_for(
         with located("observables"):
             listed = values.listed(values.plain(observables))
             observables = tuple(checked_indices(listed, census(circuit).num_observables, "observable"))
-    postselect = values.plain(postselect)
+    with located("postselect"):
+        postselect = values.plain(postselect)
     postselect = [postselect] if isinstance(postselect, int) else postselect
     task = Task(circuit, postselected_detectors(postselect, circuit), observables, reference, precision)
     engine = open_engine(compile_task(task, measurements=measurements), seed, resolve_device(device))

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 
+from qecsweep.inputs.files import in_folder, storable
 from qecsweep.store.errors import StoreError
 from qecsweep_kernels.errors import InputError
 
@@ -80,7 +81,7 @@ class Folder:
 
 class DiskFolder(Folder):
     def __init__(self, path: Path, shown: str) -> None:
-        super().__init__(pyarrow.fs.LocalFileSystem(), str(path.expanduser().absolute()), shown)
+        super().__init__(pyarrow.fs.LocalFileSystem(), storable(str(in_folder(str(path), Path.cwd()))), shown)
 
     def create(self) -> None:
         try:
