@@ -46,10 +46,12 @@ def test_a_generators_neighbour_and_the_callers_namesake_stay_apart(sweep_of, tm
     write("b/my_strength.py", "P = 0.3")
     write("b/gen.py", f"from my_strength import P\nmake = lambda: {FLIP!r}.format(P)")
     monkeypatch.syspath_prepend(tmp_path)
-    callers = import_module("my_strength")
+    monkeypatch.setattr("sys.path", [sys.path[0], str(tmp_path / "b"), *sys.path[1:]])
+    callers, path = import_module("my_strength"), list(sys.path)
 
     assert strengths(sweep_of(generator="b/gen.py:make", grid={})) == [0.3]
     assert sys.modules.pop("my_strength") is callers
+    assert sys.path == path
 
 
 def test_a_generators_neighbours_hide_no_library(sweep_of):

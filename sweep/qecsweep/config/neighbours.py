@@ -23,14 +23,16 @@ class Neighbours:
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        namesakes = self._withdraw()
+        namesakes, adds_path = self._withdraw(), self._folder not in sys.path
         sys.modules.update(self._imported)
         sys.meta_path.insert(0, self)
-        sys.path.append(self._folder)  # for processes that the user's code spawns
+        if adds_path:
+            sys.path.append(self._folder)  # for processes that the user's code spawns
         try:
             yield
         finally:
-            sys.path.remove(self._folder)
+            if adds_path:
+                sys.path.remove(self._folder)
             sys.meta_path.remove(self)
             self._imported = self._withdraw()
             sys.modules.update(namesakes)
