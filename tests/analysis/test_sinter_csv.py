@@ -7,7 +7,7 @@ import sinter
 import qecsweep
 from qecsweep.analysis.sinter_export import sinter_csv
 from qecsweep.analysis.sinter_import import read_sinter_files
-from qecsweep.store.merge import import_counts
+from qecsweep.store.merge import import_counts, merge_folders
 
 CLEAN = """\
      shots,    errors,  discards, seconds,decoder,strong_id,json_metadata,custom_counts
@@ -107,7 +107,11 @@ def test_counts_too_large_to_add_are_refused_and_the_folder_still_opens(read, tm
 
     with pytest.raises(qecsweep.InputError, match="'bb' add up"):
         import_counts(tmp_path / "out", read(huge.replace("2000.5", "1")))
+    import_counts(tmp_path / "other", read(huge.replace("2000.5", "1")))
+    with pytest.raises(qecsweep.InputError, match="'bb' add up"):
+        merge_folders([tmp_path / "other"], tmp_path / "out")
     assert qecsweep.load(tmp_path / "out").shots.max() == 9 * 10**18
+    assert merge_folders([tmp_path / "out"] * 2, tmp_path / "copy").added == 9 * 10**18 + 2_000_000
 
 
 def test_sinter_reads_an_export_and_no_cell_is_a_formula(summary_of, read):

@@ -60,6 +60,7 @@ def merge_folders(sources: Sequence[Location], out: Location) -> MergeReport:
         read_manifest(folder)
         entries.extend(read_ledger(folder).entries())
     with open_writer(out) as writer:
+        _check_totals(entries, writer.ledger)
         for folder in folders:
             _copy_points(folder, writer)
         return _store(entries, writer)
@@ -76,22 +77,21 @@ def import_counts(location: Location, rows: Iterable[ImportedCounts]) -> MergeRe
         if row.counts.shots
     ]
     with open_writer(location) as writer:
-        _check_totals(rows, writer.ledger)
+        _check_totals(entries, writer.ledger)
         for row in rows:
             if row.point_id not in writer.catalog:
                 writer.list_point(row.point_id, Listing(row.label, stop=None))
         return _store(entries, writer)
 
 
-def _check_totals(rows: list[ImportedCounts], ledger: Ledger) -> None:
+def _check_totals(entries: list[Entry], ledger: Ledger) -> None:
     totals = {point_id: tally.counts for point_id, tally in ledger.totals.items()}
-    for row in rows:
-        if not ledger.ranges[Stream(row.point_id, row.key)].overlaps(0, 1):
-            total = totals[row.point_id] = totals.get(row.point_id, Counts()) + row.counts
+    for entry in {(entry.stream, entry.shot_offset): entry for entry in entries}.values():
+        if not ledger.ranges[entry.stream].overlaps(entry.shot_offset, entry.shots):
+            point_id = entry.stream.point_id
+            total = totals[point_id] = totals.get(point_id, Counts()) + entry.tally.counts
             if max([total.shots, *total.custom_counts.values()]) > MAX_COUNT:
-                raise InputError(
-                    f"The counts of {row.point_id!r} add up to more than {MAX_COUNT}. Check them."
-                )
+                raise InputError(f"The counts of {point_id!r} add up to more than {MAX_COUNT}. Check them.")
 
 
 def _copy_points(source: Folder, writer: Writer) -> None:
