@@ -114,6 +114,7 @@ def test_no_model_is_built_without_a_decoder():
         ("repeat 1000000000000 {\nerror(0.1) D0 L0\n}", "line 3: The limits"),
         ("error(0.1) D0 L0\nREPEAT[tag] 1000000000000 {\n}", "line 3: The limits"),
         ("error(0.1) D0 L0\n" + "repeat 100000 {\n" * 2 + "shift_detectors(1) 0\n}\n}", "line 5: The limits"),
+        (f"repeat {10**12:050}\r{{\nerror(0.1) D0 L0\n}}", "line 3: The limits"),
         ("repeat 1 {\n" * 65 + "error(0.1) D0 L0" + "\n}" * 65, "line 65: The limits"),
         (parse_circuit("H 0\nT 0\n" + NOISY), "decoder_model, line 2"),
         (parse_circuit("H 0\n" + NOISY), "No error model follows from decoder_model"),

@@ -9,7 +9,7 @@ from qecsweep_kernels.errors import InputError
 
 MAX_MODEL_LINES = 10**8  # with every loop written out
 # Comments and tags are matched only to be passed over.
-_BRACE = re.compile(r"#.*|\[[^\[\]\n]*\]|\b(\d{1,30})[ \t]*\{|(\})")
+_BRACE = re.compile(r"#.*|\[[^\[\]\n]*\]|\b0*(\d{1,30})\s*\{|(\})")
 
 
 def parse_model(text: str) -> stim.DetectorErrorModel:
