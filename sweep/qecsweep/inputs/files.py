@@ -45,10 +45,11 @@ def _expanded(name: str) -> str:
 def matching_files(pattern: str, folder: Path) -> list[Path]:
     """The file of that very name, which may hold brackets, or else the pattern's matches, d9 before d11."""
     try:
-        if in_folder(pattern, folder).is_file():
-            return [in_folder(pattern, folder)]
         wanted = _expanded(pattern)
-        as_sets, as_written = _matches(wanted, folder), _matches(wanted.replace("[", "[[]"), folder)
+        if (folder / wanted).is_file():
+            return [folder / wanted]
+        as_sets = _matches(wanted, folder)
+        as_written = _matches(wanted.replace("[", "[[]"), folder) if "[" in wanted else as_sets
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot look for {pattern!r}: {error}.") from None
     if as_sets and as_written and as_sets != as_written:

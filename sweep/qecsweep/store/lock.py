@@ -47,7 +47,7 @@ class Lease:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._name = f".leases/{uuid.uuid4().hex}"
-        self._renewing = threading.RLock()
+        self._renewing = threading.Lock()
         self._released = threading.Event()
         self._lost = False
         self._write()
@@ -88,22 +88,22 @@ class Lease:
 
     def _keep_alive(self) -> None:
         while not self._released.wait(LEASE_SECONDS / 10):
-            with suppress(OSError):  # `confirm` reports it, if it lasts
+            with self._renewing, suppress(OSError):  # `confirm` reports it, if it lasts
                 self._renew()
 
     def _renew(self) -> None:
-        with self._renewing:
-            expiry, looked = self._written_at + LEASE_SECONDS, time.time()
-            self._lost = self._lost or not self._folder.exists(self._name)
-            if not self._lost:
-                self._write()
-                # Suspended between the look and the write, it may have revived a lease that was taken over.
-                self._lost = time.time() > max(expiry, looked + LEASE_SECONDS / 40)
-            if self._lost:
-                raise StoreError(
-                    f"The lease on {self._folder} ran out, and it may be in use by another qecsweep "
-                    "process. Run the command again to resume."
-                )
+        """The caller holds `_renewing`."""
+        expiry, looked = self._written_at + LEASE_SECONDS, time.time()
+        self._lost = self._lost or not self._folder.exists(self._name)
+        if not self._lost:
+            self._write()
+            # Suspended between the look and the write, it may have revived a lease that was taken over.
+            self._lost = time.time() > max(expiry, looked + LEASE_SECONDS / 40)
+        if self._lost:
+            raise StoreError(
+                f"The lease on {self._folder} ran out, and it may be in use by another qecsweep "
+                "process. Run the command again to resume."
+            )
 
     def _write(self) -> None:
         started = time.time()
