@@ -2,6 +2,7 @@
 
 python benchmarks/decoding.py speed      `Sampler.counts` beside sinter with PyMatching on all cores
 python benchmarks/decoding.py large      d = 51, and a million detectors
+python benchmarks/decoding.py start      the time to the first shot, for a first and a further p
 python benchmarks/decoding.py gaps       what gaps cost
 python benchmarks/decoding.py weights    every shot's weight, and the errors, against PyMatching's
 python benchmarks/decoding.py rates      the error rates of d = 11 and d = 13 at p = 0.001
@@ -64,14 +65,20 @@ SPEED_ROWS = [
 LARGE = [Memory(51, 0.007), Memory(101, 0.01, REPETITION, 10_000)]
 
 
-def timed_sampler(circuit, seconds, **settings):
-    """The seconds until its first shot is counted, then the counts of one long call and their rate."""
+def started(circuit, **settings):
+    """A sampler, and the seconds until its first shot was counted."""
     from qecsweep import Sampler
 
     start = time.perf_counter()
     sampler = Sampler(circuit, seed=1, **settings)
     sampler.counts(1)
-    ready, shots, expected = time.perf_counter() - start, 4096, 0
+    return sampler, time.perf_counter() - start
+
+
+def timed_sampler(circuit, seconds, **settings):
+    """The seconds until its first shot is counted, then the counts of one long call and their rate."""
+    sampler, ready = started(circuit, **settings)
+    shots, expected = 4096, 0
     while True:
         start = time.perf_counter()
         counts = sampler.counts(shots)
@@ -144,6 +151,17 @@ def large(seconds: float = 1):
         for memory, peer in zip(LARGE, pool.map(peer_rate, LARGE, repeat("pymatching")), strict=True):
             ready, ours, rate = timed_sampler(memory_circuit(*memory), seconds, decoder="matching")
             say(f"{memory}: {rate:.3g} shots/s, one core {peer:.3g}; ready in {ready:.1f} s; {ours}")
+
+
+@app.command()
+def start():
+    """The kernels are built first, as they are on disk after any earlier run."""
+    for name in PEERS:
+        started(memory_circuit(23, 0.001), decoder=name)
+    for name, rounds in (("matching", 25), ("matching", 400), ("correlated_matching", 26)):
+        grid = [memory_circuit(*Memory(25, p, rounds=rounds)) for p in (0.001, 0.002, 0.003)]
+        runs = [started(circuit, decoder=name) for circuit in grid]
+        say(f"{name}, d=25, {rounds} rounds: ready in {', '.join(f'{ready:.2f} s' for _, ready in runs)}")
 
 
 @app.command()

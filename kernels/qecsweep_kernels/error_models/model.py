@@ -1,7 +1,8 @@
 """A decoder's error model: derived from a circuit or read from text, mended, and made only when asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -10,37 +11,53 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.error_models import repairs
 from qecsweep_kernels.error_models.edges import Edges, edges_of
 from qecsweep_kernels.error_models.heralds import circuit_heralds, model_heralds
 from qecsweep_kernels.error_models.leaky import leaky_model
-from qecsweep_kernels.error_models.table import ErrorTable, error_table
+from qecsweep_kernels.error_models.sharing import SharedModel, shared_model
+from qecsweep_kernels.error_models.table import ErrorTable, Indices, error_table
 from qecsweep_kernels.error_models.text import parse_model
-from qecsweep_kernels.error_models.twirl import clifford_proxy
+from qecsweep_kernels.error_models.twirl import clifford_proxy, stand_in
 from qecsweep_kernels.errors import InputError
 
 # edges: every part has at most two detectors, parallel parts agree on the observables, and nothing is tagged.
 # decomposed: split into such parts if all errors can be, as sinter gives it.
 # whole: never split.
 Form = Literal["edges", "decomposed", "whole"]
+Repair = Callable[[stim.DetectorErrorModel, Indices], stim.DetectorErrorModel]
 
 
 @dataclass(frozen=True, eq=False)
 class Version:
-    """One stage of a model's mending."""
+    """One stage of a model's mending. With `shared`, Stim's own object is made only if it is asked for."""
 
-    dem: stim.DetectorErrorModel
+    make: Callable[[], stim.DetectorErrorModel]
+    shared: SharedModel | None = None
+
+    @classmethod
+    def of(cls, dem: stim.DetectorErrorModel) -> "Version":
+        return cls(lambda: dem)
+
+    @cached_property
+    def dem(self) -> stim.DetectorErrorModel:
+        return self.make()
 
     @cached_property
     def table(self) -> ErrorTable:
-        return error_table(self.dem)
+        return self.shared.table if self.shared else error_table(self.dem)
 
     @cached_property
     def edges(self) -> Edges:
-        return edges_of(self.table, self.dem.num_observables)
+        return self.shared.edges if self.shared else edges_of(self.table, self.dem.num_observables)
 
-    def followed_by(self, dem: stim.DetectorErrorModel) -> "Version":
-        return self if dem is self.dem else Version(dem)
+    @property
+    def sizes(self) -> SharedModel | stim.DetectorErrorModel:
+        return self.shared or self.dem
+
+    def mended(self, repair: Repair, errors: Indices) -> "Version":
+        return Version.of(repair(self.dem, errors)) if len(errors) else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +83,11 @@ class ErrorModel:
 
     @cached_property
     def num_detectors(self) -> int:
-        return int(self.unmended.dem.num_detectors)
+        return int(self.unmended.sizes.num_detectors)
 
     @cached_property
     def num_observables(self) -> int:
-        return int(self.unmended.dem.num_observables)
+        return int(self.unmended.sizes.num_observables)
 
     @cached_property
     def is_herald(self) -> NDArray[np.bool_]:
@@ -86,11 +103,15 @@ class ErrorModel:
     def unmended(self) -> Version:
         if not isinstance(self.source, str) and has_leakage(self.source):
             dem = leaky_model(self.source, lambda proxy: _derived(proxy, self.form), self.form == "edges")
-            return Version(dem.without_tags() if self.form == "edges" else dem)
+            return Version.of(dem.without_tags() if self.form == "edges" else dem)
+        if not isinstance(self.source, str) and self.form == "edges":
+            proxy = stand_in(self.source)
+            shared = shared_model(proxy, _as_edges)
+            return Version(partial(_as_edges, proxy), shared) if shared else Version.of(_as_edges(proxy))
         if not isinstance(self.source, str):
-            return Version(_derived(clifford_proxy(self.source, keeps_tags=self.form != "edges"), self.form))
+            return Version.of(_derived(clifford_proxy(self.source, keeps_tags=True), self.form))
         given = parse_model(self.source)
-        version = Version(given.without_tags() if self.form == "edges" else given)
+        version = Version.of(given.without_tags() if self.form == "edges" else given)
         if self.form == "edges":
             _check_graphlike(version)
         return version
@@ -100,9 +121,8 @@ class ErrorModel:
         """Mended in all but its parallel edges. The splits in a user's own model are theirs to choose."""
         now = self.unmended
         if self.form != "whole" and not isinstance(self.source, str):
-            splits = repairs.needless_splits(now.table, now.edges, self.is_herald)
-            now = now.followed_by(repairs.rejoined(now.dem, splits))
-        return now.followed_by(repairs.made_uncertain(now.dem, repairs.certain_errors(now.table)))
+            now = now.mended(repairs.rejoined, repairs.needless_splits(now.table, now.edges, self.is_herald))
+        return now.mended(repairs.made_uncertain, repairs.certain_errors(now.table))
 
     @cached_property
     def ambiguity(self) -> repairs.Ambiguity:
@@ -113,13 +133,17 @@ class ErrorModel:
         now = self.unmerged
         if self.form != "edges" or not len(self.ambiguity.edges):
             return now
-        return Version(repairs.with_likeliest_observables(now.dem, now.table, now.edges, self.ambiguity))
+        return Version.of(repairs.with_likeliest_observables(now.dem, now.table, now.edges, self.ambiguity))
 
 
 @lru_cache(maxsize=1)
 def error_model(source: Circuit | str, form: Form) -> ErrorModel:
     """A point's identity, checks, warnings and decoder ask for its model one after the other."""
     return ErrorModel(source, form)
+
+
+def _as_edges(proxy: Circuit) -> stim.DetectorErrorModel:
+    return _derived(stim.Circuit(format_circuit(proxy)), "edges")
 
 
 def _derived(proxy: stim.Circuit, form: Form) -> stim.DetectorErrorModel:

@@ -108,8 +108,6 @@ def with_likeliest_observables(
 def _edited(
     model: stim.DetectorErrorModel, errors: Indices, edit: Callable[[int, float, Parts], tuple[float, Parts]]
 ) -> stim.DetectorErrorModel:
-    if not len(errors):
-        return model
     flat = model.flattened()
     lines = str(flat).split("\n")
     places = [place for place, line in enumerate(lines) if line.startswith("error")]

@@ -53,7 +53,11 @@ class ErrorTable:
 
 
 def error_table(model: stim.DetectorErrorModel) -> ErrorTable:
-    text = _DECLARATION.sub("", str(model.without_tags()))
+    return table_of_text(_DECLARATION.sub("", str(model.without_tags())))
+
+
+def table_of_text(text: str) -> ErrorTable:
+    """It has no tags, and declares no detector or observable."""
     return _block(iter(_STRUCTURE.split(text)))[0]
 
 

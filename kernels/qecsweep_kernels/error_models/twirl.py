@@ -33,11 +33,15 @@ _UNKNOWN_ESCAPE = re.compile(r"\\(?![rnBC])")
 
 
 def clifford_proxy(circuit: Circuit, keeps_tags: bool = False) -> stim.Circuit:
+    return stim.Circuit(format_circuit(stand_in(circuit, keeps_tags)))
+
+
+def stand_in(circuit: Circuit, keeps_tags: bool = False) -> Circuit:
     """Raises CircuitError at a gate that is far from every Clifford gate."""
     proxy = rewritten(renumbered(circuit), partial(_for_stim, keeps_tags=keeps_tags))
     if any(instruction.name == "READOUT_NOISE" for instruction in written(proxy)):
-        proxy = tuple(_readout_noise_as_records(proxy))
-    return stim.Circuit(format_circuit(proxy))
+        return tuple(_readout_noise_as_records(proxy))
+    return proxy
 
 
 def _for_stim(instruction: Instruction, keeps_tags: bool) -> Iterator[Instruction]:

@@ -1,0 +1,93 @@
+"""One derivation for every strength of a circuit's noise, against Stim's model at each strength."""
+
+from dataclasses import fields
+
+import numpy as np
+import pytest
+import stim
+
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.error_models import model as models
+from qecsweep_kernels.error_models.model import ErrorModel
+from qecsweep_kernels.error_models.table import ErrorTable, error_table
+
+CODES = ["repetition_code:memory", "surface_code:rotated_memory_x", "surface_code:unrotated_memory_z"]
+STRENGTHS = [(1e-3, 2e-3, 3e-3, 4e-3), (0.01,) * 4, (0.4, 0, 0.49, 0.3), (1e-12, 1e-9, 0, 1e-7)]
+READ = "M 0\nDETECTOR rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]"
+NOISY_GATES = """
+RX 2 3
+E({a}) X0 X1
+Y_ERROR({b}) 0 2
+I_ERROR(0.7) 0
+REPEAT 3 {{
+    REPEAT 20 {{
+        Z_ERROR[mine]({a}) 3
+        MRX({b}) 3
+        DETECTOR rec[-1]
+    }}
+    MR({a}) 0
+    DETECTOR rec[-1]
+}}
+MXX({a}) 2 3
+MPP({b}) Z0*Z1
+MPAD({a}) 0
+MX({b}) 2
+DETECTOR rec[-4]
+DETECTOR rec[-3] rec[-2]
+DETECTOR rec[-1]
+OBSERVABLE_INCLUDE(1) rec[-1]
+"""
+
+
+def memory(code, strengths, rounds=12):
+    names = ["after_clifford_depolarization", "before_round_data_depolarization"]
+    names += ["before_measure_flip_probability", "after_reset_flip_probability"]
+    noise = dict(zip(names, strengths, strict=True))
+    return str(stim.Circuit.generated(code, distance=3, rounds=rounds, **noise))
+
+
+def assert_is_stims(circuit, is_shared=True):
+    model = ErrorModel(parse_circuit(circuit), "edges")
+    plain = stim.Circuit(circuit).without_tags()
+    stims = plain.detector_error_model(decompose_errors=True, approximate_disjoint_errors=True)
+    assert (model.unmended.shared is not None) == is_shared
+    assert (model.num_detectors, model.num_observables) == (stims.num_detectors, stims.num_observables)
+    ours, theirs = model.unmended.table, error_table(stims)
+    for field in fields(ErrorTable):
+        np.testing.assert_allclose(getattr(ours, field.name), getattr(theirs, field.name), rtol=1e-12)
+    assert model.unmended.dem == stims
+
+
+@pytest.mark.parametrize("strengths", STRENGTHS)
+@pytest.mark.parametrize("code", CODES)
+def test_a_memorys_shared_model_is_stims(code, strengths):
+    assert_is_stims(memory(code, strengths))
+
+
+@pytest.mark.parametrize(("a", "b"), [(0.01, 0.2), (0.2, 0.2), (0, 0.2)])
+def test_every_independent_channel_is_shared(a, b):
+    assert_is_stims(NOISY_GATES.format(a=a, b=b))
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "X_ERROR(0) 0",
+        "X_ERROR(0.5) 0",
+        "DEPOLARIZE1(0.7) 0",
+        "PAULI_CHANNEL_1(0.1, 0.2, 0.05) 0",
+        "E(0.1) X0\nELSE_CORRELATED_ERROR(0.2) Y0",
+        "HERALDED_ERASE(0.1) 0",
+    ],
+)
+def test_other_noise_is_derived_at_its_own_strength(noise):
+    assert_is_stims(f"{noise}\n{READ}", is_shared=False)
+
+
+def test_a_grid_is_derived_once(monkeypatch):
+    derived, derive = [], models._derived
+    monkeypatch.setattr(models, "_derived", lambda *args: derived.append(args) or derive(*args))
+    grid = [memory(CODES[1], (p, 2 * p, 3 * p, p), rounds=7) for p in (0.001, 0.002, 0.005)]
+    totals = [ErrorModel(parse_circuit(text), "edges").table.probabilities.sum() for text in grid]
+    assert len(derived) == 1
+    assert totals[0] < totals[1] < totals[2]
