@@ -41,6 +41,13 @@ def test_time_left_is_unknown_while_a_point_awaits_its_first_error():
     assert status_of(half_done(StopRule(max_errors=10)).outlook(), 2, 1, 0, Speed(20, 2)).seconds_left is None
 
 
+@pytest.mark.parametrize(("max_shots", "left"), [(None, 200), (10**6, 200), (3000, 2)])
+def test_a_slow_start_does_not_shorten_a_time_limit(max_shots, left):
+    point = PointState("a", Tally(Counts(1000), 100), rates={"gpu": 1000})
+
+    assert point.seconds_left(StopRule(max_shots=max_shots, max_seconds=300)) == pytest.approx(left)
+
+
 def test_points_that_have_not_run_are_taken_to_cost_as_much_as_the_others():
     planner = half_done(StopRule(max_shots=2000))
 

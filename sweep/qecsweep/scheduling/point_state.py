@@ -6,7 +6,7 @@ asks for all that it may need, and its time limit decides how many of those shot
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from qecsweep.counting.ranges import RangeSet
 from qecsweep.counting.stop import StopRule
@@ -87,8 +87,9 @@ class PointState:
 
     def seconds_left(self, stop: StopRule) -> float | None:
         """Of one worker. None until there is something to go by."""
-        progress = self.tally.progress(stop)
-        if progress == 0 or not self.rates:
-            return None
-        mean_rate = sum(self.rates.values()) / len(self.rates)
-        return self.tally.counts.shots * (1 / progress - 1) / mean_rate
+        estimates = [] if stop.max_seconds is None else [max(0.0, stop.max_seconds - self.tally.seconds)]
+        # Time is not turned into shots, as the first shards are slower than the rest.
+        if self.rates and (progress := replace(self.tally, seconds=0).progress(stop)):
+            mean_rate = sum(self.rates.values()) / len(self.rates)
+            estimates.append(self.tally.counts.shots * (1 / progress - 1) / mean_rate)
+        return min(estimates, default=None)
