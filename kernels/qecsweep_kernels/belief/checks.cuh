@@ -6,12 +6,15 @@
 #pragma once
 #include "pairs.cuh"
 
-struct alignas(16) Bundle {
-    int first_word;  // of its slot numbers
+// Bundles of one shape lie side by side, and have code of their own: no load precedes that of their slots.
+struct Shape {
+    int first_bundle, end_bundle;
+    int first_word;  // of their slot numbers
     int width;       // edges to a thread; even
     int parts;
-    int unused;
 };
+
+constexpr Shape SHAPES[] = {SHAPE_FIELDS};
 
 // Of bundle b, thread t has the spare slot SPARES + 32 b + t, which stands for missing edges, and the slot
 // SEEDS + 32 b + t, which holds its detector's bit as the sign of the largest message.
@@ -75,17 +78,17 @@ __device__ inline Pair answer(Pair* slots, const unsigned* words, int parts, Pai
 
 // The same for more edges than registers hold.
 __device__ inline Pair answer_many(
-    Pair* slots, const unsigned* words, Bundle bundle, Pair seed, Pair scaling) {
+    Pair* slots, const unsigned* words, int width, int parts, Pair seed, Pair scaling) {
     Pair own = NO_EDGE, second = NO_EDGE, parity = 0;
-    for (int edge = 0; edge < bundle.width; ++edge) {
+    for (int edge = 0; edge < width; ++edge) {
         const Pair heard = *slot_of(slots, words, edge), lesser = least(own, heard);
         parity ^= heard;
         second = least(second, (own ^ heard ^ lesser) & ~SIGNS);
         own = lesser;
     }
     __syncwarp();
-    const Pair others = from_others(own, seed, parity, bundle.parts);
-    for (int edge = 0; edge < bundle.width; ++edge) {
+    const Pair others = from_others(own, seed, parity, parts);
+    for (int edge = 0; edge < width; ++edge) {
         Pair& slot = *slot_of(slots, words, edge);
         const Pair differs = ((((slot ^ own) & ~SIGNS) + ~SIGNS) >> 15 & LOW_BITS) * 0xffff;
         slot = scaled(least(others, choose(SIGNS, own ^ slot, choose(differs, own, second))), scaling);
@@ -93,31 +96,25 @@ __device__ inline Pair answer_many(
     return parity;
 }
 
-// Only the widths that this graph has are compiled.
-template <int WIDTH = 2>
-__device__ inline Pair answer_any(
-    Pair* slots, const unsigned* words, Bundle bundle, Pair seed, Pair scaling) {
-    if constexpr (WIDTH > MAX_WIDTH) {
-        return WIDTHS & 1 ? answer_many(slots, words, bundle, seed, scaling) : 0;
-    } else {
-        if constexpr (WIDTHS >> (WIDTH / 2) & 1)
-            if (bundle.width == WIDTH) return answer<WIDTH>(slots, words, bundle.parts, seed, scaling);
-        return answer_any<WIDTH + 2>(slots, words, bundle, seed, scaling);
-    }
-}
-
 // Returns, in the sign bits, whether any of this thread's checks is unsatisfied.
+template <int INDEX = 0>
 __device__ inline Pair update_checks(
-    Pair* slots, const Bundle* __restrict__ bundles, const unsigned* __restrict__ words, Pair scaling) {
+    Pair* slots, const unsigned* __restrict__ words, Pair scaling, unsigned piece) {
+    constexpr Shape SHAPE = SHAPES[INDEX];
+    constexpr int BUNDLE_WORDS = 32 * SHAPE.width / (IN_SHARED ? 2 : 1);
     Pair unsatisfied = 0;
 #pragma unroll 1
-    for (unsigned piece = threadIdx.x; piece < 32 * BUNDLES; piece += THREADS) {
-        const Bundle bundle = bundles[piece / 32];
+    for (; piece < 32 * SHAPE.end_bundle; piece += THREADS) {
+        const unsigned* const own =
+            words + SHAPE.first_word + (piece / 32 - SHAPE.first_bundle) * BUNDLE_WORDS + piece % 32;
         const Pair seed = slots[SEEDS + piece];
         slots[SPARES + piece] = NO_EDGE;
         __syncwarp();
-        unsatisfied |=
-            seed ^ answer_any(slots, words + bundle.first_word + piece % 32, bundle, seed, scaling);
+        if constexpr (SHAPE.width <= MAX_WIDTH)
+            unsatisfied |= seed ^ answer<SHAPE.width>(slots, own, SHAPE.parts, seed, scaling);
+        else unsatisfied |= seed ^ answer_many(slots, own, SHAPE.width, SHAPE.parts, seed, scaling);
     }
+    if constexpr (SHAPE.end_bundle < BUNDLES)
+        unsatisfied |= update_checks<INDEX + 1>(slots, words, scaling, piece);
     return unsatisfied;
 }

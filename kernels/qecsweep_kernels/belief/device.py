@@ -1,5 +1,6 @@
 """Relay belief propagation on the GPU. The kernel is built for the graph's shape."""
 
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +44,7 @@ class DeviceRelay:
             "FIRST_SLOT_OF_EDGE": ",".join(map(str, layout.first_slots)),
             "EDGE_SLOTS": layout.edge_slots,
             "BUNDLES": len(layout.bundles),
-            # Bit w / 2 for each width w, and bit 0 for any above the largest.
-            "WIDTHS": sum(
-                {1 << bundle.width // 2 * (bundle.width <= MAX_WIDTH) for bundle in layout.bundles}
-            ),
+            "SHAPE_FIELDS": _shape_fields(layout, in_shared),
             "MAX_WIDTH": MAX_WIDTH,
             "MAX_REGISTER_ROWS": _MAX_REGISTER_ROWS * 512 // max(512, self._threads),
             "MAX_MESSAGE": MAX_MESSAGE,
@@ -121,17 +119,24 @@ class DeviceRelay:
         return placed
 
 
+def _shape_fields(layout: Layout, in_shared: bool) -> str:
+    """The initializers of checks.cuh's `SHAPES`."""
+    shapes, first_bundle, first_word = [], 0, 0
+    for (width, parts), bundles in groupby(layout.bundles, lambda bundle: (bundle.width, bundle.parts)):
+        count = len(list(bundles))
+        shapes.append(f"{{{first_bundle},{first_bundle + count},{first_word},{width},{parts}}}")
+        first_bundle += count
+        first_word += count * WARP * width // (2 if in_shared else 1)
+    return ",".join(shapes)
+
+
 def _check_tables(
     graph: TannerGraph, layout: Layout, places: NDArray[np.int64], in_shared: bool
 ) -> tuple[NDArray[Any], ...]:
     reads = layout.reads(places, in_shared)
     words = [table[::2] | table[1::2] << 16 for table in reads] if in_shared else reads
-    starts = np.cumsum([0, *(table.size for table in words)])
-    bundles = [
-        (start, each.width, each.parts, 0) for start, each in zip(starts, layout.bundles, strict=False)
-    ]
     codes = np.full((len(layout.bundles), WARP), -1, np.int32)
     for row, bundle in zip(codes, layout.bundles, strict=True):
         own = np.repeat(2 * graph.detectors[bundle.checks] + graph.inverted[bundle.checks], bundle.parts)
         row[: len(own)] = own
-    return np.array(bundles, np.int32), np.concatenate(words).astype(np.uint32), codes
+    return np.concatenate(words).astype(np.uint32), codes

@@ -94,7 +94,7 @@ def _bundles(degrees: Integers) -> list[Bundle]:
             parts *= 2
         bundles.append(Bundle(order[: WARP // parts], parts, 2 * -(-degree // (2 * parts))))
         order = order[WARP // parts :]
-    return sorted(bundles, key=lambda bundle: -bundle.width)
+    return sorted(bundles, key=lambda bundle: (-bundle.width, bundle.parts))
 
 
 def _without_conflicts(table: Integers, spares: Integers) -> Integers:

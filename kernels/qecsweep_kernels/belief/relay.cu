@@ -33,7 +33,7 @@ __device__ inline Pair draw(unsigned salt, int leg, int shift, unsigned factor, 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     const Word* __restrict__ syndromes, long long stride, const int* __restrict__ queue, int count,
     int* taken, const int* __restrict__ bounds, const Legs* __restrict__ plan,
-    const Bundle* __restrict__ bundles, const unsigned* __restrict__ words, const int* __restrict__ detectors,
+    const unsigned* __restrict__ words, const int* __restrict__ detectors,
     const short* __restrict__ priors, const unsigned short* __restrict__ salts,
     const int* __restrict__ weights, const unsigned* __restrict__ classes, const Word* __restrict__ flips,
     int flip_words, Pair* scratch, Word* predictions, int* iterations, short* marginals, int with_marginals) {
@@ -148,7 +148,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
         ++pass;
         beliefs.update(slots, ~ended);
         __syncthreads();
-        const Pair unsatisfied = update_checks(slots, bundles, words, scaling);
+        const Pair unsatisfied = update_checks(slots, words, scaling, threadIdx.x);
         if (unsatisfied & 0x8000) last_unsolved[0] = pass;
         if (unsatisfied >> 31) last_unsolved[1] = pass;
         __syncthreads();
