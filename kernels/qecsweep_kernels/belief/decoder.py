@@ -30,6 +30,7 @@ class BeliefDecoder:
         xp, on_gpu = target.xp, target.device == "gpu"
         self._xp, self._discards, self._flip_offset = xp, discards, xp.asarray(graph.flip_offset)
         self._rows_at_once = max(1, _MARGINALS_AT_ONCE[target.device] // max(1, graph.num_errors))
+        self.has_stragglers = on_gpu and legs.legs > 0
         self.relay = DeviceRelay(graph, legs, xp) if on_gpu else HostRelay(graph, legs)
         self.greedy: DeviceGreedy | HostGreedy | None = None
         if greedy is not None:

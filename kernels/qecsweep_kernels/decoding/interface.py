@@ -67,6 +67,11 @@ def watched_by(decoder: CompiledDecoder, num_detectors: int) -> Words:
     return pack(np.ones(num_detectors, bool)) if watched is None else watched
 
 
+def has_stragglers(decoder: CompiledDecoder) -> bool:
+    """Whether a batch ends with a long wait for its slowest shot, as a decoder says in `has_stragglers`."""
+    return getattr(decoder, "has_stragglers", False)
+
+
 class DecoderPool(Protocol):
     def decode(self, decoder: CompiledDecoder, syndromes: Words) -> Decoded:
         """As `decoder.decode(syndromes)`, on more cores. The decoder must pickle."""
