@@ -132,4 +132,4 @@ def _team_size(noise: NoiseTables, row_words: int) -> int:
 
 def _grid(threads: int) -> tuple[int]:
     """For a kernel that loops over its work."""
-    return (min(16 * multiprocessors(), -(-threads // _THREADS)),)
+    return (min(40 * multiprocessors(), -(-threads // _THREADS)),)

@@ -2,6 +2,9 @@
 // the ones that need more work. A thread takes the 128 shots of a group, a bit of their draws at a time.
 #include "draws.cuh"
 
+// A warp's 4,096 shots nearly always need more bits than this, so nothing asks whether they do.
+constexpr int SURE_BLOCKS = 11;
+
 struct Comparison {
     u64 below[2] = {0, 0}, open[2] = {~0ull, ~0ull};
 
@@ -66,11 +69,14 @@ extern "C" __global__ void __launch_bounds__(256) sieve(NoiseTables noise, Batch
          index += gridDim.x * blockDim.x) {
         const u64 group = batch.first_shot / 128 + index;
         Comparison faulty, candidate;
-        for (int block = 0; block < 64; ++block) {
+        const auto leaves_open = [&](int block) {
             const uint4 drawn = philox(batch.key, u32(group), u32(group >> 32), SIEVE, block);
-            if (!(faulty.add_bit(drawn, noise.faulty, block) |
-                  candidate.add_bit(drawn, noise.candidate, block)))
-                break;
+            return faulty.add_bit(drawn, noise.faulty, block) |
+                   candidate.add_bit(drawn, noise.candidate, block);
+        };
+#pragma unroll
+        for (int block = 0; block < SURE_BLOCKS; ++block) leaves_open(block);
+        for (int block = SURE_BLOCKS; block < 64 && leaves_open(block); ++block) {
         }
         u64 pending[2];
 #pragma unroll
