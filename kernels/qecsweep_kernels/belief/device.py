@@ -25,8 +25,7 @@ class DeviceRelay:
         layout = Layout(graph)
         fitting = card["MaxSharedMemoryPerBlockOptin"] // (4 * layout.slots + _RESERVED_BYTES)
         in_shared = fitting > 0 and layout.slots <= 2**16
-        needed = WARP * max(1, -(-graph.num_errors // (WARP * _ROWS)))
-        self._threads = min(512, 1 << (needed - 1).bit_length()) if in_shared else 1024
+        self._threads = _threads_for(graph.num_errors, len(layout.bundles)) if in_shared else 1024
         blocks = max(1, min(fitting, 512 // self._threads)) if in_shared else 1
         self._blocks = blocks * card["MultiProcessorCount"]
         self._shared_bytes = 4 * layout.slots * in_shared
@@ -117,6 +116,14 @@ class DeviceRelay:
         placed = np.zeros((len(values) + self._threads, *values.shape[1:]), values.dtype)
         placed[self._places] = values
         return placed
+
+
+def _threads_for(num_errors: int, num_bundles: int) -> int:
+    needed = WARP * max(1, -(-num_errors // (WARP * _ROWS)))
+    if not 256 < needed <= 512:
+        return min(512, 1 << (needed - 1).bit_length())
+    # The block has a multiprocessor to itself, so a warp that is left without a bundle is lost time.
+    return min(512, 384, key=lambda threads: -(-num_bundles * WARP // threads) * threads)
 
 
 def _shape_fields(layout: Layout, in_shared: bool) -> str:
