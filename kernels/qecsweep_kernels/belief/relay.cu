@@ -33,10 +33,10 @@ __device__ inline Pair draw(unsigned salt, int leg, int shift, unsigned factor, 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     const Word* __restrict__ syndromes, long long stride, const int* __restrict__ queue, int count,
     int* taken, const int* __restrict__ bounds, const Legs* __restrict__ plan,
-    const unsigned* __restrict__ words, const int* __restrict__ detectors,
-    const short* __restrict__ priors, const unsigned short* __restrict__ salts,
-    const int* __restrict__ weights, const unsigned* __restrict__ classes, const Word* __restrict__ flips,
-    int flip_words, Pair* scratch, Word* predictions, int* iterations, short* marginals, int with_marginals) {
+    const unsigned* __restrict__ words, const int* __restrict__ detectors, const short* __restrict__ priors,
+    const unsigned short* __restrict__ salts, const int* __restrict__ weights,
+    const unsigned* __restrict__ classes, const Word* __restrict__ flips, int flip_words, Pair* scratch,
+    Word* predictions, int* iterations, short* marginals, int with_marginals) {
 #if IN_SHARED
     extern __shared__ Pair slots[];
 #else

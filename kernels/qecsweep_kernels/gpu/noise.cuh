@@ -98,7 +98,8 @@ __device__ __forceinline__ void draw_exclusive_faults(
 // And the batch's switches, which are coins that were tossed elsewhere.
 template <class Add>
 __device__ __forceinline__ void draw_coins(
-    const CoreTables& core, int num_coins, const Batch& batch, u32 row, Add add, int lane = 0, int lanes = 1) {
+    const CoreTables& core, int num_coins, const Batch& batch, u32 row, Add add, int lane = 0,
+    int lanes = 1) {
     Draws draws(batch, row, COINS);
     for (int first = 32 * lane; first < num_coins; first += 32 * lanes) {
         u32 coins = draws.top(first / 32) & WHOLE_WARP >> max(0, first + 32 - num_coins);

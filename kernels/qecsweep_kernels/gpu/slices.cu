@@ -5,7 +5,19 @@ constexpr int CHUNK_SITES = 32;
 enum Word { DISCARDED };
 enum QubitWord { FRAME_X, FRAME_Z, OUT, LOST };
 enum Kind {
-    NOISE, LEAK, LOSE, RELAX, HERALD, PARTNERS, READOUT, RESTORE, PREPARE, COIN, GATE, PARITY, DISCARD
+    NOISE,
+    LEAK,
+    LOSE,
+    RELAX,
+    HERALD,
+    PARTNERS,
+    READOUT,
+    RESTORE,
+    PREPARE,
+    COIN,
+    GATE,
+    PARITY,
+    DISCARD
 };
 
 struct Layer {
@@ -97,7 +109,8 @@ struct ChunkDraws {
 };
 
 __device__ __forceinline__ void add_events(
-    const SliceTables& tables, const Layer& layer, const int* sites, int count, ChunkDraws& draws, Words words) {
+    const SliceTables& tables, const Layer& layer, const int* sites, int count, ChunkDraws& draws,
+    Words words) {
     const Channel channel = tables.channels[layer.channel];
     for (int position = 0; position < 64 * count; ++position) {
         position += draws.bisect(tables.gaps + channel.first_gap, 64 * count - position);
@@ -178,8 +191,10 @@ __device__ __forceinline__ void run_site(
     const SliceTables& tables, const Layer& layer, const int* site, ChunkDraws& draws, Words words) {
     u64 shots = 0;
     switch (layer.kind) {
-        case GATE: return run_gate(site, words);
-        case PARTNERS: return hit_partners(tables, site, draws, words);
+        case GATE:
+            return run_gate(site, words);
+        case PARTNERS:
+            return hit_partners(tables, site, draws, words);
         case PARITY:
             for (int term = 1; term < layer.stride; ++term) shots ^= words.read(site[term]);
             return words.flip(*site, shots);
@@ -196,7 +211,8 @@ __device__ __forceinline__ void run_site(
             shots = draws.next();
             for (int term = 0; term < layer.stride; ++term) words.flip(site[term], shots);
             return;
-        default: return run_on_qubit(tables, layer, site, draws, words);
+        default:
+            return run_on_qubit(tables, layer, site, draws, words);
     }
 }
 
@@ -221,9 +237,10 @@ extern "C" __global__ void __launch_bounds__(1024)
     }
 }
 
-// A thread transposes 64 words. A warp has 8 groups and 4 words of a row, so it reads and writes whole sectors.
-extern "C" __global__ void __launch_bounds__(128) transpose_rows(
-    const u64* outputs, u32 stride, u32 groups, u32 row_words, u64* rows) {
+// A thread transposes 64 words. A warp has 8 groups and 4 words of a row, so it reads and writes whole
+// sectors.
+extern "C" __global__ void __launch_bounds__(128)
+    transpose_rows(const u64* outputs, u32 stride, u32 groups, u32 row_words, u64* rows) {
     const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
     const u32 group = index / 4 % stride, word = index / 4 / stride * 4 + index % 4;
     if (group >= groups || word >= row_words) return;
