@@ -39,7 +39,9 @@ class GpuBackend:
         fills_cache = packed.tables.num_readings and not packed.compiled.is_terminal
         self.batch_queued = _FIRST_QUEUED if fills_cache else _MOST_QUEUED
         self._packed = packed
-        self._tables = uploaded(packed.tables)
+        signatures = packed.tables.signatures
+        in_pairs = np.pad(signatures, ((0, 0), (0, signatures.shape[1] % 2)))  # as signature.cuh loads them
+        self._tables = uploaded(packed.tables._replace(signatures=in_pairs))
         self._core = by_value(self._tables)
         self._unrolled = UnrolledSimulator(packed.tables)
 

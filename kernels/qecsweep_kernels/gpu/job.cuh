@@ -5,6 +5,7 @@
 
 constexpr u64 JUST_BELOW_HALF = (1ull << 63) - ~0ull / 1000000000;
 constexpr u64 JUST_ABOVE_HALF = (1ull << 63) + ~0ull / 1000000000;
+constexpr u32 NODES_AT_ONCE = 8;  // of a path, side by side, so that a walk finds them in one cache line
 
 struct Branch {
     u64 value;  // as a node holds it
@@ -31,7 +32,9 @@ __device__ __forceinline__ void conclude_reading(
     const CoreTables& core, const Tree& tree, const Batch& batch, Job& job, u32 index, Branch branch,
     u64* signature) {
     if (job.link && index >= job.reading) {
-        u32 number = atomicAdd(tree.used, 1);
+        u32 number = (index - job.reading) % NODES_AT_ONCE
+                         ? job.link / 4 + 1
+                         : atomicAdd(tree.used, min(NODES_AT_ONCE, u32(core.num_readings) - index));
         if (number >= tree.capacity) number = 0;
         else tree.nodes[number].value = branch.value;
         tree.links[job.link] = number;

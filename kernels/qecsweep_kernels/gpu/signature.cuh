@@ -11,11 +11,17 @@ struct Job {
     u32 reading, link;
 };
 
+// The table's rows are padded to pairs of words, as a scattered load costs the same whatever its size.
 template <int FIRST_WORD = 0>
 __device__ __forceinline__ void add_signature(const CoreTables& core, int effect, u64* signature) {
-    const u64* words = core.signatures + i64(effect) * SIGNATURE_WORDS;
-#pragma unroll 16
-    for (int word = FIRST_WORD; word < SIGNATURE_WORDS; ++word) signature[word] ^= __ldg(words + word);
+    constexpr int PAIRS = (SIGNATURE_WORDS + 1) / 2;
+    const ulonglong2* pairs = reinterpret_cast<const ulonglong2*>(core.signatures) + i64(effect) * PAIRS;
+#pragma unroll 8
+    for (int pair = FIRST_WORD / 2; pair < PAIRS; ++pair) {
+        const ulonglong2 words = __ldg(pairs + pair);
+        if (2 * pair >= FIRST_WORD) signature[2 * pair] ^= words.x;
+        if (2 * pair + 1 < SIGNATURE_WORDS) signature[2 * pair + 1] ^= words.y;
+    }
 }
 
 // Whether the shot passes the filter.

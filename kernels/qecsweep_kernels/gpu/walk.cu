@@ -77,7 +77,8 @@ __device__ __forceinline__ void walk_shot(
     else keep(core, batch, row, signature, tallies);
 }
 
-extern "C" __global__ void __launch_bounds__(256, 4)
+// A walk waits for memory, so it takes as many warps as leave its signature in registers.
+extern "C" __global__ void __launch_bounds__(256, SIGNATURE_WORDS <= 6 ? 6 : 4)
     walk(CoreTables core, NoiseTables noise, Tree tree, Batch batch, Queue queue, Round round) {
     extern __shared__ u32 tallies[];
     const int num_tallies = FIRST_OBSERVABLE + core.num_observables;
