@@ -31,13 +31,20 @@ def circuit(folder, distance, variant, p=0.001):
     return format_circuit(scale_noise(parse_circuit(text), p / 0.001))
 
 
+def seconds_for(sampler, shots):
+    start = time.perf_counter()
+    sampler.counts(shots)
+    return time.perf_counter() - start
+
+
 def counted(sampler, seconds):
-    """After a first call that builds the kernels."""
-    sampler.counts(1000)
-    total, shots, start = Counts(), 4000, time.perf_counter()
+    shots = 1000
+    # A larger call can build a further kernel, so a size counts as slow only if it is so twice.
+    while any(seconds_for(sampler, shots) < seconds / 16 for _ in range(2)):
+        shots *= 4
+    total, start = Counts(), time.perf_counter()
     while (spent := time.perf_counter() - start) < seconds:
         total += sampler.counts(shots)
-        shots = min(4 * shots, 1 + int(total.shots / (time.perf_counter() - start) * seconds / 8))
     return total, spent
 
 
