@@ -10,6 +10,7 @@ from scipy.stats import binomtest, fisher_exact
 
 from decoding.decoders import answering, engine_of, object_spec, sinter_style_mistakes
 from matching.problems import SERIAL_TIERS, host_kernels, memory_circuit
+from qecsweep import Sampler
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.decoders import matching
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
@@ -98,6 +99,18 @@ def test_batches_shards_and_a_tiny_cache_change_no_count(device, monkeypatch, na
     monkeypatch.setitem(cache.CACHE_BYTES, device, 200)
     pieces = open_counter(engine_of(circuit, device), spec)
     assert sum((pieces.counts(3000, offset) for offset in (6000, 0, 3000)), Counts()) == whole
+
+
+def test_a_decoder_with_stragglers_gets_longer_batches_and_the_same_counts(monkeypatch):
+    monkeypatch.setitem(scorer.BATCH_BYTES, "cpu", 2400)  # 100 shots
+    sampler = Sampler(memory_circuit(3, 0.01), decoder="relay", seed=1, device="cpu")
+    decoder, sizes = sampler._scorer.decoder, []
+    usual, decode = sampler.counts(1000, 0), decoder.decode
+    monkeypatch.setattr(decoder, "has_stragglers", True)
+    monkeypatch.setattr(decoder, "decode", lambda rows: sizes.append(len(rows)) or decode(rows))
+
+    assert sampler.counts(1000, 0) == usual
+    assert sizes == [400, 400, 200]
 
 
 def test_only_scored_observables_count_as_errors(device):
