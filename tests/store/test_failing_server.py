@@ -47,6 +47,21 @@ def test_a_silent_server_is_given_up(silent, monkeypatch):
     assert bucket.is_busy()
 
 
+def test_a_signal_as_the_call_begins_hurries_it(monkeypatch):
+    monkeypatch.setattr(server_calls, "HURRIED_SECONDS", 0.01)
+    start, answered = threading.Thread.start, threading.Event()
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    monkeypatch.setattr(
+        threading.Thread, "start", lambda self: (start(self), signal.raise_signal(signal.SIGINT))
+    )
+    try:
+        with pytest.raises(TimeoutError, match="no answer in"):
+            server_calls.Waiter()(lambda: answered.wait(10))
+    finally:
+        answered.set()
+        signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.parametrize(
     ("handler", "last_words"),
     [("signal.default_int_handler", "KeyboardInterrupt"), ("lambda *_: None", "no answer in")],

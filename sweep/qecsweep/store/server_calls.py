@@ -30,12 +30,12 @@ class Waiter:
 
     def __call__(self, function: Callable[[], T], num_bytes: int = 0) -> T:
         call: Future[T] = Future()
-        threading.Thread(target=_run, args=[function, call], daemon=True).start()
         started = time.monotonic()
         patience = PATIENCE_SECONDS + num_bytes / _SLOWEST_BYTES_PER_SECOND
         hurry = threading.Event()
         try:
-            with _set_on_signal(hurry):
+            with _set_on_signal(hurry):  # first, or a signal as the call begins would go unseen
+                threading.Thread(target=_run, args=[function, call], daemon=True).start()
                 while not wait([call], HURRIED_SECONDS / 10).done:
                     waited = time.monotonic() - started
                     if waited > (HURRIED_SECONDS if hurry.is_set() or self.is_busy() else patience):
