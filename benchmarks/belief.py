@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 import stim
 import typer
+from long_call import timed_counts
 from scipy.stats import binomtest
 
 import qecsweep
@@ -53,12 +54,6 @@ def read(path):
 
 def tally(counts):
     return f"{counts.errors} / {counts.shots:.3g} {counts.custom_counts}"
-
-
-def seconds_for(sampler, shots):
-    start = time.perf_counter()
-    sampler.counts(shots)
-    return time.perf_counter() - start
 
 
 def open_peer(peer, model):
@@ -139,12 +134,9 @@ def stages(sampler, shots):
 def speed(circuits: list[Path], peer: str = "bplsd", seconds: float = 1.5, peer_shots: int = 2000):
     for path in circuits:
         sampler = qecsweep.Sampler(text := read(path), decoder="relay", seed=1)
-        # One long call, as a shard of a sweep is: each batch ends with a wait for its slowest shot.
-        shots = sampler.counts(1000).shots
-        while (spent := seconds_for(sampler, shots)) < seconds / 2:
-            shots = int(shots * min(30, seconds / spent))
-        say(f"{path.name}: relay {shots / spent:.3g} shots/s, sampled and decoded")
-        say(f"  {stages(sampler, min(shots // 4, 10**6))}")
+        counts, rate = timed_counts(sampler, seconds)
+        say(f"{path.name}: relay {rate:.3g} shots/s, sampled and decoded")
+        say(f"  {stages(sampler, min(counts.shots // 4, 10**6))}")
         compare(text, {"relay": sampler}, peer, seconds, peer_shots)
 
 

@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 import typer
+from long_call import timed_counts
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -78,16 +79,7 @@ def started(circuit, **settings):
 def timed_sampler(circuit, seconds, **settings):
     """The seconds until its first shot is counted, then the counts of one long call and their rate."""
     sampler, ready = started(circuit, **settings)
-    shots, expected = 4096, 0
-    while True:
-        start = time.perf_counter()
-        counts = sampler.counts(shots)
-        spent = time.perf_counter() - start
-        # A call that is much longer than the one before foretold has built a kernel for a rare kind of shot.
-        if seconds / 2 < spent < 1.2 * expected:
-            return ready, counts, shots / spent
-        growth = min(seconds / spent, 30)
-        shots, expected = max(int(shots * growth), 1), spent * growth
+    return ready, *timed_counts(sampler, seconds)
 
 
 def peer_rate(memory, peer):

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 import stim
 import typer
+from long_call import timed_counts
 from scipy.stats import chi2_contingency
 
 import qecsweep
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.circuit.text import format_circuit
-from qecsweep_kernels.shots.counts import Counts
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
 GATES = {"t_gate": ("t_framed", "exp_val"), "s_proxy": ("s", "observables")}
@@ -31,23 +31,6 @@ def circuit(folder, distance, variant, p=0.001):
     return format_circuit(scale_noise(parse_circuit(text), p / 0.001))
 
 
-def seconds_for(sampler, shots):
-    start = time.perf_counter()
-    sampler.counts(shots)
-    return time.perf_counter() - start
-
-
-def counted(sampler, seconds):
-    shots = 1000
-    # A larger call can build a further kernel, so a size counts as slow only if it is so twice.
-    while any(seconds_for(sampler, shots) < seconds / 16 for _ in range(2)):
-        shots *= 4
-    total, start = Counts(), time.perf_counter()
-    while (spent := time.perf_counter() - start) < seconds:
-        total += sampler.counts(shots)
-    return total, spent
-
-
 @app.command()
 def speed(folder: Path, seconds: float = 1, distance: int = 5):
     clifford = stim.Circuit(circuit(folder, distance, "s"))
@@ -55,9 +38,9 @@ def speed(folder: Path, seconds: float = 1, distance: int = 5):
         text = circuit(folder, distance, variant)
         for name, settings in {"gaps": {"gaps": True}, "no gaps": {}}.items():
             sampler = qecsweep.Sampler(text, decoder="desaturation", score=score, seed=1, **settings)
-            counts, spent = counted(sampler, seconds)
-            kept = counts.shots - counts.discards
-            print(f"{variant}, {name}: {counts.shots / spent:.3g} attempts/s, {kept / spent:.3g} kept/s")
+            counts, rate = timed_counts(sampler, seconds)
+            kept = 1 - counts.discards / counts.shots
+            print(f"{variant}, {name}: {rate:.3g} attempts/s, {kept * rate:.3g} kept/s")
     decoder = qecsweep.Decoder(clifford, "desaturation", device="cpu", gaps=True)
     sampler, shots, start = clifford.compile_detector_sampler(seed=1), 0, time.perf_counter()
     while (spent := time.perf_counter() - start) < seconds:
@@ -105,7 +88,7 @@ def agreement(folder: Path, seconds: float = 1, only: int | None = None):
         variant, score = GATES[theirs["circuit"]]
         text = circuit(folder, theirs["dcolor"], variant, theirs["noise"])
         sampler = qecsweep.Sampler(text, decoder="desaturation", score=score, gaps=True, seed=1)
-        ours, _ = counted(sampler, seconds)
+        ours, _ = timed_counts(sampler, seconds)
         print(compared(ours.shots, ours.custom_counts, theirs), flush=True)
 
 
