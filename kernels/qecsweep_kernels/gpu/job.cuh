@@ -5,6 +5,7 @@
 
 constexpr u64 JUST_BELOW_HALF = (1ull << 63) - ~0ull / 1000000000;
 constexpr u64 JUST_ABOVE_HALF = (1ull << 63) + ~0ull / 1000000000;
+constexpr u32 NODES_AT_ONCE = 8;  // of a path, side by side, so that a walk finds them in one cache line
 
 struct Branch {
     u64 value;  // as a node holds it
@@ -26,29 +27,20 @@ choose_branch(const CoreTables& core, u32 index, double2 sums, const u64* signat
     return {threshold, outcome, Real(rsqrt(outcome ? sums.y : sums.x))};
 }
 
-// Whether the branch is certain, and has joined the run of the node that owns `link`.
-__device__ __forceinline__ bool joins_run(const Tree& tree, u32 link, Branch branch) {
-    if (!Node{branch.value}.is_certain()) return false;
-    const Node last = tree.nodes[link / 4];
-    const u32 run = max(last.run(), 1u);
-    if (!last.is_certain() || run >> 31) return false;
-    tree.links[link ^ 1] = run + ((1u + branch.outcome) << (31 - __clz(run)));
-    return true;
-}
-
 // By one thread per job.
 __device__ __forceinline__ void conclude_reading(
     const CoreTables& core, const Tree& tree, const Batch& batch, Job& job, u32 index, Branch branch,
     u64* signature) {
-    const Reading reading = core.readings[index];
-    const bool may_join = index > job.reading && reading.exp_val < 0;  // only a node of this job's own
-    if (job.link && index >= job.reading && !(may_join && joins_run(tree, job.link, branch))) {
-        u32 number = atomicAdd(tree.used, 1);
+    if (job.link && index >= job.reading) {
+        u32 number = (index - job.reading) % NODES_AT_ONCE
+                         ? job.link / 4 + 1
+                         : atomicAdd(tree.used, min(NODES_AT_ONCE, u32(core.num_readings) - index));
         if (number >= tree.capacity) number = 0;
         else tree.nodes[number].value = branch.value;
         tree.links[job.link] = number;
         job.link = number ? 4 * number + 2 + branch.outcome : 0;
     }
+    const Reading reading = core.readings[index];
     if (reading.exp_val >= 0)
         output_exp_val(batch, job.queued.row(), reading, signature, __longlong_as_double(branch.value));
     if (branch.outcome) add_signature(core, 1 + index, signature);

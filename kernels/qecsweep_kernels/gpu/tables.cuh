@@ -20,9 +20,6 @@ struct Group {
 struct alignas(16) Node {
     u64 value;
     u32 children[2];
-    __device__ bool is_certain() const { return value == 0 || value == ~0ull; }
-    // Of a certain node: the outcomes that follow, as tables/tree.py says.
-    __device__ u32 run() const { return value ? children[0] : children[1]; }
 };
 
 struct CoreTables {

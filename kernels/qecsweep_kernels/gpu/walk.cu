@@ -56,25 +56,21 @@ __device__ __forceinline__ void walk_shot(
     bool discarded = !draw_signature(core, noise, batch, queued, signature);
     if (core.num_readings && !discarded) {
         Draws draws(batch, row, BORN);
-        u32 number, run = 0, link = root_link(tree, signature, number);
+        u32 number, link = root_link(tree, signature, number);
         for (u32 index = 0; index < u32(core.num_readings) && !discarded; ++index) {
+            if (number == 0 || number == CLAIMED)
+                return enlist(tree, round, Job{queued, index, link}, signature);
+            const Node node = tree.nodes[number];
             const Reading reading = core.readings[index];
-            bool outcome = run & 1;
-            if (!(run >>= 1)) {
-                if (number == 0 || number == CLAIMED)
-                    return enlist(tree, round, Job{queued, index, link}, signature);
-                const Node node = tree.nodes[number];
-                outcome = false;
-                if (reading.exp_val >= 0)
-                    output_exp_val(batch, row, reading, signature, __longlong_as_double(node.value));
-                else if (node.value)
-                    outcome = node.value == ~0ull || draws.is_below(node.value, draws.top(index), index);
-                if (node.is_certain()) run = node.run();
-                link = 4 * number + 2 + outcome;
-                number = outcome ? node.children[1] : node.children[0];
-            }
+            bool outcome = false;
+            if (reading.exp_val >= 0)
+                output_exp_val(batch, row, reading, signature, __longlong_as_double(node.value));
+            else if (node.value)
+                outcome = node.value == ~0ull || draws.is_below(node.value, draws.top(index), index);
             if (outcome) add_signature<FIRST_RESULT_WORD>(core, 1 + index, signature);
             discarded = result_bit(signature, reading.check);
+            link = 4 * number + 2 + outcome;
+            number = outcome ? node.children[1] : node.children[0];
         }
     }
     if (discarded) atomicAdd(tallies + DISCARDS, 1);

@@ -3,9 +3,6 @@
 A node is two words: a threshold (a draw below it gives outcome 1) or an expectation value, then the numbers
 of its two children, 0 where unexplored. A shot walks the tree with its own draws, so what the cache holds
 changes the time taken and never a result.
-
-A node that is certain has one child. In the other's place the GPU keeps a *run*: the certain outcomes of the
-next readings, lowest bit first, under a leading 1. Those readings have no nodes.
 """
 
 from collections.abc import Iterator
@@ -61,8 +58,7 @@ def whole_tree(xp: Any, packed: PackedCircuit, weights: DeviceArray) -> Tree:
         nodes[0::2] = xp.where(one > zero, ~threshold, threshold)
         if reading + 1 < len(measures):
             left = xp.arange(2 << reading, 4 << reading, 2, dtype=xp.uint64)
-            right = (left + xp.uint64(1)) * (nodes[0::2] != 0)
-            nodes[1::2] = left * (nodes[0::2] != xp.uint64(CERTAIN)) | right << xp.uint64(32)
+            nodes[1::2] = left | (left + xp.uint64(1)) << xp.uint64(32)
     return tree
 
 
@@ -85,9 +81,4 @@ def first_path(tree: Tree) -> Iterator[tuple[int, bool]]:
         threshold, children = tree.nodes[2 * node : 2 * node + 2].tolist()
         yield threshold, threshold in (0, CERTAIN)
         zero, one = children & 0xFFFFFFFF, children >> 32
-        if threshold not in (0, CERTAIN):
-            node = one or zero
-            continue
-        node, run = (one, zero) if threshold else (zero, one)
-        for place in range(run.bit_length() - 1):
-            yield CERTAIN * (run >> place & 1), True
+        node = (one if threshold else zero) if zero and one else zero or one
