@@ -9,9 +9,12 @@ from qecsweep.driver.progress import Progress
 from qecsweep.driver.status import Speed, Speedometer, status_of
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.interface import Run
+from qecsweep.methods.stratified.rows import progress as stratified_progress
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
+from qecsweep.statistics.strata import Sample, Strata
 from qecsweep_kernels.shots.counts import Counts
+from qecsweep_kernels.strata.weights import Weights
 
 
 def half_done(stop):
@@ -39,6 +42,17 @@ def test_progress_shows_rates_intervals_and_time_left(terminal, monkeypatch, cap
 
 def test_time_left_is_unknown_while_a_point_awaits_its_first_error():
     assert status_of(half_done(StopRule(max_errors=10)).outlook(), 2, 1, 0, Speed(20, 2)).seconds_left is None
+
+
+@pytest.mark.parametrize(("mean_faults", "done"), [(0, 0.1), (1e-3, 0)], ids=["resolved", "unsampled strata"])
+def test_a_stratified_point_that_is_only_bounded_foretells_nothing(mean_faults, done):
+    strata, shots = Strata(mean_faults), 10**9
+    for role in "pilot", "estimate":
+        strata.add(role, 0, Sample(shots, 100, Weights(100, 100, shots - 100, shots - 100)))
+
+    progress = stratified_progress(Tally(Counts(2 * shots), 1), strata, StopRule(max_errors=1000))
+
+    assert progress == pytest.approx(done, rel=0.05, abs=0)
 
 
 @pytest.mark.parametrize(("max_shots", "left"), [(None, 200), (10**6, 200), (3000, 2)])

@@ -32,5 +32,7 @@ def progress(tally: Tally, strata: Strata, stop: StopRule) -> float:
     """From 0 to 1. The errors that count are those with which direct sampling would be as precise."""
     spent = tally.progress(StopRule(max_shots=stop.max_shots, max_seconds=stop.max_seconds))
     if (goal := error_goal(stop)) and tally.counts.shots:
-        return max(spent, 1 / max(1, goal * relative_error(strata) ** 2))
+        variance = relative_error(strata) ** 2
+        if variance <= max(1, 1 / goal):  # less than one error's worth foretells nothing
+            return max(spent, 1 / max(1, goal * variance))
     return spent
