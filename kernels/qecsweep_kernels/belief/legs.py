@@ -22,4 +22,5 @@ class Legs(NamedTuple):
     one_within: int
     two_within: int
     three_within: int
-    slack: int  # or if the lightest is above the bound by less than this weight for each of them
+    # Or if the lightest is above the bound by less than this weight for each, twice that after the third.
+    slack: int

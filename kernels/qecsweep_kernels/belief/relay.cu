@@ -88,7 +88,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
         const int within = lane.solutions == 1   ? -1
                            : lane.solutions == 2 ? legs.two_within
                                                  : legs.three_within;
-        const bool is_light = int(lane.weight) - bounds[lane.shot] < lane.solutions * legs.slack;
+        const int slack = max(lane.solutions, 2 * lane.solutions - 3) * legs.slack;
+        const bool is_light = int(lane.weight) - bounds[lane.shot] < slack;
         return lane.solutions == legs.solutions || (lane.unanimous && (lane.spent <= within || is_light));
     };
 

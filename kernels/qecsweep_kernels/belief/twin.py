@@ -177,7 +177,7 @@ def _record(tables: _Tables, legs: Legs, own: Any, bound: int, marginals: Any, p
         own.weight = weight
         _predict(tables, marginals, prediction)
     within = -1 if own.solutions == 1 else legs.two_within if own.solutions == 2 else legs.three_within
-    is_light = own.weight - bound < own.solutions * legs.slack
+    is_light = own.weight - bound < max(own.solutions, 2 * own.solutions - 3) * legs.slack
     return bool(own.solutions == legs.solutions or (own.unanimous and (own.spent <= within or is_light)))
 
 

@@ -23,8 +23,8 @@ Memory = Annotated[float, Field(ge=-1, le=1)]
 Scaling = Annotated[float, Field(ge=1 / ONE, le=1)]
 
 # One, two or three solutions that agree are enough if they came within these many iterations in all.
-# So are solutions within 3/4 of a typical fault, for each of them, of the greedy stage's bound.
-EARLY_STOPS = (8, 60, 160, TYPICAL_PRIOR * WEIGHT_PARTS * 3 // 4)
+# So are solutions near the greedy stage's bound, in steps of half a typical fault.
+EARLY_STOPS = (8, 60, 160, TYPICAL_PRIOR * WEIGHT_PARTS // 2)
 _NO_EARLY_STOPS = (-1, -1, -1, 0)
 _CYCLE = (24, 8)  # calm and noisy legs
 
