@@ -33,6 +33,6 @@ def progress(tally: Tally, strata: Strata, stop: StopRule) -> float:
     spent = tally.progress(StopRule(max_shots=stop.max_shots, max_seconds=stop.max_seconds))
     if (goal := error_goal(stop)) and tally.counts.shots:
         variance = relative_error(strata) ** 2
-        if variance <= max(1, 1 / goal):  # less than one error's worth foretells nothing
+        if variance <= 1:  # less than one error's worth foretells nothing
             return max(spent, 1 / max(1, goal * variance))
     return spent
