@@ -39,7 +39,7 @@ _HELPER_OPTIONS = {**_OPTIONS, "pipeline_class": _HelperCompiler}
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """An entry point. Nothing here allocates, so reference counting is off."""
-    entry: Callable[..., Any] = cached(numba.njit(nogil=True, **_OPTIONS)(function), "tables")
+    entry: Callable[..., Any] = cached(numba.njit(nogil=True, **_OPTIONS)(function), __file__)
     return entry
 
 
