@@ -7,14 +7,14 @@ two processes that store different signatures at once can leave one's code under
 """
 
 import hashlib
-import inspect
 import os
 import pickle
 import sys
 import uuid
 import warnings
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +25,17 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
+import qecsweep_kernels
+from qecsweep_kernels.hardware.fingerprint import file_hash, fingerprint
+
 _WAIT_SECONDS = 90  # for another process that compiles the same, and may be stuck
 _DIGEST_BYTES = 32
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(qecsweep_kernels.__file__).parent
 
 
-def cached(dispatcher: Any, *also: str) -> Any:
-    """Gives a `numba.njit` function the cache. It may use code of its own folder and of those in `also`."""
-    folder = Path(inspect.getfile(dispatcher.py_func)).parent
-    dispatcher._cache = _Cache(dispatcher, (folder, *(_PACKAGE / name for name in also)))
+def cached(dispatcher: Any, *option_files: str) -> Any:
+    """Gives a `numba.njit` function the cache. The files are those that say how it is compiled."""
+    dispatcher._cache = _Cache(dispatcher, [*map(file_hash, (__file__, *option_files))])
     compile_signature = dispatcher.compile
 
     def compile_once(signature: Any) -> Any:
@@ -55,9 +57,14 @@ def cache_folders() -> list[Path]:
 
 
 class _Cache(NullCache):  # type: ignore[misc]
-    def __init__(self, dispatcher: Any, sources: tuple[Path, ...]) -> None:
+    def __init__(self, dispatcher: Any, options: list[str]) -> None:
         self._function, self._codegen = dispatcher.py_func, dispatcher.targetctx.codegen()
-        self._sources = [_hash_of_sources(folder) for folder in sources]
+        self._options = options
+
+    @cached_property
+    def _sources(self) -> str:
+        """At the first call, when all that the function names has been defined."""
+        return fingerprint(self._function, self._options)
 
     def lock_if_missing(self, signature: Any, stack: ExitStack) -> None:
         paths = self._paths(signature)
@@ -96,14 +103,16 @@ class _Cache(NullCache):  # type: ignore[misc]
     def _paths(self, signature: Any) -> list[Path]:
         versions = (sys.version, np.__version__, numba.__version__, llvmlite.__version__)
         settings = (numba.config.OPT, numba.config.BOUNDSCHECK, self._codegen.magic_tuple())
-        function = (self._function.__module__, self._function.__qualname__, signature)
+        function = (self._function.__module__, self._function.__qualname__, signature, [*_fields(signature)])
         key = hashlib.sha256(repr((self._sources, versions, settings, function)).encode()).hexdigest()
         return [folder / f"{self._function.__name__}-{key[:32]}.numba" for folder in cache_folders()]
 
 
-@cache
-def _hash_of_sources(folder: Path) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()
+def _fields(types: Any) -> Iterator[str]:
+    """Of the named tuples among these types, whose text gives only the types of their members."""
+    for member in types:
+        if isinstance(member, numba.types.BaseTuple):
+            yield from (*getattr(member, "fields", ()), *_fields(member))
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -14,13 +14,11 @@ block 3i + 1 drops fault i or makes it hop, block 3i + 2 says where to, and bloc
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy import uint64
 
 from qecsweep_kernels.cpu.draws import HALF, philox
-from qecsweep_kernels.cpu.jit import inner
-from qecsweep_kernels.hardware.numba_cache import cached
+from qecsweep_kernels.cpu.jit import compiled, inner
 
 ORIGINAL = uint64(1 << 32)  # the fault has been in its place since the top of the ladder
 _EVENT = uint64(0xFFFFFFFF)
@@ -32,7 +30,8 @@ def _draw(block: Any) -> Any:
     return min(block[0] << HALF | block[1], uint64(2**64 - 2))
 
 
-def _propose(
+@compiled
+def propose(
     cuts: Any,
     picks: Any,
     sites: Any,
@@ -97,6 +96,3 @@ def _propose(
             if acts:
                 for entry in range(record_starts[event + 1], record_starts[event + 2]):
                     row[record_words[entry]] ^= record_masks[entry]
-
-
-propose = cached(numba.njit(nogil=True, _nrt=False)(_propose), "cpu")
