@@ -51,6 +51,7 @@ class Order:
     stratum: Stratum = None
     seconds: float = math.inf  # after which the shots that are left go back to the driver
     cold: bool = False  # the worker must compile the job first
+    whole: bool = False  # it is not cut into slices, and the work itself heeds `seconds`
 
 
 class Work(Protocol):

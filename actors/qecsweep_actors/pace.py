@@ -34,7 +34,7 @@ class PacedWork:
         details: list[Any] = []
         while total.shots < order.shots and (seconds < order.seconds or not total.shots):
             left = order.seconds - seconds
-            shots = self._slice(timing, order.shots - total.shots, left)
+            shots = order.shots if order.whole else self._slice(timing, order.shots - total.shots, left)
             piece = replace(order, shot_offset=order.shot_offset + total.shots, shots=shots, seconds=left)
             started = time.perf_counter()
             counts, found = self._work.run(piece)

@@ -249,7 +249,8 @@ class Scheduler:
         expected_seconds, job_id = shots / rate if rate else 1e-3, point.job_id
         usual = math.inf if self._shard_shots else max(2 * expected_seconds, SHORT_SECONDS)
         seconds = max(point.shard_seconds(usual, self.stop_of(point)), 0)
-        order = Order(job_id, shot_offset, shots, point.stratum, seconds, job_id not in queue.warm)
+        cold, whole = job_id not in queue.warm, point.shard_size is not None
+        order = Order(job_id, shot_offset, shots, point.stratum, seconds, cold, whole)
         shard = Shard(queue.worker, point, order, expected_seconds)
         if not queue.shards:
             queue.started = now
