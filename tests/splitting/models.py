@@ -32,15 +32,21 @@ class Majority(DecoderKind):
         return Decoded((count > self.distance // 2).astype(np.uint64))
 
 
-def repetition_text(distance, noise):
-    qubits = " ".join(map(str, range(distance)))
+def repetition_text(distance, noise, first=0, observable=0):
+    qubits = " ".join(map(str, range(first, first + distance)))
     checks = "".join(f"DETECTOR rec[-{i}] rec[-{i + 1}]\n" for i in range(1, distance))
-    return f"{noise} {qubits}\nM {qubits}\n{checks}OBSERVABLE_INCLUDE(0) rec[-1]\n"
+    return f"{noise} {qubits}\nM {qubits}\n{checks}OBSERVABLE_INCLUDE({observable}) rec[-1]\n"
 
 
 def repetition_rate(distance, p):
     weights = range(distance // 2 + 1, distance + 1)
     return sum(comb(distance, w) * p**w * (1 - p) ** (distance - w) for w in weights)
+
+
+def side_by_side(*codes):
+    """Repetition codes of these distances and noise, and the chance that any fails, to first order."""
+    texts = (repetition_text(d, f"X_ERROR({p})", 100 * i, i) for i, (d, p) in enumerate(codes))
+    return "".join(texts), sum(repetition_rate(d, p) for d, p in codes)
 
 
 def rotated_text(d, p):

@@ -18,7 +18,7 @@ def run(stop, variance, seed=0, unmoved=0.1):
         logs = random.normal(-variance / moves / 2, (variance / moves) ** 0.5, count)
         level, shots = levels.setdefault(moves, Level()), count * SETS * moves
         level.populations += [Population(1e-9 * value, 0.4, 50, unmoved) for value in np.exp(logs)]
-        level.seconds += 1e-6 * shots
+        level.seconds_each = 1e-6 * SETS * moves
         tally += Tally(Counts(shots), 1e-6 * shots)
     return levels, tally
 

@@ -40,11 +40,21 @@ def test_a_repetition_code_fails_at_its_binomial_tail(device):
 
 
 def test_only_one_case_of_a_channel_acts():
-    """Were they independent, the rate would be less than half as high."""
-    mover = mover_for(repetition_text(25, "PAULI_CHANNEL_1(0.2, 0, 0.05)"), Majority(distance=25))
+    """Were they independent, the rate would be less than half as high. Qubit 30 makes the second seen."""
+    chains = "".join(f"E(0.2) X{qubit}\nELSE_CORRELATED_ERROR(0.0625) X30\n" for qubit in range(25))
+    mover = mover_for(chains + repetition_text(25, "I") + "M 30\nDETECTOR rec[-1]", Majority(distance=25))
 
     assert mover.noise.tables.sites.any()
     assert_agrees(spread_of(mover, 64), repetition_rate(25, 0.2))
+
+
+def test_cases_that_are_not_seen_are_left_out_and_the_others_keep_their_chances():
+    chain = "E(0.2) Z0\nELSE_CORRELATED_ERROR(0.125) X0\nELSE_CORRELATED_ERROR(0.1) X1\n"
+    noise = mover_for(chain + "PAULI_CHANNEL_1(0.01, 0.001, 0.3) 2\n" + repetition_text(3, "I")).noise
+    at_site, (plain,) = (noise.rates[noise.tables.sites == site] for site in (1, 0))
+
+    assert sorted(at_site / at_site.sum() * (1 - np.exp(-at_site.sum()))) == pytest.approx([0.07, 0.1])
+    assert (1 - np.exp(-2 * plain)) / 2 == pytest.approx(0.011)
 
 
 @pytest.mark.parametrize("d", [3, 5])
@@ -118,7 +128,7 @@ def test_thinning_is_unbiased_where_more_faults_can_undo_an_error(monkeypatch, t
     batch = Populations(mover_for(text, Majority(distance=2)), 1, range(64), 512, 20.0, 4, tries)
     for scale in (8.0, 3.0, 1.0):
         batch.thin(scale)
-    spread = Spread.of(batch.results())
+    spread = Spread.of(batch.results(np.ones(1, bool)))
 
     assert spread.relative_error < 0.025
     assert_agrees(spread, 0.05)
@@ -162,20 +172,22 @@ def moved(mover):
     started = batch.move(4.0, 1.0, 3)
     batch.mark_original()
     batch.copy(np.array([1, 2]), np.array([2, 0]))
-    return np.array(
-        [started, batch.thin(4.0, 3.0), batch.move(3.0, 0.2, 5), batch.sizes(), batch.originals()]
-    )
+    moves = started, batch.thin(4.0, 3.0), batch.move(3.0, 0.2, 5), batch.sizes()
+    events = np.arange(len(mover.noise.rates), dtype=np.int32)
+    return np.array([*moves, batch.sums(events, only_original=True), batch.events() @ events])
 
 
 @pytest.mark.parametrize("where", ["host", pytest.param("gpu", marks=pytest.mark.gpu)])
 def test_the_kernel_makes_the_moves_of_its_twin(where):
-    text = str(memory_circuit(5, 0.01)).replace("DEPOLARIZE1(0.01)", "PAULI_CHANNEL_1(0.01, 0, 0.01)")
+    either = "PAULI_CHANNEL_2(0.01, 0, 0, 0.01" + ", 0" * 11 + ")"
+    text = str(memory_circuit(5, 0.01)).replace("DEPOLARIZE2(0.01)", either)
     twin = mover_for(text, "pymatching")
     if where == "gpu":
         mover = mover_for(text, "pymatching", "gpu")
     else:
         mover = replace(twin, propose=propose_with(HostModule(SOURCE, {}).get_function("propose")))
 
+    assert twin.noise.tables.sites.any()
     assert moved(twin)[3].max() > 32
     assert np.array_equal(moved(mover), moved(twin))
 

@@ -1,5 +1,7 @@
 """Whole runs, and what they store."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -8,13 +10,17 @@ from harness import in_process
 from qecsweep.analysis.plot import main_plot_png
 from qecsweep.analysis.sinter_export import sinter_csv
 from qecsweep.config.sweep import read_sweep
+from qecsweep.methods.splitting.method import SPLITTING
 from qecsweep.store.display import print_summary
 from qecsweep.store.merging import merge_folders
 from qecsweep.store.summary import load_summary
-from qecsweep_actors.job import Job
+from qecsweep_actors import pace
+from qecsweep_actors.job import Job, Order
 from qecsweep_actors.splitting_work import SplittingWork
 from qecsweep_kernels.errors import InputError
-from splitting.models import repetition_rate, repetition_text
+from qecsweep_kernels.scoring.scorer import Scorer
+from qecsweep_kernels.strata import deadline
+from splitting.models import repetition_rate, repetition_text, side_by_side
 
 FLIPS = repetition_text(7, "X_ERROR(0.02)")
 RESULTS = ["shots", "error_rate", "error_rate_low", "error_rate_high", "splitting_populations"]
@@ -60,14 +66,42 @@ def test_a_starved_run_warns_and_gives_no_rate(tmp_path):
     assert (row["error_rate_low"], row["error_rate_high"], row["shots"]) == (0, 1, 16 * 512 * 64)
 
 
-@pytest.mark.parametrize(("burst", "is_mixed"), [(1e-8, False), (1e-13, True)])
-def test_a_rare_fault_that_fails_alone_is_not_missed_in_silence(tmp_path, device, burst, is_mixed):
-    text = f"E({burst}) X0 X1 X2 X3 X4\n" + repetition_text(5, "X_ERROR(0.001)")
+@pytest.mark.parametrize("is_lifted", [True, False])
+def test_a_few_rare_faults_are_counted_or_the_rate_is_withheld(tmp_path, device, monkeypatch, is_lifted):
+    if not is_lifted:
+        monkeypatch.setattr("qecsweep_kernels.splitting.ladder.choose_lifts", lambda *_, **__: None)
+    text, exact = side_by_side((15, 0.01), (3, 1e-5))
     (row,) = in_process.run(config(tmp_path, text), tmp_path / "out", device).to_dict("records")
 
     assert row["complete"]
-    assert row["splitting_status"].endswith("mixed" if is_mixed else "errors, at a rate of 1e-08")
-    assert np.isnan(row["error_rate"]) != is_mixed
+    if is_lifted:
+        assert row["splitting_status"] == "mixed"
+        assert row["error_rate"] == pytest.approx(exact, rel=0.2, abs=0)
+    else:
+        assert row["splitting_status"].endswith("too rare to be met cause errors, at a rate of 3e-10")
+        assert np.isnan(row["error_rate"])
+        assert "stratified" in SPLITTING.caution(row)
+
+
+@pytest.mark.parametrize("seconds", [5, 60, 300, 1500])
+def test_max_seconds_ends_the_work_wherever_it_is_and_more_go_on(tmp_path, monkeypatch, seconds):
+    """By a clock on which each batch of decoded shots takes a second."""
+    clock, score = SimpleNamespace(perf_counter=lambda: len(batches)), Scorer.score
+    batches = []
+    monkeypatch.setattr(Scorer, "score", lambda *given, **named: batches.append(1) or score(*given, **named))
+    for module in (deadline, pace):
+        monkeypatch.setattr(module, "time", clock)
+    short = config(tmp_path, stop={"max_seconds": seconds, "relative_error": 1e-3})
+    cut = in_process.run(short, tmp_path / "cut", shard_seconds=None)
+    spent = len(batches)
+
+    assert cut["complete"].all()
+    assert cut["seconds"].item() == pytest.approx(spent - 1)  # one builds the kernels
+    assert spent <= seconds + 65  # the shard in a worker's queue had its limit before the last one ended
+    assert in_process.run(short, tmp_path / "cut", shard_seconds=None).equals(cut)
+    if seconds < 1000:
+        resumed, whole = (in_process.run(config(tmp_path), tmp_path / name) for name in ("cut", "whole"))
+        assert resumed[RESULTS].equals(whole[RESULTS])
 
 
 @pytest.mark.parametrize(
@@ -94,4 +128,4 @@ def test_noise_that_causes_no_error_is_refused(tmp_path):
     text = "X_ERROR(0.1) 0\nM 0 1\nDETECTOR rec[-2]\nOBSERVABLE_INCLUDE(0) rec[-1]"
     point = read_sweep(config(tmp_path, text))[0]
     with pytest.raises(InputError, match="too few errors to start from"):
-        SplittingWork(Job(point.task, point.decoder, 0, ""), "cpu", None)
+        SplittingWork(Job(point.task, point.decoder, 0, ""), "cpu", None).run(Order("", 0, 1))

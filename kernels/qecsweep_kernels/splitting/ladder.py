@@ -10,8 +10,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.splitting.lifts import MOST_HIDDEN, Lifts, choose_lifts, lifted
+from qecsweep_kernels.splitting.likely import likely_failures, log_chances
 from qecsweep_kernels.splitting.noise import TOO_FEW_ERRORS
 from qecsweep_kernels.splitting.outcome import FEWEST_MOVES, SETS, Population
 from qecsweep_kernels.splitting.populations import Populations
@@ -23,8 +27,11 @@ _THINNED_RUNGS = 4 * TRIES // _MOVES_PER_RUNG  # a thinning passes these at once
 _DIRECT_SHARE = 8  # one in so many of a set's moves is a direct shot at the top
 _FAILING_AT_TOP = 0.25  # of a set's direct shots, on average
 _PILOT_FAILURES = 16
-_SEEN = 8  # of a population's direct shots
-_SATURATED_FAULTS = 4096  # in a shot, or four for each event if that is more
+_FEWEST_DIRECT_SHOTS = FEWEST_MOVES // _DIRECT_SHARE
+_TRIAL_SHOTS, _LIFTED_FAILURES = range(1024), 64  # lifts may make so many more of these fail
+_SATURATED = 4  # faults in a shot for each event
+_TOP_OF_LIFTS_ALONE = 2.0  # where no scale gives errors by itself
+_LIKELIEST = 1 / 16  # of the chance of all failing sets that were found
 _SCALE_STEP = 1.15
 _PILOT_RUNGS, _PILOT_SETS = 96, 256
 _BEST_ACCEPTANCE = 0.37  # 1/e, at which a set that needs all its faults is renewed fastest
@@ -49,35 +56,55 @@ class Splitter:
     def __init__(self, mover: Mover) -> None:
         self._mover = mover
         self.ladder = cache(self._ladder)
-        self.highest_scale = self._top_scale(FEWEST_MOVES // _DIRECT_SHARE)
-        self._tuned_scales = np.geomspace(1, self.highest_scale, _PILOT_RUNGS)
-        self._tuned_drops = self._tune_drops()
-        self._fatal_rate = self._rate_of_fatal_faults()
+        plain_top, rates = self._top_scale(_FEWEST_DIRECT_SHOTS), mover.noise.rates
+        self.highest_scale = top = plain_top or _TOP_OF_LIFTS_ALONE
+        self._likely = likely_failures(mover) if top > 1 else csr_array((0, len(rates)))
+        self._chances = np.exp(self._likely @ log_chances(rates))
+        most = _failures(mover, top, _TRIAL_SHOTS) + _LIFTED_FAILURES
+
+        def adds_errors(lifts: Lifts) -> bool:
+            return _failures(mover.with_rates(lifted(rates, lifts)), top, _TRIAL_SHOTS) > most
+
+        self.lifts = choose_lifts(self._likely, mover.noise, top, adds_errors, has_errors=bool(plain_top))
+        self._top_mover = mover if self.lifts is None else mover.with_rates(lifted(rates, self.lifts))
+        if not plain_top and not self.failures(_TRIAL_SHOTS):
+            raise InputError(TOO_FEW_ERRORS)
+        self._tuned_scales = np.geomspace(1, top, _PILOT_RUNGS)
+        # Lifted sets have fewer faults, and moves that suited them would be too bold for the others.
+        self._tuned_drops = self._tune_drops(None if plain_top else self.lifts)
 
     def populations(self, moves: int, key: int, indices: range, size: int = SETS) -> Iterator[Population]:
         """Each decodes `size` times `moves` shots."""
-        ladder = self.ladder(moves)
+        ladder, must_move = self.ladder(moves), self._must_move()
         tries = TRIES if any(rung.is_thinned for rung in ladder.rungs) else 1
-        at_once = max(1, self._mover.most_sets(ladder.top, tries) // size)
-        is_seen = self._fatal_rate * ladder.top * ladder.direct_shots * size >= _SEEN
+        at_once = max(1, self._top_mover.most_sets(ladder.top, tries) // size)
+        at_top = np.exp(self._likely @ log_chances(ladder.top * self._top_mover.noise.rates))
         for first in range(0, len(indices), at_once):
             chosen = indices[first : first + at_once]
-            batch = Populations(self._mover, key, chosen, size, ladder.top, ladder.direct_shots, tries)
+            batch = Populations(
+                self._mover, key, chosen, size, ladder.top, ladder.direct_shots, tries, self.lifts
+            )
             for rung in ladder.rungs:
                 if rung.is_thinned:
                     batch.thin(rung.scale)
                 batch.step(rung.scale, rung.dropped, rung.moves)
-            yield from (replace(p, unseen=0.0 if is_seen else self._fatal_rate) for p in batch.results())
+            for top_rate, found in zip(batch.top_rates, batch.results(must_move), strict=True):
+                is_unseen = MOST_HIDDEN * at_top * found.estimate < self._chances * top_rate
+                yield replace(found, unseen=float(self._chances[is_unseen].sum()))
 
-    def failures(self, scale: float, shots: range) -> int:
-        """Among direct shots that no estimate uses."""
-        key, most = philox_key(0, b"top"), self._mover.most_sets(scale)
-        batches = (shots[first : first + most] for first in range(0, len(shots), most))
-        return sum(int(FaultSets(self._mover, key, b, scale).move(scale, 1.0, 1).sum()) for b in batches)
+    def failures(self, shots: range) -> int:
+        """Among direct shots at the highest top, which no estimate uses."""
+        return _failures(self._top_mover, self.highest_scale, shots)
+
+    def _must_move(self) -> NDArray[np.bool_]:
+        """All events but those of sets that may well stay: of one or two faults, and the likeliest."""
+        may_stay = (np.diff(self._likely.indptr) <= 2) | (self._chances > _LIKELIEST * self._chances.sum())
+        return ~np.isin(np.arange(self._likely.shape[1]), self._likely[may_stay].indices)
 
     def _ladder(self, moves: int) -> Ladder:
         """Where errors are common enough without one, it has no rungs, and every move is a direct shot."""
-        top = self._top_scale(moves // _DIRECT_SHARE)
+        lower = self._top_scale(moves // _DIRECT_SHARE) if self.lifts is None else None
+        top = lower or self.highest_scale
         count = (moves - moves // _DIRECT_SHARE) // _MOVES_PER_RUNG if top > 1 else 0
         scales, rungs, place = np.geomspace(top, 1, count + 1).tolist(), [], 0
         while place < count:
@@ -96,36 +123,34 @@ class Splitter:
         dropped, step = self._dropped(lower), math.log(scale / lower)
         needed = 1 / (dropped * (1 + HOPS_PER_DROP))
         renewals = _THINNED_RUNGS * _MOVES_PER_RUNG * dropped * _BEST_ACCEPTANCE
-        by_weights = 2 * step**2 * lower * self._mover.noise.mean_faults / max(renewals, 1)
+        by_weights = 2 * step**2 * lower * self._mover.mean_faults / max(renewals, 1)
         return step * needed < math.log1p(TRIES * by_weights)
 
     def _dropped(self, scale: float) -> float:
         return float(np.interp(scale, self._tuned_scales, self._tuned_drops))
 
-    def _top_scale(self, direct_shots: int) -> float:
-        """About the weakest noise at which enough of those fail."""
-        noise, rate = self._mover.noise, _FAILING_AT_TOP / direct_shots
-        scale, shots = max(1.0, rate / noise.mean_faults), range(round(_PILOT_FAILURES / rate))
-        while (failures := self.failures(scale, shots)) < _PILOT_FAILURES:
-            if scale * noise.mean_faults > max(4 * len(noise.rates), _SATURATED_FAULTS):
-                raise InputError(TOO_FEW_ERRORS)
+    def _top_scale(self, direct_shots: int) -> float | None:
+        """About the weakest noise at which enough of those fail. None if the noise saturates before that."""
+        mover, rate = self._mover, _FAILING_AT_TOP / direct_shots
+        scale, shots = max(1.0, rate / mover.mean_faults), range(round(_PILOT_FAILURES / rate))
+        while (failures := _failures(mover, scale, shots)) < _PILOT_FAILURES:
+            if scale * mover.mean_faults > _SATURATED * len(mover.noise.rates):
+                return None
             scale *= _SCALE_STEP if failures else _SCALE_STEP**2
         return scale
 
-    def _rate_of_fatal_faults(self) -> float:
-        """Of those that fail alone. No moves lead to one, so it counts only if the top has it."""
-        mover, rates = self._mover, self._mover.noise.rates
-        events = np.arange(len(rates))
-        batches = np.array_split(events, -(-len(events) // mover.most_sets(1.0)))
-        fatal = [batch[FaultSets(mover, 0, range(len(batch)), 1.0).fail_alone(batch)] for batch in batches]
-        return float(rates[np.concatenate(fatal)].sum())
-
-    def _tune_drops(self) -> list[float]:
+    def _tune_drops(self, lifts: Lifts | None) -> list[float]:
         """Down a short ladder. The share accepted falls about exponentially with the share dropped."""
         top, key = self.highest_scale, philox_key(0, b"drops")
-        pilot = Populations(self._mover, key, range(1), _PILOT_SETS, top, FEWEST_MOVES // _DIRECT_SHARE)
+        pilot = Populations(self._mover, key, range(1), _PILOT_SETS, top, _FEWEST_DIRECT_SHOTS, lifts=lifts)
         tuned = [0.1]
         for scale in [top] * 8 + self._tuned_scales[::-1].tolist():
             accepted = np.clip(pilot.step(scale, tuned[-1], 1), 0.02, 0.9)
             tuned.append(min(0.5, tuned[-1] * float(np.log(_BEST_ACCEPTANCE) / np.log(accepted)) ** 0.5))
         return tuned[::-1][:_PILOT_RUNGS]
+
+
+def _failures(mover: Mover, scale: float, shots: range) -> int:
+    key, most = philox_key(0, b"top"), mover.most_sets(scale)
+    batches = (shots[first : first + most] for first in range(0, len(shots), most))
+    return sum(int(FaultSets(mover, key, batch, scale).move(scale, 1.0, 1).sum()) for batch in batches)

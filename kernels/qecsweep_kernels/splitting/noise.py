@@ -13,10 +13,9 @@ from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.runtime.program import Program
 from qecsweep_kernels.shots.bits import Words, from_words
-from qecsweep_kernels.splitting.hops import HopTables, hop_tables
 from qecsweep_kernels.strata.faults import counted_faults
+from qecsweep_kernels.tables.fault_rates import Events
 from qecsweep_kernels.tables.packed import pack_circuit
-from qecsweep_kernels.tables.thresholds import alias_table
 
 _WAY_OUT = 'Use method = "stratified" or "direct".'
 TOO_FEW_ERRORS = (
@@ -28,8 +27,6 @@ TOO_FEW_ERRORS = (
 class EventTables(NamedTuple):
     """In the order of the kernel's parameters. A row is record 0, XOR record e + 1 if event e acts."""
 
-    cuts: NDArray[np.uint64]  # an alias table of the events
-    picks: NDArray[np.int32]
     sites: NDArray[np.int32]  # by event
     record_starts: NDArray[np.int32]
     record_words: NDArray[np.int32]
@@ -37,11 +34,10 @@ class EventTables(NamedTuple):
 
 
 class Noise(NamedTuple):
-    tables: EventTables
-    hops: HopTables
-    bucket_shift: int
-    mean_faults: float
     rates: NDArray[np.float64]  # by event
+    tables: EventTables
+    detectors: csr_array  # a row for each event
+    observables: csr_array
 
 
 def check_splittable(program: Program, decoder: DecoderSpec) -> None:
@@ -84,24 +80,35 @@ def scalable_noise(program: Program, watched: Words) -> Noise:
     )
     records.eliminate_zeros()
     effects = events.mechanisms + packed.first_mechanism
-    # An unseen case of a channel still keeps the others from acting.
-    matters = (events.rates > 0) & ((np.diff(records.indptr)[effects] > 0) | (events.sites > 0))
-    if not matters.any():
+    is_seen = np.diff(records.indptr)[effects] > 0
+    if not (matters := is_seen & (events.rates > 0)).any():
         raise InputError(TOO_FEW_ERRORS)
-    effects, sites = effects[matters], events.sites[matters]
-    firsts, kinds = np.unique(_first_alike(records[effects], sites), return_inverse=True)
-    rates = np.bincount(kinds, events.rates[matters]).astype(np.float64)
-    records = records[np.r_[0, effects[firsts]]]
-    bits, cuts, picks = alias_table(rates)
+    rates, effects, sites = _without_cases(events, ~is_seen)[matters], effects[matters], events.sites[matters]
+    effects, sites, rates = _merged(records, effects, sites, rates)
+    # A site that is left with one case is a plain flip.
+    is_plain = (sites > 0) & (np.bincount(sites)[sites] == 1)
+    rates[is_plain], sites[is_plain] = -np.log1p(2 * np.expm1(-rates[is_plain])) / 2, 0
+    effects, sites, rates = _merged(records, effects, sites, rates)
+    records = records[np.r_[0, effects]]
     tables = EventTables(
-        cuts,
-        picks.ravel(),
-        sites[firsts],
-        records.indptr.astype(np.int32),
-        records.indices.astype(np.int32),
-        records.data,
+        sites, records.indptr.astype(np.int32), records.indices.astype(np.int32), records.data
     )
-    return Noise(tables, hop_tables(_bits(records[1:, :words]), rates), 64 - bits, float(rates.sum()), rates)
+    return Noise(rates, tables, _bits(records[1:, :words]), _bits(records[1:, words:]))
+
+
+def _without_cases(events: Events, is_gone: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Rates at which a site's other cases keep their chances, once these no longer block them."""
+    rates, at_site = events.rates.copy(), (events.sites > 0) & ~is_gone & (events.rates > 0)
+    whole, kept = (np.bincount(events.sites, own)[events.sites[at_site]] for own in (rates, rates * at_site))
+    rates[at_site] *= -np.log1p(np.expm1(-whole) * kept / whole) / kept
+    return rates
+
+
+def _merged(
+    records: csr_array, effects: NDArray[np.int32], sites: NDArray[np.int32], rates: NDArray[np.float64]
+) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
+    firsts, kinds = np.unique(_first_alike(records[effects], sites), return_inverse=True)
+    return effects[firsts], sites[firsts], np.bincount(kinds, rates).astype(np.float64)
 
 
 def _first_alike(records: csr_array, sites: NDArray[np.int32]) -> list[int]:

@@ -14,4 +14,4 @@ class Population:
     accepted: float  # the share of its moves
     ancestors: int  # the sets at the top that still have descendants
     unmoved: float  # of the faults that make a set fail, the share that has been there since the top
-    unseen: float = 0.0  # the rate of the faults that fail alone, if they are too rare to be met at the top
+    unseen: float = 0.0  # the rate of the failing sets that a search found, and the top has too rarely

@@ -21,7 +21,7 @@ from qecsweep_kernels.cpu.draws import HALF, philox
 from qecsweep_kernels.cpu.jit import compiled, inner
 
 ORIGINAL = uint64(1 << 32)  # the fault has been in its place since the top of the ladder
-_EVENT = uint64(0xFFFFFFFF)
+EVENT = uint64(0xFFFFFFFF)
 _RANK_SHIFT = uint64(33)
 
 
@@ -65,7 +65,7 @@ def propose(
             block, fault = philox(key, number, move, 3 * place + 1), old[place]
             if _draw(block) < dropped:
                 continue
-            event = np.int64(fault & _EVENT)
+            event = np.int64(fault & EVENT)
             first, count = detector_starts[event], detector_starts[event + 1] - detector_starts[event]
             if count and block[2] << HALF < hopping:
                 block = philox(key, number, move, 3 * place + 2)
@@ -90,9 +90,9 @@ def propose(
         for entry in range(record_starts[0], record_starts[1]):
             row[record_words[entry]] ^= record_masks[entry]
         for place in range(size):
-            event, acts = np.int64(new[place] & _EVENT), True
+            event, acts = np.int64(new[place] & EVENT), True
             for other in range(size if sites[event] else 0):
-                acts &= new[other] >= new[place] or sites[new[other] & _EVENT] != sites[event]
+                acts &= new[other] >= new[place] or sites[new[other] & EVENT] != sites[event]
             if acts:
                 for entry in range(record_starts[event + 1], record_starts[event + 2]):
                     row[record_words[entry]] ^= record_masks[entry]

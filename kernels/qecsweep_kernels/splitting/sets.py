@@ -5,12 +5,13 @@ Invariant: a set's draws depend only on the key, its number and how many moves i
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from qecsweep_kernels.decoding.interface import watched_by
 from qecsweep_kernels.errors import InputError
@@ -19,9 +20,12 @@ from qecsweep_kernels.runtime.program import Program
 from qecsweep_kernels.scoring.scorer import Scorer
 from qecsweep_kernels.shots.bits import word_count
 from qecsweep_kernels.shots.records import DeviceArray, Records, on_host
+from qecsweep_kernels.splitting.hops import hop_tables
+from qecsweep_kernels.splitting.logicals import sets_of
 from qecsweep_kernels.splitting.noise import Noise, scalable_noise
-from qecsweep_kernels.splitting.proposal import ORIGINAL, propose
-from qecsweep_kernels.tables.thresholds import poisson_thresholds, thresholds
+from qecsweep_kernels.splitting.proposal import EVENT, ORIGINAL, propose
+from qecsweep_kernels.strata.deadline import Deadline
+from qecsweep_kernels.tables.thresholds import alias_table, poisson_thresholds, thresholds
 
 SOURCE = Path(__file__).with_name("proposal.cu")
 HOPS_PER_DROP = 1
@@ -47,21 +51,28 @@ class Mover:
 
     noise: Noise
     scorer: Scorer
-    tables: tuple[DeviceArray, ...]
     propose: Callable[..., None]
+    deadline: Deadline  # past it, a move raises TimeoutError
+    tables: tuple[Any, ...] = ()  # the kernel's first arguments
+    mean_faults: float = 0.0
 
     @staticmethod
     def of(program: Program, scorer: Scorer) -> "Mover":
         noise = scalable_noise(program, watched_by(scorer.decoder, program.contents.num_detectors))
         on_gpu = scorer.target.device == "gpu"
         proposer = propose_with(load_module(SOURCE, {}).get_function("propose")) if on_gpu else propose
-        return Mover(
-            noise, scorer, tuple(map(scorer.target.xp.asarray, (*noise.tables, *noise.hops))), proposer
-        )
+        return Mover(noise, scorer, proposer, Deadline()).with_rates(noise.rates)
+
+    def with_rates(self, rates: NDArray[np.float64]) -> "Mover":
+        """The same events, at these rates for a scale of 1."""
+        noise, (bits, cuts, picks) = self.noise._replace(rates=rates), alias_table(rates)
+        arrays = cuts, picks.ravel(), *noise.tables, *hop_tables(noise.detectors, rates)
+        tables = *map(self.scorer.target.xp.asarray, arrays), np.uint64(64 - bits)
+        return replace(self, noise=noise, tables=tables, mean_faults=float(rates.sum()))
 
     def room(self, scale: float) -> int:
         """A set has more faults than this less than once in 1e20 draws, and then loses the rest."""
-        mean = scale * self.noise.mean_faults
+        mean = scale * self.mean_faults
         return math.ceil(mean + 10 * math.sqrt(mean)) + 32
 
     def most_sets(self, scale: float, tries: int = 1) -> int:
@@ -70,24 +81,36 @@ class Mover:
 
     def survival(self, scale: float) -> DeviceArray:
         """For drawing the number of faults at this scale."""
-        return self.scorer.target.xp.asarray(poisson_thresholds(scale * self.noise.mean_faults, least=0)[1])
+        return self.scorer.target.xp.asarray(poisson_thresholds(scale * self.mean_faults, least=0)[1])
 
 
 class FaultSets:
     """They start empty. Only those with room for `TRIES` can be thinned."""
 
-    def __init__(self, mover: Mover, key: int, numbers: range, top_scale: float, tries: int = 1) -> None:
+    def __init__(
+        self, mover: Mover, key: int, numbers: range, top_scale: float, tries: int = 1, room: int = 0
+    ) -> None:
         contents, count = mover.scorer.contents, len(numbers)
-        self._mover, self._key, self._first, self._moves = mover, key, numbers.start, 0
+        self.mover, self._key, self._first, self._moves = mover, key, numbers.start, 0
         xp = self._xp = mover.scorer.target.xp
-        self._faults = xp.zeros((count, 1 + tries, mover.room(top_scale)), np.uint64)
+        self._faults = xp.zeros((count, 1 + tries, room or mover.room(top_scale)), np.uint64)
         self._sizes, self._slots = xp.zeros((count, 1 + tries), np.int32), xp.zeros(count, np.int64)
         self._all, self._words = xp.arange(count, dtype=np.int64), word_count(contents.num_detectors)
         self._rows = xp.zeros((count * tries, self._words + word_count(contents.num_observables)), np.uint64)
 
+    @staticmethod
+    def holding(mover: Mover, key: int, first: int, sets: csr_array) -> "FaultSets":
+        """These rows of events, with no room for more."""
+        sizes = np.diff(sets.indptr)
+        batch = FaultSets(mover, key, range(first, first + len(sizes)), 0, room=int(sizes.max(initial=1)))
+        faults = np.zeros((len(sizes), batch._faults.shape[2]), np.uint64)
+        faults[np.arange(faults.shape[1]) < sizes[:, None]] = sets.indices
+        batch._faults[:, 0], batch._sizes[:, 0] = batch._xp.asarray(faults), batch._xp.asarray(sizes)
+        return batch
+
     def move(self, scale: float, dropped: float, times: int) -> NDArray[np.int32]:
         """How many of its moves each set accepted. With `dropped` 1, each move is a fresh shot."""
-        survival, accepted = self._mover.survival(dropped * scale), self._xp.zeros(len(self._all), np.int32)
+        survival, accepted = self.mover.survival(dropped * scale), self._xp.zeros(len(self._all), np.int32)
         chances = dropped, min(HOPS_PER_DROP * dropped, 1)
         for _ in range(times):
             failed = self._try(self._all, 1, chances, survival, self._key)[:, 0]
@@ -103,8 +126,8 @@ class FaultSets:
         fresh faults have restored the scale. Both are estimated without bias. For 1 / q, n tries of which c
         fail give (n + 1) / (c + 1), and if none fails, the further tries before one does are added.
         """
-        xp, restoring = self._xp, self._mover.survival(scale - lower)
-        failed = self._try(self._all, TRIES, (1 - lower / scale, 0), self._mover.survival(0), self._key)
+        xp, restoring = self._xp, self.mover.survival(scale - lower)
+        failed = self._try(self._all, TRIES, (1 - lower / scale, 0), self.mover.survival(0), self._key)
         self._take((failed * xp.arange(1, TRIES + 1)).max(axis=1))
         forward = on_host(failed).mean(axis=1)
         self._moves += TRIES
@@ -119,10 +142,11 @@ class FaultSets:
         self._moves += TRIES
         return np.asarray(forward * inverses)
 
-    def fail_alone(self, events: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """Each set, still empty, is given one of these."""
-        self._faults[:, 0, 0], self._sizes[:, 0] = self._xp.asarray(events.astype(np.uint64)), 1
-        return self.move(1.0, 0.0, 1) > 0
+    def events(self) -> csr_array:
+        """A row for each set."""
+        faults, is_held = map(on_host, self._held())
+        shape = len(faults), len(self.mover.noise.rates)
+        return sets_of(is_held.nonzero()[0], (faults[is_held] & EVENT).astype(np.intp), shape)
 
     def sizes(self) -> NDArray[np.int32]:
         return on_host(self._sizes[self._all, self._slots])
@@ -135,18 +159,25 @@ class FaultSets:
     def mark_original(self) -> None:
         self._faults |= ORIGINAL
 
-    def originals(self) -> NDArray[np.int64]:
-        """How many of each set's faults were there when they were marked."""
+    def sums(self, by_event: NDArray[np.int32], only_original: bool = False) -> NDArray[np.int64]:
+        """Over each set's faults, or over those that were there when they were marked."""
+        faults, counts = self._held()
+        if only_original:
+            counts &= faults & ORIGINAL != 0
+        return on_host((self._xp.asarray(by_event)[(faults & EVENT).astype(np.int32)] * counts).sum(axis=1))
+
+    def _held(self) -> tuple[DeviceArray, DeviceArray]:
+        """Each set's slot, and which of its places hold a fault."""
         faults, sizes = self._faults[self._all, self._slots], self._sizes[self._all, self._slots]
-        is_held = self._xp.arange(faults.shape[1]) < sizes[:, None]
-        return on_host((is_held & (faults & ORIGINAL != 0)).sum(axis=1))
+        return faults, self._xp.arange(faults.shape[1]) < sizes[:, None]
 
     def _try(
         self, chosen: DeviceArray, tries: int, chances: tuple[float, float], survival: DeviceArray, key: int
     ) -> DeviceArray:
         """Whether each proposal fails, by set and try. The chances are to drop a fault, and that it hops."""
-        mover, xp, words, rows = self._mover, self._xp, self._words, self._rows[: len(chosen) * tries]
-        stream = *map(np.uint64, (mover.noise.bucket_shift, key, self._first)), np.int64(self._moves)
+        mover, xp, words, rows = self.mover, self._xp, self._words, self._rows[: len(chosen) * tries]
+        mover.deadline.check()
+        stream = np.uint64(key), np.uint64(self._first), np.int64(self._moves)
         state = self._faults, self._sizes, self._slots, chosen, rows
         mover.propose(*mover.tables, *stream, *thresholds(chances), survival, *state)
         discarded, no_values = xp.zeros(len(rows), bool), xp.zeros((len(rows), 0))

@@ -1,4 +1,4 @@
-"""The time that an enumeration has left."""
+"""The time that an enumeration, or other long work, has left."""
 
 import math
 import time
@@ -6,8 +6,15 @@ from collections.abc import Iterator
 
 
 class Deadline:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float = math.inf) -> None:
+        self.restart(seconds)
+
+    def restart(self, seconds: float) -> None:
         self._end = time.perf_counter() + seconds
+
+    def check(self) -> None:
+        if self._left() <= 0:
+            raise TimeoutError
 
     def affords(self, most: int, per_second: float) -> int:
         """How much of a step that cannot be interrupted there is time for."""
@@ -17,8 +24,7 @@ class Deadline:
         """Sized by how long the caller took over those before. Raises TimeoutError when the time is up."""
         done, started = 0, time.perf_counter()
         while done < count:
-            if self._left() <= 0:
-                raise TimeoutError
+            self.check()
             pace = done / max(time.perf_counter() - started, 1e-9)
             size = count if math.isinf(self._end) else max(1, self.affords(done, pace))
             yield slice(done, done + size)

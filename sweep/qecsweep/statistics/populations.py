@@ -19,7 +19,9 @@ MOST_LOG_SPREAD = 0.5
 MOST_UNMOVED = 0.5
 MOST_DEVIATIONS = 3.5  # between the estimates from a number of moves and from half as many
 MOST_UNSEEN = 0.01  # of the estimate
-UNSEEN = "single faults that are too rare to be met cause errors"  # the one doubt that more moves do not lift
+UNSEEN = (
+    "sets of faults that are too rare to be met cause errors"  # the one doubt that more moves do not lift
+)
 
 
 @dataclass(frozen=True, slots=True)

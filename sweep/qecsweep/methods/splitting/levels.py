@@ -28,7 +28,7 @@ class Descents:
 @dataclass(slots=True)
 class Level:
     populations: list[Population] = field(default_factory=list)
-    seconds: float = 0.0
+    seconds_each: float = math.inf  # in its quickest shard, as the first on each worker also holds the pilots
     _spread: Spread | None = None
 
     @property
@@ -41,6 +41,10 @@ class Level:
 class Round(NamedTuple):
     moves: int
     populations: int
+
+
+def seconds_left(tally: Tally, stop: StopRule) -> float:
+    return (stop.max_seconds or math.inf) - tally.seconds
 
 
 class Levels(dict[int, Level]):
@@ -75,15 +79,17 @@ class Levels(dict[int, Level]):
 
     def next_round(self, tally: Tally, stop: StopRule) -> Round | None:
         """None ends the point: it is precise enough, or its budget has no room for a round that helps."""
+        if (seconds := seconds_left(tally, stop)) <= 0:
+            return None
         if (moves := self.moves) is None:
-            return self._filling(FEWEST_MOVES)
+            # Until one has been timed, any shard may take all the seconds, so only one goes out.
+            return Round(FEWEST_MOVES, 1) if stop.max_seconds and not self else self._filling(FEWEST_MOVES)
         if (reached := self.precision_reached(stop)) == 1 or UNSEEN in self.doubt():
             return None
         level, count = self[moves], len(self[moves].populations)
-        seconds_left = (stop.max_seconds or math.inf) - tally.seconds
         room = min(
             ((stop.max_shots or math.inf) - tally.counts.shots) / (SETS * moves),
-            seconds_left * count / max(level.seconds, 1e-9),
+            seconds / max(level.seconds_each, 1e-9),
         )
         if self.doubt():
             doubled = self._filling(2 * moves)

@@ -7,7 +7,7 @@ from qecsweep.counting.entry import Entry
 from qecsweep.counting.stop import StopRule
 from qecsweep.counting.tally import Tally
 from qecsweep.methods.interface import Method, Planner, Run
-from qecsweep.methods.splitting.levels import NAME, Descents, Level, Levels
+from qecsweep.methods.splitting.levels import MOST_MOVES, NAME, Descents, Level, Levels
 from qecsweep.methods.splitting.planner import SplittingPlanner
 from qecsweep.statistics import populations
 from qecsweep_kernels.circuit.contents import Contents
@@ -61,9 +61,10 @@ class Splitting(Method[Levels]):
 
     def add_evidence(self, evidence: Levels, entry: Entry) -> None:
         assert entry.stream.stratum is not None
-        level = evidence.setdefault(entry.stream.stratum, Level())
-        level.populations += entry.details.populations
-        level.seconds += entry.tally.seconds
+        if finished := entry.details.populations:
+            level = evidence.setdefault(entry.stream.stratum, Level())
+            level.populations += finished
+            level.seconds_each = min(level.seconds_each, entry.tally.seconds / len(finished))
 
     def is_complete(self, tally: Tally, evidence: Levels, stop: StopRule) -> bool:
         return evidence.next_round(tally, stop) is None
@@ -79,7 +80,7 @@ class Splitting(Method[Levels]):
     def caution(self, row: Mapping[Any, Any]) -> str:
         if (status := row[f"{NAME}_status"]) == MIXED:
             return ""
-        is_final = populations.UNSEEN in status
+        is_final = populations.UNSEEN in status or row[f"{NAME}_moves"] >= MOST_MOVES
         way_out = 'Use method = "stratified"' if is_final else "Run again with a larger budget"
         return f"Splitting has {status}. It gives no error rate. {way_out}."
 

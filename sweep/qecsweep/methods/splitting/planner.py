@@ -12,12 +12,13 @@ from qecsweep.counting.stop import StopRule
 from qecsweep.counting.tally import Tally
 from qecsweep.methods.interface import AnyPoint, Bundle, Run
 from qecsweep.methods.outlook import Outlook, Standing
-from qecsweep.methods.splitting.levels import NAME, Descents, Levels
+from qecsweep.methods.splitting.levels import NAME, Descents, Levels, seconds_left
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Shard
 from qecsweep_actors import __version__
 from qecsweep_actors.job import Sampled, Worker
 from qecsweep_kernels.runtime.program import compile_task
+from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.splitting.noise import check_splittable
 from qecsweep_kernels.splitting.outcome import SETS
 
@@ -44,12 +45,20 @@ class SplittingPlanner:
         return point_id in self._running
 
     def record(self, shard: Shard, sampled: Sampled) -> None:
-        state = shard.point
-        stream, tally = self._stream(state), Tally(sampled.counts, sampled.seconds)
+        state, offset = shard.point, shard.shot_offset
+        stream = self._stream(state)
+        assert stream.stratum is not None
+        tally = Tally(Counts(len(sampled.details) * SETS * stream.stratum), sampled.seconds)
+        if not sampled.details:  # its time counts, and its shots stay free for a run with more
+            stream = stream._replace(role="abandoned")
+            offset = self._ledger.ranges.get(stream, RangeSet()).lowest_free()
         origin = sampled.finished, shard.worker.device_name, shard.worker.name, __version__
-        self._ledger.add(Entry(NAME, stream, shard.shot_offset, tally, *origin, Descents(sampled.details)))
+        self._ledger.add(Entry(NAME, stream, offset, tally, *origin, Descents(sampled.details)))
+        if self._seconds_left(state.job_id) <= 0:
+            self._scheduler.set_quota(state, 0)
+            self._running.pop(state.job_id, None)
         # Only whole rounds decide, so that the order in which shards finish changes nothing.
-        if state.tally.counts.shots == state.quota:
+        elif state.tally.counts.shots == state.quota:
             self._begin_round(state.job_id)
 
     def failures(self) -> dict[str, str]:
@@ -91,7 +100,7 @@ class SplittingPlanner:
     def _open(self, point_id: str, moves: int) -> PointState:
         state = PointState(f"{point_id}/{moves}", quota=0, job_id=point_id, stratum=moves)
         state.taken = self._ledger.ranges.get(self._stream(state), RangeSet()).copy()
-        state.decoder, state.time_limit = self._decoders[point_id], lambda _: math.inf
+        state.decoder, state.time_limit = self._decoders[point_id], lambda _: self._seconds_left(point_id)
         state.shard_size = partial(self._shard_size, state, SETS * moves)
         self._scheduler.add_point(state)
         return state
@@ -110,6 +119,9 @@ class SplittingPlanner:
 
     def _tally(self, point_id: str) -> Tally:
         return self._ledger.totals.get(point_id, Tally())
+
+    def _seconds_left(self, point_id: str) -> float:
+        return seconds_left(self._tally(point_id), self._scheduler.stop)
 
     def _levels(self, point_id: str) -> Levels:
         return self._ledger.evidence.get(point_id) or Levels()
