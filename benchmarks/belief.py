@@ -23,8 +23,8 @@ from long_call import timed_counts
 from scipy.stats import binomtest
 
 import qecsweep
-from qecsweep_kernels.decoders.belief import Relay
-from qecsweep_kernels.error_models.model import ErrorModel
+from qecsweep_kernels.decoders.belief.stages import Relay
+from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.shots.records import on_host
 
 CORES = len(os.sched_getaffinity(0))

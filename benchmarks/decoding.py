@@ -214,8 +214,8 @@ def weights(defects: float = 1e7, correlated_shots: int = 320_000):
     import cupy
 
     from qecsweep import Decoder
-    from qecsweep_kernels.matching.device import DeviceMatcher
-    from qecsweep_kernels.matching.kernels import gpu_kernels
+    from qecsweep_kernels.decoders.matching.device import DeviceMatcher
+    from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
 
     faults, open_matcher = 0, partial(DeviceMatcher, kernels=gpu_kernels(cupy))
     with processes() as pool:

@@ -17,7 +17,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from qecsweep_kernels.decoding.interface import CompiledDecoder, Decoded
+from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import Words
 
@@ -39,7 +39,7 @@ def default_decoder_workers() -> int:
 
 class DecoderWorker:
     def __init__(self) -> None:
-        self._decoders: dict[int, CompiledDecoder] = {}
+        self._decoders: dict[int, CompiledStage] = {}
 
     def load(self, shipped: list[Any], key: int) -> None:
         """The reference is in a list so that Ray fetches the decoder only when asked to."""
@@ -70,10 +70,10 @@ class DecoderWorkers:
         self._starts_left = count * (1 + REPLACEMENTS_PER_WORKER)
         self._starting: dict[Any, Any] = {}  # first call -> worker
         self._ready: list[Any] = []
-        self._jobs: WeakKeyDictionary[CompiledDecoder, _Job] = WeakKeyDictionary()
+        self._jobs: WeakKeyDictionary[CompiledStage, _Job] = WeakKeyDictionary()
         self._keys = itertools.count()
 
-    def decode(self, decoder: CompiledDecoder, syndromes: Words) -> Decoded:
+    def decode(self, decoder: CompiledStage, syndromes: Words) -> Decoded:
         if not self._count:
             return decoder.decode(syndromes)
         if decoder not in self._jobs:
@@ -95,9 +95,7 @@ class DecoderWorkers:
         wanted = min(max(rounds * self._count, 2), int(seconds / LEAST_REMOTE_SECONDS), len(syndromes))
         return np.array_split(syndromes, max(wanted, 1))
 
-    def _spread(
-        self, decoder: CompiledDecoder, job: _Job, chunks: list[Words]
-    ) -> list[tuple[Decoded, float]]:
+    def _spread(self, decoder: CompiledStage, job: _Job, chunks: list[Words]) -> list[tuple[Decoded, float]]:
         waiting = deque(range(len(chunks)))
         running: dict[Any, tuple[Any, int]] = {}  # call -> worker and chunk
         results: dict[int, tuple[Decoded, float]] = {}
@@ -142,6 +140,6 @@ class DecoderWorkers:
                 self._ready.append(self._starting.pop(call))
 
 
-def _timed(decoder: CompiledDecoder, syndromes: Words) -> tuple[Decoded, float]:
+def _timed(decoder: CompiledStage, syndromes: Words) -> tuple[Decoded, float]:
     start = time.perf_counter()
     return decoder.decode(syndromes), time.perf_counter() - start

@@ -66,6 +66,7 @@ class Work(Protocol):
 @dataclass(frozen=True, slots=True)
 class Compiled:
     seconds: float
+    warnings: tuple[tuple[str, str], ...] = ()  # of the decoder's model, each with its kind
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,6 +39,7 @@ class JobRunner:
         self._memory: DeviceMemory = memory_of("cpu")
         self._warm: dict[str, PacedWork] = {}  # least recently used first
         self._uncompiled: dict[str, Rejected | Failed] = {}
+        self._warnings: tuple[tuple[str, str], ...] = ()  # of the job that was compiled last
 
     def prepare(self) -> Prepared | Rejected:
         from qecsweep_actors import work  # noqa: F401  while the driver is still busy
@@ -53,11 +54,11 @@ class JobRunner:
 
     def compile(self, job_id: str, job: bytes) -> Compiled:
         """Apart from `sample`, which follows and reports any error, because it may take far longer."""
-        started = time.perf_counter()
+        started, self._warnings = time.perf_counter(), ()
         outcome = self._attempt(lambda: self._compiled(job_id, job), job_id)
         if isinstance(outcome, Rejected | Failed):
             self._uncompiled[job_id] = outcome
-        return Compiled(time.perf_counter() - started)
+        return Compiled(time.perf_counter() - started, self._warnings)
 
     def sample(self, job: bytes, order: Order) -> Sampled | Rejected | Failed:
         if order.job_id in self._uncompiled:
@@ -79,10 +80,13 @@ class JobRunner:
         if work is None:
             while self._warm and self._memory.held() > _WARM_SHARE * self._share * self._memory.total():
                 self._evict(len(self._warm) - 1)
+            from qecsweep_kernels.scoring.cautions import model_warnings
+
             job = Job.unpacked(packed)
             work = PacedWork(
                 pkgutil.resolve_name(job.work)(job, self._device, self._decoders), job.decoder.decodes
             )
+            self._warnings = tuple(model_warnings(job.decoder, job.task))
         self._warm[job_id] = work
         if len(self._warm) > WARM_JOBS:  # only now, as the new engine may share the oldest one's cache
             del self._warm[next(iter(self._warm))]

@@ -14,12 +14,12 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from qecsweep_actors import __version__
 from qecsweep_actors.capacity import Capacity, actors_wanted, current_capacity
 from qecsweep_actors.cards import least_used_card
 from qecsweep_actors.cluster import Cluster, Request
 from qecsweep_actors.job import START_ATTEMPTS, Rejected, Worker, reason_of
 from qecsweep_actors.sampling_actor import SamplingActor
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.errors import DeviceError
 from qecsweep_kernels.hardware.devices import Device
 
@@ -176,11 +176,11 @@ class Launcher:
         actor.slot = next(slot for slot in slots if slot not in taken)
         actor.node, actor.since = facts["node"], time.monotonic()
         actor.name = f"{facts['host']}/{facts['node'][:6]}/{actor.device}{facts['gpu']}/{facts['pid']}"
-        if facts["version"] != __version__:
+        if facts["version"] != build_id():
             self._park(
                 actor,
-                f"it has qecsweep {facts['version']}, but the driver has {__version__}. "
-                "Install one version on all nodes",
+                f"it has qecsweep {facts['version']}, but the driver has {build_id()}. "
+                "Install the same code on all nodes",
             )
         elif actor.slot in self._barred:
             self._park(actor, self._barred[actor.slot])

@@ -5,10 +5,10 @@ import socket
 
 import ray
 
-import qecsweep_actors
 from qecsweep_actors.cards import use_card
 from qecsweep_actors.job import Prepared, Rejected
 from qecsweep_actors.job_runner import JobRunner
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.hardware.devices import Device
 
 
@@ -24,7 +24,7 @@ class SamplingActor(JobRunner):
         """Plain text under fixed keys, which a driver of any other version can read."""
         context = ray.get_runtime_context()
         return {
-            "version": qecsweep_actors.__version__,
+            "version": build_id(),
             "node": context.get_node_id(),
             "host": socket.gethostname(),
             "pid": str(os.getpid()),

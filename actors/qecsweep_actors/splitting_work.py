@@ -2,7 +2,7 @@
 
 from qecsweep_actors.job import Job, Order
 from qecsweep_kernels.circuit.text import circuit_digest
-from qecsweep_kernels.decoding.interface import DecoderPool, Target
+from qecsweep_kernels.decoders.stages.interface import DecoderPool, Target
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.runtime.backend import backend_type
 from qecsweep_kernels.runtime.program import compile_task

@@ -1,7 +1,7 @@
 """A job, compiled for one device. Nothing here needs a running Ray."""
 
 from qecsweep_actors.job import LOWEST_STRATA, Job, Order
-from qecsweep_kernels.decoding.interface import DecoderPool, Target
+from qecsweep_kernels.decoders.stages.interface import DecoderPool, Target
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.runtime.backend import backend_type
 from qecsweep_kernels.runtime.engine import open_engine
@@ -18,7 +18,7 @@ class DirectWork:
         engine = open_engine(compile_task(job.task), job.seed, device)
         self._counter = counter = open_counter(engine, job.decoder, pool)
         # One shot builds the kernels, which would otherwise pass for sampling time.
-        if isinstance(counter, ScoredCounter) and job.decoder.kind and job.decoder.kind.may_crash:
+        if isinstance(counter, ScoredCounter) and job.decoder.abilities.may_crash:
             # A real syndrome could make it hang here, where the driver waits ten times as long.
             counter.scorer.decoder.decode(engine.xp.zeros_like(engine.records(1, 0).detectors))
         else:

@@ -6,7 +6,7 @@ Each name is imported at its first use, so that `import qecsweep` is quick and l
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from qecsweep_actors import __version__
+from qecsweep_kernels.build import __version__
 from qecsweep_kernels.errors import CircuitError, DeviceError, InputError
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from qecsweep.methods.registry import METHODS
 if TYPE_CHECKING:
     import pandas as pd
 
+REVISIONS = ("decoder_revision", "method_revision")
 RESULT_COLUMNS = frozenset(
     {
         "point_id",
@@ -14,6 +15,7 @@ RESULT_COLUMNS = frozenset(
         "decoder",
         "noise_model",
         "method",
+        *REVISIONS,
         "stratum",
         "shots",
         "discards",

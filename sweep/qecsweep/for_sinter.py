@@ -14,7 +14,7 @@ from qecsweep_kernels.decoders.registry import DECODERS, decoder_class
 
 def sinter_decoders(device: str = "auto") -> dict[str, sinter.Decoder]:
     """Each of our own decoders as `qecsweep-<name>`, for sinter's `custom_decoders`."""
-    return {f"qecsweep-{name}": _Ours(name, device) for name in DECODERS if decoder_class(name).is_ours}
+    return {f"qecsweep-{name}": _Ours(name, device) for name in DECODERS if decoder_class(name).can.is_ours}
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class _Ours(sinter.Decoder):  # type: ignore[misc]
     device: str
 
     def compile_decoder_for_dem(self, *, dem: stim.DetectorErrorModel) -> "_Compiled":
-        is_trivial = not dem.num_detectors or not dem.num_observables
+        is_trivial = not (dem.num_detectors and dem.num_observables and dem.num_errors)
         return _Compiled(
             None if is_trivial else Decoder(dem, self.name, device=self.device), dem.num_observables
         )

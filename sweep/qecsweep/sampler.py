@@ -7,16 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qecsweep.config.scoring import Score, with_scoring
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import whole_number
 from qecsweep.sampling import settings
 from qecsweep.sampling.settings import CircuitOrModel
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.task import Precision
-from qecsweep_kernels.decoding.interface import Target
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.decoders.stages.interface import Target
+from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.scoring.arrays import batch_rows, record_columns, scored_columns
-from qecsweep_kernels.scoring.cautions import circuit_warnings, model_warnings, program_warnings
+from qecsweep_kernels.scoring.cautions import model_warnings, program_warnings
 from qecsweep_kernels.scoring.counter import ScoredCounter, open_scorer, with_decoders_postselection
 from qecsweep_kernels.shots.collection import Columns, collected
 from qecsweep_kernels.shots.counts import Counts
@@ -66,12 +65,9 @@ class Sampler:
         spec = settings.with_postselected_observables(spec, postselect_observables, task)
         task, spec = with_scoring(task, spec, score, min_gap)
         task = with_decoders_postselection(task, spec)
-        engine = self._engine = settings.engine_for(task, spec, self._seed, device, measurements)
+        engine = self._engine = settings.engine_for(task, self._seed, device, measurements)
         self._scorer = open_scorer(engine.program, spec, Target(engine.device, engine.xp))
-        said = dict(circuit_warnings(spec, task))
-        settings.warn_of(
-            (found for found in model_warnings(spec, task) if found[0] not in said), stacklevel=2
-        )
+        settings.warn_of(model_warnings(spec, task), stacklevel=2)
         settings.warn_of(program_warnings(spec, engine.program), stacklevel=2)
         self._decodes, self._next_shot = spec.decodes, 0
 

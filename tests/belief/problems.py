@@ -3,9 +3,9 @@
 import numpy as np
 import stim
 
+from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import decoder_spec
-from qecsweep_kernels.decoding.interface import Target
-from qecsweep_kernels.error_models.model import ErrorModel
+from qecsweep_kernels.decoders.stages.interface import Target
 from qecsweep_kernels.shots.bits import to_words
 
 CPU = Target("cpu", np)
@@ -29,4 +29,4 @@ def shots_of(text, count, seed=1):
 
 
 def compiled(text, name, target=CPU, **options):
-    return decoder_spec(name, options).kind.compile(ErrorModel(text, "whole"), (), target)
+    return decoder_spec(name, options).compile(ErrorModel(text, "whole"), (), target)

@@ -5,9 +5,9 @@ import pytest
 import stim
 
 from belief.problems import compiled, random_model, shots_of
-from qecsweep_kernels.belief.graph import TYPICAL_PRIOR, WEIGHT_PARTS
+from qecsweep_kernels.decoders.belief.graph import TYPICAL_PRIOR, WEIGHT_PARTS
+from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import decoder_spec
-from qecsweep_kernels.error_models.model import ErrorModel
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import from_words, pack
 
@@ -118,7 +118,7 @@ def test_a_syndrome_that_no_errors_explain_is_unsolved(name, text):
 
 
 def kept_detectors(text):
-    return decoder_spec("relay").kind.graph(ErrorModel(text, "whole")).detectors.tolist()
+    return decoder_spec("relay").stage.graph(ErrorModel(text, "whole")).detectors.tolist()
 
 
 def memory(task):

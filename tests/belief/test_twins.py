@@ -7,10 +7,10 @@ import stim
 from belief.problems import compiled, random_model, shots_of
 from oracles.cupy_on_host import cupy_on_host
 from oracles.nvrtc import compile_without_gpu
-from qecsweep_kernels.belief.device import RELAY_SOURCE
-from qecsweep_kernels.belief.greedy import GREEDY_SOURCE
-from qecsweep_kernels.belief.ordered import ORDERED_SOURCE
-from qecsweep_kernels.decoding.interface import Target
+from qecsweep_kernels.decoders.belief.device import RELAY_SOURCE
+from qecsweep_kernels.decoders.belief.greedy import GREEDY_SOURCE
+from qecsweep_kernels.decoders.belief.ordered import ORDERED_SOURCE
+from qecsweep_kernels.decoders.stages.interface import Target
 from qecsweep_kernels.shots.records import on_host
 
 RELAY = "relay", {"first_iterations": 6, "iterations": 4, "legs": 13}
@@ -22,7 +22,7 @@ CROWDED = random_model(2, 12, 300, 0.01) + "".join(f"\nerror(0.0001) D0 L{each}"
 
 @pytest.fixture(autouse=True)
 def _few_legs_reach_the_noisy_ones(monkeypatch):
-    monkeypatch.setattr("qecsweep_kernels.decoders.belief._CYCLE", (4, 8))
+    monkeypatch.setattr("qecsweep_kernels.decoders.belief.stages._CYCLE", (4, 8))
 
 
 def assert_same_answers(text, name, options, shots, card):
@@ -77,8 +77,8 @@ def test_the_kernels_compile():
 
         plain = compiled(CROWDED, PLAIN[0], Target("gpu", cupy), **PLAIN[1])
     for source, stage in (
-        (RELAY_SOURCE, relay.relay),
-        (GREEDY_SOURCE, relay.greedy),
+        (RELAY_SOURCE, relay.inner.relay),
+        (GREEDY_SOURCE, relay.inner.greedy),
         (ORDERED_SOURCE, plain.ordered),
     ):
         assert compile_without_gpu(source, stage.defines)

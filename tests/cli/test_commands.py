@@ -8,6 +8,7 @@ import pytest
 import qecsweep
 from qecsweep.config.examples import example_names
 from qecsweep.config.sweep import load_sweep
+from qecsweep_kernels.build import build_id
 
 EXAMPLE = str(Path(__file__).parents[2] / "results" / "example")
 
@@ -22,7 +23,7 @@ def test_help_and_the_package_import_nothing_heavy():
 
 
 def test_the_version_is_printed(cli):
-    assert cli("--version") == (0, f"qecsweep {qecsweep.__version__}\n", "")
+    assert cli("--version") == (0, f"qecsweep {build_id()}\n", "")
 
 
 def test_every_public_name_loads_without_ray_or_cupy():

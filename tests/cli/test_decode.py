@@ -92,3 +92,18 @@ def test_a_bad_file_is_named_and_nothing_is_written(decode, line, message):
     assert status == 2
     assert message in said
     assert not Path("p.01").exists()
+
+
+@pytest.mark.parametrize("form", ["dets", "b8"])
+def test_observables_that_a_file_lacks_are_not_taken_for_zeros(decode, form):
+    status, said, error = decode(f"--in d.{form} --appended-observables --out p.01")
+    assert (status, said) == (2, "")
+    assert "seems to hold no observables" in error
+    assert not Path("p.01").exists()
+
+
+def test_a_noiseless_model_is_refused(decode):
+    Path("m.dem").write_text("detector D9\nlogical_observable L0")
+    status, _, error = decode("--in d.01 --observables o.01")
+    assert status == 2
+    assert "The model has no errors" in error

@@ -23,7 +23,7 @@ def test_options_take_grid_values_and_are_part_of_the_identity(tmp_path):
     table = {"name": "bposd", "osd_order": "{2 * k}", "max_iter": 1e3}
     points = points_of(tmp_path, decoder=table, grid={"p": 0.1, "k": [0, 3]})
 
-    assert [(point.decoder.kind.osd_order, point.decoder.kind.max_iter) for point in points] == [
+    assert [(point.decoder.stage.osd_order, point.decoder.stage.max_iter) for point in points] == [
         (0, 1000),
         (6, 1000),
     ]

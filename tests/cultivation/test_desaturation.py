@@ -9,9 +9,9 @@ from scipy.stats import chi2_contingency
 
 from qecsweep import Decoder, InputError, Sampler
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.decoders.models.desaturation import desaturated
+from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import decoder_spec
-from qecsweep_kernels.error_models.desaturation import desaturated
-from qecsweep_kernels.error_models.model import ErrorModel
 
 RED_X, GREEN_X, BLUE_X, RED_Z, GREEN_Z, BLUE_Z, X, Z = range(8)
 

@@ -35,9 +35,9 @@ def assert_rate(counts, rate):
 )
 def test_values_are_corrected_before_they_are_averaged_and_scored(circuit, is_flipped, device):
     counts = counts_of(circuit, device=device)
-    assert_rate(counts, MAJORITY_FAILS)
-    means = [HALF * (1 - 2 * flipped * counts.errors / SHOTS) for flipped in is_flipped]
-    assert np.divide(counts.exp_val_sum, SHOTS) == pytest.approx(means)
+    assert_rate(counts, MAJORITY_FAILS * np.mean(is_flipped))  # one axis flipped is an infidelity of 1/2
+    flips = (1 - np.divide(counts.exp_val_sum, SHOTS * HALF)) / 2
+    assert flips == pytest.approx(MAJORITY_FAILS * np.array(is_flipped), abs=0.005)
     unscored = counts_of(circuit, score="observables", device=device)
     assert (unscored.errors, unscored.exp_val_sum) == (0, pytest.approx(counts.exp_val_sum))
 
@@ -96,9 +96,19 @@ def test_a_value_between_the_signs_errs_as_often_as_its_measurement_would(precis
     assert len({counts_of(circuit, decoder="none", seed=seed).errors for seed in range(4)}) > 1
 
 
-def test_a_value_past_its_noiseless_one_errs_too():
-    counts = counts_of("RX 0\nR_Z(0.25) 0\nR_Z[noise](-0.25) 0\nEXP_VAL X0", decoder="none")
-    assert_rate(counts, (1 - HALF) / (2 * HALF))
+@pytest.mark.parametrize("values", ["X0", "Y0", "X0 Y0", "X0 Y0 Z0", "X0 Z1 Y0\nEXP_VAL X1"])
+@pytest.mark.parametrize("angle", [0.01, -0.2, 0.9])
+@pytest.mark.filterwarnings("ignore:.*not scored")
+def test_the_score_is_the_infidelity(values, angle, device):
+    circuit = f"RX 0\nT 0\nR_Z[noise]({angle}) 0\nEXP_VAL {values}"
+    counts = Sampler(circuit, score="exp_val", seed=1, device=device).counts(200_000)
+    assert_rate(counts, math.sin(angle * math.pi / 2) ** 2)
+
+
+@pytest.mark.parametrize(("error", "infidelity"), [("X", 0.5), ("Y", 0.5), ("Z", 1)])
+def test_a_pauli_error_on_a_t_state_scores_its_infidelity(error, infidelity):
+    counts = counts_of(f"RX 0\nT 0\n{error}_ERROR(0.2) 0\nEXP_VAL X0 Y0", decoder="none")
+    assert_rate(counts, 0.2 * infidelity)
 
 
 def test_only_kept_shots_decide_the_noiseless_value():
@@ -131,7 +141,7 @@ def test_a_value_that_no_observable_flips_with_is_not_corrected_in_silence():
 
 
 def test_values_with_no_right_sign_are_named_and_left_out():
-    with pytest.warns(UserWarning, match=r"EXP_VAL 0, 1 .* not scored"):
+    with pytest.warns(UserWarning, match=r"EXP_VAL 1 .* not scored"):
         assert_rate(counts_of(BIT_FLIPS + "MX 3\nEXP_VAL Z0 X3\n" + READ_Y), MAJORITY_FAILS)
 
 
@@ -157,7 +167,7 @@ def test_what_cannot_be_scored_is_refused(circuit, settings, message):
     [
         ("T 0", "MY 0\nDETECTOR rec[-1]\nOBSERVABLE_INCLUDE(0)", "detector 0 is random with T"),
         ("T 0", "MY 0\nOBSERVABLE_INCLUDE(0) rec[-1]", "observable 0 is random with T"),
-        ("T 0 0", "MY 0\nOBSERVABLE_INCLUDE(0) rec[-1]", "non-deterministic"),
+        ("T 0 0", "MY 0\nOBSERVABLE_INCLUDE(0) rec[-1]", "With S, line 5: .* observable 0 is random"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:Random even without noise")

@@ -9,8 +9,8 @@ import pytest
 
 from decoding.decoders import Answering, answering, engine_of, object_spec, program_of
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.decoders.external.users import DecoderFile
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
-from qecsweep_kernels.decoders.users import DecoderFile
 from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.scoring import trial
 from qecsweep_kernels.scoring.counter import open_counter
@@ -86,7 +86,7 @@ def test_a_gate_far_from_clifford_asks_for_a_model(gate):
 
 
 def test_random_outputs_ask_for_a_model():
-    with pytest.raises(InputError, match=r"non-deterministic.*decoder_model"):
+    with pytest.raises(InputError, match=r"detector 0 is random.*decoder_model"):
         check("H 0\n" + READ)
 
 
@@ -103,7 +103,7 @@ def test_other_decoders_get_the_hyperedge_whole():
         raise ValueError(f"{len(dem[0].target_groups())} part of {len(dem[0].targets_copy())} targets")
 
     spec = answering(None)
-    spec.kind.code.decoder.compile_decoder_for_dem = inspect
+    spec.stage.code.decoder.compile_decoder_for_dem = inspect
     with pytest.raises(InputError, match="failed to compile: ValueError: 1 part of 21 targets"):
         check(HYPEREDGE, spec)
 
@@ -127,8 +127,8 @@ def test_no_model_is_built_without_a_decoder():
         ("error(0.1) D0 L0\n" + "repeat 100000 {\n" * 2 + "shift_detectors(1) 0\n}\n}", "line 5: The limits"),
         (f"repeat {10**12:050}\r{{\nerror(0.1) D0 L0\n}}", "line 3: The limits"),
         ("repeat 1 {\n" * 65 + "error(0.1) D0 L0" + "\n}" * 65, "line 65: The limits"),
-        (parse_circuit("H 0\nR_Z(0.3) 0\n" + NOISY), "decoder_model, line 2"),
-        (parse_circuit("H 0\n" + NOISY), "decoder_model: No error model follows"),
+        (parse_circuit("H 0\nR_Z(0.3) 0\n" + NOISY), "decoder_model: line 2"),
+        (parse_circuit("H 0\n" + NOISY), "decoder_model: line 4: No error model follows"),
     ],
 )
 def test_a_model_that_does_not_fit_is_refused(model, message):
@@ -190,7 +190,7 @@ def test_a_decoder_that_loops_in_native_code_is_ended(tmp_path, monkeypatch, is_
     assert not psutil.pid_exists(int(started.name))
 
 
-def test_a_shot_that_the_model_cannot_explain_is_an_error_not_a_count(device):
+def test_a_shot_that_the_model_cannot_explain_is_an_unsolved_error(device):
     spec = decoder_spec("matching", model="error(0.1) D0 D1 L0")
-    with pytest.raises(InputError, match="failed to explain a shot"):
-        open_counter(engine_of(NOISY + "DETECTOR", device), spec).counts(1000, 0)
+    counts = open_counter(engine_of(NOISY + "DETECTOR", device), spec).counts(1000, 0)
+    assert counts.errors == counts.custom_counts["unsolved"] > 0

@@ -11,9 +11,8 @@ import stim
 from decoding.decoders import object_spec
 from matching.problems import memory_circuit
 from oracles.sampling import assert_binomial
-from qecsweep import Decoder, InputError, Sampler
+from qecsweep import CircuitError, Decoder, InputError, Sampler
 from qecsweep_kernels.circuit.parser import parse_circuit
-from qecsweep_kernels.decoders.revisions import revision
 from qecsweep_kernels.decoders.spec import decoder_spec
 
 MATCHING = ["matching", "pymatching", "pymatching-correlated"]
@@ -28,7 +27,7 @@ DETECTOR rec[-3] rec[-1]
 DETECTOR rec[-2] rec[-1]
 OBSERVABLE_INCLUDE(0) rec[-3]
 """
-ERASED = "HERALDED_ERASE(0.2) 0\nM 0\nDETECTOR rec[-2]\nOBSERVABLE_INCLUDE(0) rec[-1]"
+ERASED = "HERALDED_ERASE(0.2) 0\nM 0\nDETECTOR rec[-2]\nDETECTOR rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]"
 
 
 def errors(circuit, decoder, shots=20_000):
@@ -119,23 +118,41 @@ def test_post_selected_heralds_need_no_warning():
     assert Sampler(ERASED, decoder="pymatching", postselect="all").counts(1000).errors == 0
 
 
+@pytest.mark.parametrize("p", [1e-8, 1e-12, 1e-16, 1e-30])
+@pytest.mark.parametrize("name", ["matching", "relay"])
+def test_the_model_is_linear_in_faint_noise(name, p):
+    def chances(p):
+        circuit = f"PAULI_CHANNEL_1({p}, 0, {2 * p}) 1\n{memory_circuit(3, 0.5)}".replace("(0.5)", f"({p})")
+        return np.sort(decoder_spec(name).error_model(parse_circuit(circuit)).merged_errors.probabilities) / p
+
+    np.testing.assert_allclose(chances(p), chances(1e-7), rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", [*MATCHING, "correlated_matching"])
+def test_a_part_with_no_detector_is_left_out(name, device):
+    edges = "error(0.1) D0 D1\nerror(0.1) D2 D3\nerror(0.1) D0 L0\nerror(0.1) D3\n"
+    model = stim.DetectorErrorModel(edges + "error(0.01) D0 D1 ^ D2 D3 ^ L0")
+    found = Decoder(model, name, device=device).decode([[1, 1, 1, 1], [1, 0, 0, 0]])
+    assert found.predictions.tolist() == [[False], [True]]
+
+
 @pytest.mark.parametrize(
-    ("circuit", "name", "is_revised"),
+    ("circuit", "settings", "message"),
     [
-        (PARALLEL.format(0.001, 0.3), "pymatching", True),
-        (PARALLEL.format(0.3, 0.001), "pymatching", False),
-        (CHAIN, "matching", True),
-        (CHAIN, "none", False),
-        (ERASED, "matching", True),
-        (str(memory_circuit(3, 0.01)), "matching", False),
-        (str(memory_circuit(3, 0.01)), "hypergraph_union_find", True),
-        (f"X_ERROR(0.9) 0\n{READ}", "fusion_blossom", True),
-        (f"X_ERROR(0.9) 0\n{READ}", "pymatching", False),
+        (f"X_ERROR(0.1) 0\n{READ}H 0\nM 0\nDETECTOR rec[-1]", {}, "line 7: .* detector 1 is random"),
+        (
+            f"X_ERROR(0.1) 0\n{READ}MX 0\nOBSERVABLE_INCLUDE(1) rec[-1]",
+            {},
+            "line 6: .* observable 1 is random",
+        ),
+        (f"X 0\n{READ}", {"reference": "raw"}, "line 3: The reference of detector 0"),
+        (f"R 0\nX_ERROR(0.1) 0\n{READ}" + "DETECTOR rec[-1]\n" * 2, {}, "line 2: .* It flips D0 D1 D2"),
     ],
-    ids=range(9),
 )
-def test_only_points_that_are_now_decoded_differently_get_another_id(circuit, name, is_revised):
-    assert bool(revision(decoder_spec(name), parse_circuit(circuit))) == is_revised
+@pytest.mark.filterwarnings("ignore:Random even without noise")
+def test_a_refusal_names_its_output_and_its_line(circuit, settings, message):
+    with pytest.raises(CircuitError, match=message):
+        Sampler(circuit, decoder="matching", **settings)
 
 
 @pytest.mark.parametrize(
@@ -154,9 +171,9 @@ def test_a_hypergraph_decoder_finds_the_likelier_explanation(name, module):
     assert not found.unsolved.any()
 
 
-def test_a_missing_package_names_its_extra(monkeypatch):
+def test_a_missing_package_names_a_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "ldpc", None)
-    with pytest.raises(InputError, match=r"pip install 'qecsweep\[ldpc\]'"):
+    with pytest.raises(InputError, match=r"pip install ldpc$"):
         Sampler(f"X_ERROR(0.1) 0\n{READ}", decoder="bposd")
 
 

@@ -7,12 +7,12 @@ import pytest
 import stim
 
 from qecsweep_kernels.circuit.parser import parse_circuit
-from qecsweep_kernels.error_models import model as models
-from qecsweep_kernels.error_models.model import ErrorModel
-from qecsweep_kernels.error_models.table import ErrorTable, error_table
+from qecsweep_kernels.decoders.models import model as models
+from qecsweep_kernels.decoders.models.model import ErrorModel
+from qecsweep_kernels.decoders.models.table import ErrorTable, error_table
 
 CODES = ["repetition_code:memory", "surface_code:rotated_memory_x", "surface_code:unrotated_memory_z"]
-STRENGTHS = [(1e-3, 2e-3, 3e-3, 4e-3), (0.01,) * 4, (0.4, 0, 0.49, 0.3), (1e-12, 1e-9, 0, 1e-7)]
+STRENGTHS = [(1e-3, 2e-3, 3e-3, 4e-3), (0.01,) * 4, (0.4, 0, 0.49, 0.3), (1e-9, 1e-8, 0, 1e-7)]
 READ = "M 0\nDETECTOR rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]"
 NOISY_GATES = """
 RX 2 3

@@ -5,7 +5,7 @@ import pytest
 import stim
 
 from qecsweep_kernels.circuit.parser import parse_circuit
-from qecsweep_kernels.error_models.twirl import clifford_proxy
+from qecsweep_kernels.decoders.models.twirl import clifford_proxy
 
 # Qubits 0 to 2 are halves of Bell pairs, so the detectors tell every Pauli on them from every other.
 CHECKS = "MPP X0*X3 Z0*Z3 X1*X4 Z1*Z4 X2*X5 Z2*Z5\n"

@@ -7,9 +7,9 @@ import pytest
 from matching.problems import edge_model, memory_model, sample_rows
 from qecsweep_actors.decoder_workers import DecoderWorkers, default_decoder_workers
 from qecsweep_actors.embedded import embedded_ray
-from qecsweep_kernels.decoders.matching import PyMatching
-from qecsweep_kernels.decoding.interface import Decoded
-from qecsweep_kernels.decoding.on_cpu import Portable
+from qecsweep_kernels.decoders.matching.stages import PyMatching
+from qecsweep_kernels.decoders.stages.interface import Decoded
+from qecsweep_kernels.decoders.stages.on_cpu import Portable
 from qecsweep_kernels.errors import InputError
 
 pytestmark = pytest.mark.ray

@@ -3,15 +3,17 @@
 import socket
 from contextlib import closing, contextmanager
 
+import pandas as pd
 import pytest
 
 import qecsweep
+from harness import in_process
 from harness.sweeps import RANDOM_ON_PURPOSE, write_config
 from qecsweep.config.sweep import read_sweep
 from qecsweep.driver import loader as loader_module
 from qecsweep.driver.loader import PointLoader
 from qecsweep.scheduling.scheduler import Scheduler
-from qecsweep.store.merging import ImportedCounts, import_counts
+from qecsweep.store.merging import ImportedCounts, import_counts, merge_folders
 from qecsweep.store.writer import open_writer
 from qecsweep_actors.job import Job
 from qecsweep_kernels.errors import InputError
@@ -79,14 +81,20 @@ def test_a_drawn_seed_is_kept_with_the_folder(tmp_path):
     assert seeds[0] == seeds[1] != seeds[2]
 
 
-def test_two_files_with_one_circuit_are_one_point(tmp_path, monkeypatch):
-    for name in ("a", "b"):
-        (tmp_path / f"{name}.stim").write_text(f"# {name}\nM(0.1) 0\nOBSERVABLE_INCLUDE(0) rec[-1]")
-    config = {"circuits": f"{tmp_path}/*.stim", "stop": {"max_shots": 10}}
-    monkeypatch.setattr(loader_module, "_EAGER_SECONDS", 60)
+@pytest.mark.parametrize("method", ["direct", "stratified"])
+def test_combinations_with_one_circuit_each_keep_a_row_and_are_sampled_once(tmp_path, method):
+    (tmp_path / "c.stim").write_text("M({0.3 if device == 2 else 0.1}) 0\nOBSERVABLE_INCLUDE(0) rec[-1]")
+    config = {"circuits": f"{tmp_path}/c.stim", "grid": {"device": [0, 1, 2, 3]}, "method": method}
+    for shots in (5000, 10_000):
+        in_process.run(config | {"stop": {"max_shots": shots}, "seed": 1}, tmp_path / "out")
+    merge_folders([tmp_path / "out"], tmp_path / "merged")
 
-    with pytest.warns(UserWarning, match="b is the same point as a"), taking(config, tmp_path) as loader:
-        assert loader.size == 1
+    for folder in ("out", "merged"):
+        table = qecsweep.load(tmp_path / folder).sort_values("device")
+        assert table.error_rate.tolist() == pytest.approx([0.1, 0.1, 0.3, 0.1], rel=0.1)
+        assert table.point_id.nunique() == 2
+        ledger = pd.read_parquet(tmp_path / folder / "shards")
+        assert ledger.shots.sum() == table.drop_duplicates("point_id").shots.sum()
 
 
 def test_a_point_with_imported_counts_is_not_sampled_into_the_same_folder(tmp_path):

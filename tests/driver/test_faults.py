@@ -101,7 +101,7 @@ def test_workers_of_another_version_are_refused(node, orders, sweep):
     orders.give("outdated")
 
     with pytest.raises(
-        DeviceError, match=f"it has qecsweep 0.0.1, but the driver has {qecsweep.__version__}"
+        DeviceError, match=r"it has qecsweep 0.2.0\+other, but the driver has 0.2.0\+[0-9a-f]{8}"
     ):
         qecsweep.run(*sweep)
     assert qecsweep.load(sweep[1]).shots.sum() == 0

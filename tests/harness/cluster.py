@@ -17,7 +17,6 @@ from ray._private import ray_constants
 from ray._private.authentication_test_utils import reset_auth_token_state
 from ray.cluster_utils import Cluster
 
-import qecsweep_actors
 from qecsweep_actors.embedded import private_home, private_settings
 from qecsweep_actors.joining import init_ray
 from qecsweep_actors.sampling_actor import SamplingActor
@@ -111,7 +110,9 @@ def faulty_actor(orders):
             self.node = ray.get_runtime_context().get_node_id()
             self.first_gpu = ray.get_gpu_ids()[:1] in ([0], ["0"])
             if orders.stands("outdated"):
-                qecsweep_actors.__version__ = "0.0.1"
+                from qecsweep_actors import sampling_actor
+
+                sampling_actor.build_id = lambda: "0.2.0+other"
 
         def prepare(self):
             from qecsweep_actors import job_runner, known_count

@@ -38,7 +38,7 @@ def test_a_malformed_circuit_is_refused_at_its_line(case):
         ("X_ERROR[CONDITIONED_ON_SELF: 2](0.1) 0", "CONDITIONED_ON_SELF"),
         ("I[leaky<0>] 0", r"I\[leaky\]"),
         ("M 0\nREADOUT_NOISE(0.1, 0.2) rec[-1]", "depends on the bit's value"),
-        ("DEPOLARISE1(0.1) 0", "Did you mean DEPOLARIZE1"),
+        ("DEPOLARISE1(0.1) 0", "Did you mean 'DEPOLARIZE1'"),
         ("X_ERROR (0.1) 0", "Remove the space"),
         ("X_ERROR({p}) 0", "placeholder"),
         ("REPEAT 1000000000000 {\nH 0\n}", "limit of 40,000,000"),

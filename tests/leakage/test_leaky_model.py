@@ -11,7 +11,7 @@ from oracles.leaky import memory
 from oracles.sampling import assert_binomial
 from qecsweep import Sampler
 from qecsweep_kernels.circuit.parser import parse_circuit
-from qecsweep_kernels.error_models.model import ErrorModel
+from qecsweep_kernels.decoders.models.model import ErrorModel
 
 
 def by_herald(text):

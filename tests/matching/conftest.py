@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import pytest
 
 from matching.problems import SERIAL_TIERS, host_kernels
-from qecsweep_kernels.matching.device import TIERS
-from qecsweep_kernels.matching.kernels import gpu_kernels
-from qecsweep_kernels.matching.regions import matcher as region_matcher
-from qecsweep_kernels.matching.table.matcher import TableMatcher, Tier
+from qecsweep_kernels.decoders.matching.device import TIERS
+from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
+from qecsweep_kernels.decoders.matching.regions import matcher as region_matcher
+from qecsweep_kernels.decoders.matching.table.matcher import TableMatcher, Tier
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import pymatching
 import stim
 
 from oracles.cuda_on_host import HostModule
-from qecsweep_kernels.error_models.model import ErrorModel
-from qecsweep_kernels.matching.decoder import MatchingDecoder, MatchingProblem
-from qecsweep_kernels.matching.graph import matching_graph
-from qecsweep_kernels.matching.kernels import Kernels
-from qecsweep_kernels.matching.table.matcher import Tier
+from qecsweep_kernels.decoders.matching.decoder import MatchingProblem
+from qecsweep_kernels.decoders.matching.graph import matching_graph
+from qecsweep_kernels.decoders.matching.kernels import Kernels
+from qecsweep_kernels.decoders.matching.table.matcher import Tier
+from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.shots.bits import bytes_to_words, pack, word_count
 from qecsweep_kernels.shots.records import on_host
 
@@ -66,7 +66,7 @@ def problem_of(model, gap_observables=None, correlated=False):
 
 
 def solved(problem, rows, open_matcher, xp=np):
-    matched = MatchingDecoder(problem, open_matcher, xp).solve(xp.asarray(rows))
+    matched = open_matcher(problem).solve(xp.asarray(rows))
     return matched._make(map(on_host, matched))
 
 
@@ -76,22 +76,14 @@ def sample_rows(model, shots, seed=1):
 
 
 def pymatching_answers(model, rows):
-    """From PyMatching's own reading of the model, for the watched detectors.
-
-    Weights are counted from the likeliest set of errors, so that none is negative.
-    """
+    """From PyMatching's own reading of the model, for the watched detectors."""
     watched = rows & pack(graph_of(model).watched)
     events = np.ascontiguousarray(watched.view(np.uint8)[:, : -(-model.num_detectors // 8)])
     matching = pymatching.Matching.from_detector_error_model(edge_model(model).dem)
     flips, weights = matching.decode_batch(
         events, bit_packed_shots=True, bit_packed_predictions=True, return_weights=True
     )
-    likeliest = np.zeros(model.num_detectors, np.uint8)
-    for u, v, data in matching.edges():
-        if data["weight"] < 0:
-            likeliest[[u] if v is None else [u, v]] ^= 1
-    _, negative = matching.decode(likeliest, return_weight=True)
-    return bytes_to_words(flips, word_count(model.num_observables)), weights - negative
+    return bytes_to_words(flips, word_count(model.num_observables)), weights
 
 
 def assert_same_weights(model, shots, method):

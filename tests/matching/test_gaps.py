@@ -7,9 +7,10 @@ import pytest
 import stim
 
 from matching.problems import memory_model, problem_of, pymatching_answers, sample_rows
+from qecsweep import Decoder
+from qecsweep_kernels.decoders.matching.decoder import MAX_GAP, MatchingDecoder
+from qecsweep_kernels.decoders.matching.host import HostMatcher
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.matching.decoder import MAX_GAP, MatchingDecoder
-from qecsweep_kernels.matching.host import HostMatcher
 from qecsweep_kernels.shots.records import on_host
 
 # (detectors, observables) as bit masks. Observable 0 cuts inner edges, and observable 1 boundary edges.
@@ -45,11 +46,11 @@ def answers_on_both(model, scored, rows, method):
     problem = problem_of(model, scored)
     for matcher, xp in ((method.open, method.xp), (HostMatcher, np)):
         decoded = MatchingDecoder(problem, matcher, xp).decode(xp.asarray(rows)).map(on_host)
-        assert not decoded.unsolved.any()
+        assert decoded.unsolved is None
         yield np.column_stack([decoded.predictions, decoded.gaps.astype(np.uint64)])
 
 
-@pytest.mark.parametrize("largest", [0.3, 0.95])
+@pytest.mark.parametrize("largest", [0.3, 0.5])
 @pytest.mark.parametrize("scored", [(0,), (1,), (0, 1)])
 def test_the_gap_is_the_distance_to_the_second_best_class(method, scored, largest):
     chances = np.random.default_rng(5).uniform(0.001, largest, len(LADDER))
@@ -61,6 +62,15 @@ def test_the_gap_is_the_distance_to_the_second_best_class(method, scored, larges
             first, second, *_ = sorted(best[syndrome].values())
             assert best[syndrome][flips & mask] == first
             assert gap == round(second - first)
+
+
+def test_errors_likelier_than_a_half_keep_their_gaps(device):
+    chances = np.random.default_rng(5).uniform(0.001, 0.95, len(LADDER))
+    best, events = class_weights(chances, 3), np.arange(64)[:, None] >> np.arange(6) & 1
+    found = Decoder(ladder_model(chances), gaps=True, device=device).decode(events)
+    for syndrome, (flips, gap) in enumerate(zip(found.predictions @ [1, 2], found.gaps, strict=True)):
+        first, second, *_ = sorted(best[syndrome].values())
+        assert (best[syndrome][flips], gap) == (first, round(second - first))
 
 
 def test_surface_code_predictions_differ_from_pymatchings_only_at_gap_zero(method):

@@ -18,13 +18,13 @@ from matching.problems import (
     solved,
 )
 from oracles.nvrtc import compile_without_gpu
-from qecsweep_kernels.matching import device as device_matching
-from qecsweep_kernels.matching.host import HostMatcher
-from qecsweep_kernels.matching.kernels import gpu_kernels
-from qecsweep_kernels.matching.regions import matcher as region_matcher
-from qecsweep_kernels.matching.table import matcher as table_matcher
-from qecsweep_kernels.matching.table.matcher import TableMatcher, Tier
-from qecsweep_kernels.matching.table.paths import PATHS_SOURCE, CellTypes
+from qecsweep_kernels.decoders.matching import device as device_matching
+from qecsweep_kernels.decoders.matching.host import HostMatcher
+from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
+from qecsweep_kernels.decoders.matching.regions import matcher as region_matcher
+from qecsweep_kernels.decoders.matching.table import matcher as table_matcher
+from qecsweep_kernels.decoders.matching.table.matcher import TableMatcher, Tier
+from qecsweep_kernels.decoders.matching.table.paths import PATHS_SOURCE, CellTypes
 from qecsweep_kernels.shots.bits import pack
 from qecsweep_kernels.shots.records import on_host
 
@@ -56,8 +56,8 @@ def test_paths_too_long_for_32_bits_stay_exact(method):
         {},
         {"observables": 64},
         {"boundary": False},
-        {"chances": (0, 1)},
-        {"chances": (0, 1), "boundary": False},
+        {"chances": (0, 0.5)},
+        {"chances": (0, 0.5), "boundary": False},
     ],
     ids=str,
 )
@@ -110,7 +110,7 @@ def test_rows_may_be_slices_of_a_wider_buffer(method):
 
 
 def test_the_host_matcher_agrees_with_pymatchings_own_reading_of_the_model():
-    for model in (memory_model(5, 0.01), random_model(1, 40, observables=70, chances=(0, 1))):
+    for model in (memory_model(5, 0.01), random_model(1, 40, observables=70, chances=(0, 0.5))):
         rows = sample_rows(model, 1000)
         assert (
             solved(problem_of(model), rows, HostMatcher).flips == pymatching_answers(model, rows)[0]

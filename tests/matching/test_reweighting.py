@@ -9,8 +9,8 @@ import stim
 from scipy.stats import binomtest
 
 from matching.problems import edge_model, memory_model, problem_of, sample_rows, solved
-from qecsweep_kernels.matching.chances import UNHERALDED
-from qecsweep_kernels.matching.host import HostMatcher
+from qecsweep_kernels.decoders.matching.chances import UNHERALDED
+from qecsweep_kernels.decoders.matching.host import HostMatcher
 from qecsweep_kernels.shots.bits import bytes_to_words, word_count
 
 
@@ -96,7 +96,7 @@ def test_correlated_matching_predicts_as_pymatchings_does(regions):
 
 def test_the_second_pass_takes_the_conditional_chance(regions):
     # Alone, D1 goes to its own boundary. Given D0, the way round through D2 is likelier.
-    text = "error(0.02) D0\nerror(0.01) D0 ^ D1 D2\nerror(0.01) D1 L0\nerror(0.1) D2"
+    text = "error(0.02) D0\nerror(0.01) D0 ^ D1 D2\nerror(0.01) D1 L0\nerror(0.1) D2\nerror(0.1) D0 D4"
     problem, rows = problem_of(text, (0,), True), np.array([[0b010], [0b011]], np.uint64)
     given = 0.01 / (0.02 * 0.99 + 0.01 * 0.98)
     direct, around = math.log(99), [math.log(99) + math.log(9), math.log(1 / given - 1) + math.log(9)]
@@ -112,7 +112,7 @@ def test_the_second_pass_takes_the_conditional_chance(regions):
 
 def test_an_edge_that_a_herald_explains_is_no_cause(regions):
     # D3 heralds D0. Only where it has not fired does D0 tell of the edge from D1 to D2.
-    text = "error(0.02) D0\nerror(0.01) D0 ^ D1 D2\nerror(0.01) D1 L0\nerror(0.1) D2"
+    text = "error(0.02) D0\nerror(0.01) D0 ^ D1 D2\nerror(0.01) D1 L0\nerror(0.1) D2\nerror(0.1) D0 D4"
     problem = problem_of(f"{text}\nerror(0.1) D3\nerror(0.1) D3 ^ D0", (0,), True)
     rows = np.array([[0b0011], [0b1011]], np.uint64)
     for matched in solved(problem, rows, regions.open, regions.xp), solved(problem, rows, HostMatcher):

@@ -2,27 +2,28 @@
 
 from itertools import product
 from math import comb
+from types import SimpleNamespace
 
 import numpy as np
 
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
-from qecsweep_kernels.decoding.interface import Decoded, DecoderKind, Target
+from qecsweep_kernels.decoders.stages.interface import Abilities, Decoded, Stage, Target
 from qecsweep_kernels.runtime.backend import backend_type
 from qecsweep_kernels.runtime.program import compile_task
 from qecsweep_kernels.scoring.counter import open_scorer
 from qecsweep_kernels.splitting.sets import Mover
 
 
-class Majority(DecoderKind):
+class Majority(Stage):
     """For `repetition_text`, and far quicker than matching."""
 
-    form = "whole"
+    can = Abilities("whole")
     distance: int
 
-    def compile(self, model, scored, target):
-        return self
+    def compile(self, task, target):
+        return SimpleNamespace(decode=self.decode, watched=None, has_stragglers=False)
 
     def decode(self, syndromes):
         differing = syndromes.copy()  # from the observed qubit

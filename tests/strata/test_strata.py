@@ -13,7 +13,7 @@ from oracles.sampling import assert_binomial
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
-from qecsweep_kernels.decoding.interface import Target
+from qecsweep_kernels.decoders.stages.interface import Target
 from qecsweep_kernels.runtime.backend import backend_type
 from qecsweep_kernels.runtime.program import compile_task
 from qecsweep_kernels.scoring.counter import open_scorer

@@ -1,11 +1,11 @@
 """What a circuit holds, found without compiling it."""
 
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
 from qecsweep_kernels.circuit.limits import MAX_QUBITS
-from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, written
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, unrolled, written
 from qecsweep_kernels.errors import CircuitError
 
 DETECTORS = ("DETECTOR", "DISCARD")
@@ -76,6 +76,19 @@ def detector_coordinates(circuit: Circuit) -> list[tuple[float, ...]]:
 
     visit(circuit)
     return coordinates
+
+
+def output_line(circuit: Circuit, output: str) -> int | None:
+    """Of an output such as D3 or L0. An observable's line is the last that adds to it."""
+    index = int(output[1:])
+    if output[0] == "L":
+        lines = [i.line for i in written(circuit) if i.name == "OBSERVABLE_INCLUDE" and i.args[0] == index]
+        return lines[-1] if lines else None
+    return next(islice((i.line for i in unrolled(circuit) if i.name in DETECTORS), index, None), None)
+
+
+def output_name(output: str) -> str:
+    return f"{'observable' if output[0] == 'L' else 'detector'} {output[1:]}"
 
 
 def _count_outputs(circuit: Circuit) -> tuple[int, int, int, list[int]]:

@@ -1,6 +1,5 @@
 """Circuit text to a checked Circuit. Every refusal is a CircuitError with its 1-based line."""
 
-import difflib
 import io
 import re
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record
 from qecsweep_kernels.circuit.size import check_size
 from qecsweep_kernels.circuit.tags import resolve_tag
 from qecsweep_kernels.circuit.targets import parse_targets
-from qecsweep_kernels.errors import CircuitError
+from qecsweep_kernels.errors import CircuitError, suggestion
 
 _HEAD = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(?:\[([^\]]*)\])?(?:\(([^)#]*)\))?")
 _LOOP_OPENING = re.compile(r"\s+([0-9]{1,30})\s*\{")
@@ -133,9 +132,8 @@ def _gate(name: str) -> Gate:
         raise CircuitError(
             "this is a line of an error model. Name its file .dem, or give a stim.DetectorErrorModel."
         )
-    close = difflib.get_close_matches(name[:40], [*GATES, *ALIASES], n=1)
     raise CircuitError(
-        f"there is no instruction {name[:40]}." + (f" Did you mean {close[0]}?" if close else "")
+        f"there is no instruction {name[:40]}. {suggestion(name[:40], [*GATES, *ALIASES])}".strip()
     )
 
 

@@ -1,1 +1,1 @@
-"""Every decoder, a file each, and the registry that names them."""
+"""Every decoder: the models that it reads, the stages that it is built of, and the registry of names."""

@@ -1,45 +1,38 @@
 """Every decoder by its name. A module is imported only when its decoder is asked for."""
 
-import difflib
 import pkgutil
 
-from qecsweep_kernels.decoding.interface import DecoderKind
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.decoders.stages.interface import Stage
+from qecsweep_kernels.errors import InputError, suggestion
 
 DECODERS = {
-    "matching": "matching:Matching",
-    "desaturation": "desaturation:Desaturation",
-    "relay": "belief:Relay",
-    "belief_propagation": "belief:BeliefPropagation",
-    "correlated_matching": "matching:CorrelatedMatching",
-    "pymatching": "matching:PyMatching",
-    "pymatching-correlated": "through_sinter:PyMatchingCorrelated",
-    "fusion_blossom": "through_sinter:FusionBlossom",
-    "hypergraph_union_find": "through_sinter:HypergraphUnionFind",
-    "mw_parity_factor": "through_sinter:ParityFactor",
-    "vacuous": "through_sinter:Vacuous",
-    "bposd": "ldpc:BpOsd",
-    "bplsd": "ldpc:BpLsd",
-    "chromobius": "chromobius:Chromobius",
-    "tesseract": "tesseract:Tesseract",
+    "matching": "matching.stages:Matching",
+    "correlated_matching": "matching.stages:CorrelatedMatching",
+    "desaturation": "matching.stages:Desaturation",
+    "pymatching": "matching.stages:PyMatching",
+    "relay": "belief.stages:Relay",
+    "belief_propagation": "belief.stages:BeliefPropagation",
+    "pymatching-correlated": "external.through_sinter:PyMatchingCorrelated",
+    "fusion_blossom": "external.through_sinter:FusionBlossom",
+    "hypergraph_union_find": "external.through_sinter:HypergraphUnionFind",
+    "mw_parity_factor": "external.through_sinter:ParityFactor",
+    "vacuous": "external.through_sinter:Vacuous",
+    "chromobius": "external.through_sinter:Chromobius",
+    "bposd": "external.ldpc:BpOsd",
+    "bplsd": "external.ldpc:BpLsd",
+    "tesseract": "external.tesseract:Tesseract",
 }
 
 
-def decoder_class(name: str) -> type[DecoderKind]:
-    if name not in DECODERS:
-        raise InputError(_unknown(name))
-    found: type[DecoderKind] = pkgutil.resolve_name(f"{__package__}.{DECODERS[name]}")
-    return found
-
-
-def _unknown(name: str) -> str:
+def decoder_class(name: str) -> type[Stage]:
     if name == "perfectionist":
-        return (
+        raise InputError(
             "To discard on any detection, as 'perfectionist' does, use postselect = \"all\" and no decoder."
         )
-    close = difflib.get_close_matches(name, ["none", *DECODERS], n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    return (
-        f"There is no decoder named {name!r}.{hint} The names are none, {', '.join(DECODERS)}; "
-        "give any other sinter decoder as 'my_file.py:function'."
-    )
+    if name not in DECODERS:
+        raise InputError(
+            f"There is no decoder named {name!r}. {suggestion(name, ['none', *DECODERS])} "
+            "Give any other sinter decoder as 'my_file.py:function'."
+        )
+    found: type[Stage] = pkgutil.resolve_name(f"{__package__}.{DECODERS[name]}")
+    return found

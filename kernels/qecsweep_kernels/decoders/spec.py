@@ -1,6 +1,5 @@
 """How a point's shots are decoded. A spec is plain data: making or loading one runs none of a user's code."""
 
-import difflib
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,20 +10,24 @@ from pydantic import ValidationError
 from qecsweep_kernels.circuit.contents import exp_val_frames
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.decoders.external.users import DecoderFile, DecoderObject, UsersDecoder
+from qecsweep_kernels.decoders.models.exp_vals import with_exp_vals_observed
+from qecsweep_kernels.decoders.models.model import ErrorModel, error_model
+from qecsweep_kernels.decoders.models.text import parse_model
 from qecsweep_kernels.decoders.registry import decoder_class
-from qecsweep_kernels.decoders.users import DecoderFile, DecoderObject, UsersDecoder
-from qecsweep_kernels.decoding.interface import DecoderKind
-from qecsweep_kernels.error_models.exp_vals import with_exp_vals_observed
-from qecsweep_kernels.error_models.model import ErrorModel, error_model
-from qecsweep_kernels.error_models.text import parse_model
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.decoders.stages.interface import Abilities, CompiledStage, DecodingTask, Stage, Target
+from qecsweep_kernels.decoders.stages.likely_errors import AssumingLikelyErrors
+from qecsweep_kernels.errors import InputError, suggestion
+
+MODEL_REVISION = 1  # raise it with any change to the models that decoders get
 
 
 @dataclass(frozen=True, slots=True)
 class DecoderSpec:
     name: str = "none"  # in the registry, or only a label for a user's decoder
-    kind: DecoderKind | None = None  # with its options; None predicts no flip
+    stage: Stage | None = None  # with its options; None predicts no flip
     model: Circuit | str | None = None  # a bound circuit, or the text of a .dem; None for the task's circuit
+    gaps: bool = False
     postselect_observables: tuple[int, ...] = ()  # a wrong prediction of one of these discards the shot
     scores_exp_vals: bool = False  # a shot is an error by its expectation values, and not its observables
     min_gap: int = 0  # a smaller gap discards the shot, once it is in the histogram
@@ -34,7 +37,11 @@ class DecoderSpec:
 
     @property
     def decodes(self) -> bool:
-        return self.kind is not None
+        return self.stage is not None
+
+    @property
+    def abilities(self) -> Abilities:
+        return self.stage.abilities if self.stage else Abilities("whole", is_fast=True)
 
     @property
     def needs_records(self) -> bool:
@@ -42,28 +49,40 @@ class DecoderSpec:
         return self.decodes or bool(self.postselect_observables) or self.scores_exp_vals
 
     @property
-    def gaps(self) -> bool:
-        return getattr(self.kind, "gaps", False)
+    def revision(self) -> int | None:
+        """It rises with the stage's and with the models'."""
+        return self.stage.revision + MODEL_REVISION - 1 if self.stage else None
 
     def error_model(self, circuit: Circuit) -> ErrorModel:
-        assert self.kind is not None
         source = circuit if self.model is None else self.model
         if not isinstance(source, str) and exp_val_frames(circuit) and exp_val_frames(source):
             source = with_exp_vals_observed(source, is_sampled=self.model is None)
-        return error_model(source, self.kind.model_form())
+        return error_model(source, self.abilities.form, False)
+
+    def compile(self, model: ErrorModel, scored: tuple[int, ...], target: Target) -> CompiledStage:
+        assert self.stage is not None
+        if self.abilities.takes_likely_errors or not len(model.likely_errors):
+            return self.stage.compile(DecodingTask(model, scored, self.gaps), target)
+        undoing = DecodingTask(error_model(model.source, model.form, True), scored, self.gaps)
+        return AssumingLikelyErrors(self.stage.compile(undoing, target), model, target.xp)
 
     def identity(self) -> dict[str, Any]:
         """All that decides counts, as JSON values. Labels, and a model's comments and layout, do not."""
         identity: dict[str, Any] = {"decoder": "none"}
-        if self.kind is not None:
-            name = self.kind.code.identity if isinstance(self.kind, UsersDecoder) else self.name
-            identity = {"decoder": name, "model": self._model_identity(), "gaps": self.gaps}
-            if options := self.kind.model_dump(exclude={"code", "gaps"}, exclude_defaults=True):
+        if self.stage is not None:
+            identity = {
+                "decoder": self.stage.code.identity if isinstance(self.stage, UsersDecoder) else self.name,
+                "decoder_revision": self.revision,
+                "model": self._model_identity(),
+                "gaps": self.gaps,
+            }
+            # The revision stands for the defaults, so a new option alone changes no id.
+            if options := self.stage.model_dump(exclude={"code"}, exclude_defaults=True):
                 identity["options"] = options
         if self.postselect_observables:
             identity["postselect_observables"] = self.postselect_observables
         if self.scores_exp_vals:
-            identity["score"] = "exp_val"
+            identity["score"] = "infidelity"
         if self.min_gap:
             identity["min_gap"] = self.min_gap
         return identity
@@ -72,7 +91,7 @@ class DecoderSpec:
         if not isinstance(self.model, str):
             return "" if self.model is None else f"circuit:{circuit_digest(self.model).hex()}"
         model = parse_model(self.model)
-        text = str(model if isinstance(self.kind, UsersDecoder) else model.without_tags())
+        text = str(model if isinstance(self.stage, UsersDecoder) else model.without_tags())
         return f"dem:{hashlib.sha256(text.encode()).hexdigest()}"
 
 
@@ -87,10 +106,11 @@ def decoder_spec(
     check_option_names(name, options, code)
     if code is None and name == "none":
         return DecoderSpec(model=model)
+    if not isinstance(gaps := options.pop("gaps", False), bool):
+        raise InputError(f"The decoder {name!r}: gaps is {gaps!r}, but must be true or false.")
     try:
-        return DecoderSpec(
-            name, UsersDecoder(code=code, **options) if code else decoder_class(name)(**options), model
-        )
+        stage = UsersDecoder(code=code, **options) if code else decoder_class(name)(**options)
+        return DecoderSpec(name, stage, model, gaps)
     except ValidationError as error:
         problem = error.errors()[0]
         place = f"{problem['loc'][0]} is {problem['input']!r}: " if problem["loc"] else ""
@@ -109,12 +129,13 @@ def check_option_names(name: str, options: Iterable[str], code: DecoderFile | De
     for option in (option for option in options if option not in known):
         if option == "gaps":
             raise InputError(f"Gaps need a decoder such as 'matching' or 'pymatching', not {name!r}.")
-        close = difflib.get_close_matches(option, known, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"It has {', '.join(known) or 'none'}."
-        raise InputError(f"The decoder {name!r} has no option {option!r}. {hint}")
+        raise InputError(f"The decoder {name!r} has no option {option!r}. {suggestion(option, known)}")
 
 
 def options_of(name: str, code: DecoderFile | DecoderObject | None = None) -> list[str]:
     if code is not None:
         return [option for option in UsersDecoder.model_fields if option != "code"]
-    return [] if name == "none" else list(decoder_class(name).model_fields)
+    if name == "none":
+        return []
+    stage = decoder_class(name)
+    return [*stage.model_fields, *["gaps"] * stage.can.gives_gaps]

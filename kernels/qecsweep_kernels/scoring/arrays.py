@@ -3,7 +3,7 @@
 from typing import Any
 
 from qecsweep_kernels.circuit.contents import Contents
-from qecsweep_kernels.decoding.interface import Decoded
+from qecsweep_kernels.decoders.stages.interface import Decoded
 from qecsweep_kernels.scoring.scorer import Scored
 from qecsweep_kernels.shots.bits import from_words
 from qecsweep_kernels.shots.records import DeviceArray, Records

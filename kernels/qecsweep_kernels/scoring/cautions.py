@@ -6,43 +6,40 @@ import numpy as np
 
 from qecsweep_kernels.circuit.foreign_noise import dropped_noise_warnings
 from qecsweep_kernels.circuit.task import Task
+from qecsweep_kernels.decoders.models.edges import BOUNDARY
+from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import DecoderSpec
-from qecsweep_kernels.error_models.edges import BOUNDARY
-from qecsweep_kernels.error_models.heralds import circuit_heralds
-from qecsweep_kernels.error_models.model import ErrorModel
 from qecsweep_kernels.runtime.program import Program
 from qecsweep_kernels.scoring.exp_vals import exp_val_warnings
 
 
-def circuit_warnings(spec: DecoderSpec, task: Task) -> Iterator[tuple[str, str]]:
+def circuit_warnings(task: Task) -> Iterator[tuple[str, str]]:
     """Those that need no model, and so little time. Each comes with a key for its kind."""
     for message in dropped_noise_warnings(task.circuit):
         yield message.partition(":")[2], message
-    if spec.kind is None:
-        return
-    if spec.kind.ignores_heralds:
-        yield from _ignored_heralds(spec, circuit_heralds(task.circuit), task)
 
 
 def model_warnings(spec: DecoderSpec, task: Task) -> Iterator[tuple[str, str]]:
-    if spec.kind is None or spec.kind.model_form() != "edges":
+    if not spec.decodes:
         return
-    model = spec.error_model(task.circuit)
-    if spec.kind.ignores_heralds:
-        yield from _ignored_heralds(spec, np.flatnonzero(model.is_herald).tolist(), task)
+    model, is_matching = spec.error_model(task.circuit), spec.abilities.form == "edges"
+    ignored = [] if is_matching else model.leakage_heralds
+    if not spec.abilities.uses_heralds:
+        ignored = np.flatnonzero(model.is_herald).tolist()
+    if live := set(ignored).difference(task.postselect):
+        yield (
+            f"heralds {spec.name}",
+            f"{spec.name} ignores heralds, such as detector {min(live)}, and so makes far more errors than "
+            "it need. Use a decoder that takes them, such as matching, or post-select them.",
+        )
     is_live = np.ones(model.num_detectors + 1, bool)  # with the boundary
     is_live[list(task.postselect)] = False
-    if message := _distance_two(model, is_live, spec.gaps):
+    if is_matching and (message := _distance_two(model, is_live, spec.gaps)):
         yield "distance", message
 
 
 def program_warnings(spec: DecoderSpec, program: Program) -> Iterator[tuple[str, str]]:
     yield from exp_val_warnings(spec, program)
-    if spec.kind and spec.kind.model_form() == "whole" and program.contents.num_heralds:
-        yield (
-            f"readout heralds {spec.name}",
-            f"{spec.name} learns nothing from the heralds of leaked or lost readouts. matching uses them.",
-        )
     if spec.decodes and isinstance(spec.model, str):
         nodes, detectors = (
             spec.error_model(program.task.circuit).num_detectors,
@@ -54,15 +51,6 @@ def program_warnings(spec: DecoderSpec, program: Program) -> Iterator[tuple[str,
                 f"decoder_model has {nodes:,} detectors, and the circuit {detectors:,}. The last "
                 f"{nodes - detectors:,} are taken as virtual nodes, which never fire.",
             )
-
-
-def _ignored_heralds(spec: DecoderSpec, heralds: list[int], task: Task) -> Iterator[tuple[str, str]]:
-    if live := set(heralds).difference(task.postselect):
-        yield (
-            f"heralds {spec.name}",
-            f"{spec.name} ignores heralds, such as detector {min(live)}, and so makes far more errors than "
-            "it need. Use a decoder that takes them, or post-select them.",
-        )
 
 
 def _distance_two(model: ErrorModel, is_live: np.ndarray, gaps: bool) -> str:

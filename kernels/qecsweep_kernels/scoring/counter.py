@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from qecsweep_kernels.circuit.task import Task
-from qecsweep_kernels.decoders.none import NoFlips
+from qecsweep_kernels.decoders.models.checks import check_own_model, check_users_model
+from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import DecoderSpec
-from qecsweep_kernels.decoding.interface import CompiledDecoder, DecoderPool, Target
-from qecsweep_kernels.decoding.virtual_nodes import WithVirtualNodes
-from qecsweep_kernels.error_models.checks import check_own_model, check_users_model
-from qecsweep_kernels.error_models.model import ErrorModel
+from qecsweep_kernels.decoders.stages.interface import CompiledStage, DecoderPool, Target
+from qecsweep_kernels.decoders.stages.none import NoFlips
+from qecsweep_kernels.decoders.stages.virtual_nodes import WithVirtualNodes
 from qecsweep_kernels.runtime.engine import Engine
 from qecsweep_kernels.runtime.program import Program
 from qecsweep_kernels.scoring.exp_vals import exp_val_rule
@@ -42,12 +42,14 @@ def open_scorer(program: Program, spec: DecoderSpec, target: Target) -> Scorer |
     """None if the sampler can count by itself. Raises InputError for a decoder that does not fit."""
     if not spec.needs_records:
         return None
-    decoder: CompiledDecoder = NoFlips(word_count(program.contents.num_observables), target.xp)
-    if spec.kind is not None:
+    decoder: CompiledStage = NoFlips(word_count(program.contents.num_observables), target.xp)
+    if spec.decodes:
         model = checked_model(spec, program)
-        decoder = spec.kind.compile(model, scored_in_model(spec, program), target)
+        decoder = spec.compile(model, scored_in_model(spec, program), target)
         if word_count(model.num_detectors) > word_count(program.contents.num_detectors):
-            decoder = WithVirtualNodes(decoder, model.num_detectors, target.xp)
+            decoder = WithVirtualNodes(
+                decoder, model.num_detectors, program.contents.num_detectors, target.xp
+            )
     rule = exp_val_rule(spec, program)
     return Scorer(
         decoder, program.contents, program.scored, spec.postselect_observables, target, rule, spec.min_gap
@@ -66,5 +68,5 @@ def checked_model(spec: DecoderSpec, program: Program) -> ErrorModel:
 
 
 def with_decoders_postselection(task: Task, spec: DecoderSpec) -> Task:
-    added = spec.kind.postselected(spec.error_model(task.circuit)) if spec.kind else ()
+    added = spec.stage.postselected(spec.error_model(task.circuit)) if spec.stage else ()
     return replace(task, postselect=tuple(sorted({*task.postselect, *added}))) if added else task

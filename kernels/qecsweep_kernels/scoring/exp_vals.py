@@ -1,12 +1,15 @@
 """Correcting expectation values by a decoder's prediction, and scoring them against their noiseless ones."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from qecsweep_kernels.circuit.contents import exp_val_frames
+from qecsweep_kernels.circuit.gates import GATES, Kind
+from qecsweep_kernels.circuit.model import Circuit, Product, unrolled
 from qecsweep_kernels.compiler.signature import Columns
 from qecsweep_kernels.compiler.signature_table import SignatureTable
 from qecsweep_kernels.decoders.spec import DecoderSpec
@@ -25,11 +28,16 @@ class ExpValRule:
     # By value, the observable of the decoder's model whose predicted flip negates it.
     correctors: Mapping[int, int] = field(default_factory=dict)
     noiseless: Mapping[int, float] = field(default_factory=dict)  # of the values that are scored
+    qubits: tuple[tuple[int, ...], ...] = ()  # those values, as the axes of one logical qubit each
     rounding: float = 0.0
 
     @property
     def scored_correctors(self) -> tuple[int, ...]:
-        return tuple(sorted({self.correctors[value] for value in self.noiseless if value in self.correctors}))
+        return tuple(
+            sorted(
+                {self.correctors[v] for v, sign in self.noiseless.items() if sign and v in self.correctors}
+            )
+        )
 
     def corrected(self, values: DeviceArray, predictions: DeviceArray, xp: Any) -> DeviceArray:
         """Transposed, so that each value lies along memory and its sum is pairwise."""
@@ -40,13 +48,28 @@ class ExpValRule:
         return by_value
 
     def wrong(self, by_value: DeviceArray, draw_numbers: DeviceArray, xp: Any) -> DeviceArray:
-        """The opposite sign is always wrong. Another value is wrong as often as a share of that way."""
+        """Each shot is wrong with the chance of its infidelity, in the logical qubit that has most."""
         chances = xp.zeros(by_value.shape[1])
-        for value, expected in self.noiseless.items():
-            away, whole_way = xp.abs(by_value[value] - expected), 2 * abs(expected)
-            share = xp.where(away > whole_way - self.rounding, 1.0, away / whole_way)
-            chances = xp.maximum(chances, share * (away > self.rounding))
+        for axes in self.qubits:
+            expected = xp.asarray([self.noiseless[value] for value in axes])[:, None]
+            chances = xp.maximum(chances, self._infidelity(by_value[list(axes)], expected, xp))
         return _uniform(draw_numbers) < chances
+
+    def _infidelity(self, found: DeviceArray, expected: DeviceArray, xp: Any) -> DeviceArray:
+        """A quarter of the squared distance of two Bloch vectors.
+
+        One more axis holds what the values leave of each vector's length. Its sign is that which brings the
+        state nearest to the expected one, or to the opposite one if the values are nearer to that.
+        """
+
+        def rest(vectors: DeviceArray) -> DeviceArray:
+            missing = 1 - (vectors * vectors).sum(axis=0)
+            return xp.sqrt(missing * (missing > self.rounding))
+
+        side = xp.where((found * expected).sum(axis=0) < 0, -1, 1)
+        shares = (((found - expected) ** 2).sum(axis=0) + (side * rest(found) - rest(expected)) ** 2) / 4
+        differs = (xp.abs(found - expected) > self.rounding).any(axis=0)
+        return xp.where(shares > 1 - self.rounding, 1.0, shares * differs)
 
 
 def _uniform(numbers: DeviceArray) -> DeviceArray:
@@ -63,15 +86,47 @@ def exp_val_rule(spec: DecoderSpec, program: Program) -> ExpValRule:
     correctors = _correctors(spec, program) if spec.decodes else {}
     if not spec.scores_exp_vals:
         return ExpValRule(correctors)
-    noiseless = {index: value for index, value in enumerate(noiseless_values(program.task)) if value}
-    if not noiseless:
+    noiseless = {i: value for i, value in enumerate(noiseless_values(program.task)) if value is not None}
+    qubits = [
+        axes for axes in _logical_qubits(program.task.circuit, noiseless) if any(map(noiseless.get, axes))
+    ]
+    if not qubits:
         raise InputError(
             "score: Without noise every EXP_VAL is 0 or random, so none has a right sign. If its sign "
             "depends on measurements, gather them in an observable k, and write EXP_VAL(k)."
         )
-    for value in (value for value in noiseless if spec.decodes and value not in correctors):
+    for value in (
+        value for value, sign in noiseless.items() if sign and spec.decodes and value not in correctors
+    ):
         raise InputError(f"score: {_uncorrected(value, program)}")
-    return ExpValRule(correctors, noiseless, _ROUNDING[program.task.precision])
+    scored = {value: noiseless[value] for axes in qubits for value in axes}
+    return ExpValRule(correctors, scored, tuple(map(tuple, qubits)), _ROUNDING[program.task.precision])
+
+
+def _logical_qubits(circuit: Circuit, values: Container[int]) -> Iterator[list[int]]:
+    """The values in groups whose products anticommute in pairs, and are taken of one state."""
+    groups: list[dict[int, Product]] = []
+    numbers = itertools.count()
+    for instruction in unrolled(circuit):
+        if instruction.name == "EXP_VAL":
+            for product in instruction.targets:
+                assert isinstance(product, Product)
+                if (value := next(numbers)) in values:
+                    fitting = (
+                        group for group in groups if all(_anticommute(product, p) for p in group.values())
+                    )
+                    if (group := next(fitting, None)) is None:
+                        groups.append(group := {})
+                    group[value] = product
+        elif GATES[instruction.name].kind is not Kind.ANNOTATION:
+            yield from map(list, groups)
+            groups = []
+    yield from map(list, groups)
+
+
+def _anticommute(one: Product, other: Product) -> bool:
+    letters = dict(one.factors)
+    return sum(letters.get(qubit, letter) != letter for qubit, letter in other.factors) % 2 == 1
 
 
 def exp_val_warnings(spec: DecoderSpec, program: Program) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qecsweep_kernels.circuit.contents import Contents
-from qecsweep_kernels.decoding.interface import CompiledDecoder, Decoded, Target, has_stragglers
+from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, Target
 from qecsweep_kernels.scoring.exp_vals import ExpValRule
 from qecsweep_kernels.shots.bits import bit_column, pack, word_count
 from qecsweep_kernels.shots.counts import Counts
@@ -35,7 +35,7 @@ class Scored:
 
 @dataclass(frozen=True, slots=True)
 class Scorer:
-    decoder: CompiledDecoder
+    decoder: CompiledStage
     contents: Contents
     scored: tuple[int, ...]
     postselect_observables: tuple[int, ...]
@@ -50,7 +50,7 @@ class Scorer:
         contents = self.contents
         words = word_count(contents.num_detectors) + word_count(contents.num_observables)
         usual = max(BATCH_BYTES[self.target.device] // (8 * (words + contents.num_exp_vals + 1)), 1)
-        done, most = 0, usual * _MOST_GROWTH if has_stragglers(self.decoder) else usual
+        done, most = 0, usual * _MOST_GROWTH if self.decoder.has_stragglers else usual
         while True:
             wanted = min(most, most_rows or most, shots - done)
             scored = self.score(source.records(wanted, shot_offset + done), source.postselects)

@@ -12,8 +12,8 @@ from scipy.sparse import csc_array
 
 from qecsweep_kernels.circuit.limits import MAX_OBSERVABLES, MAX_UNROLLED_SIZE
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record
-from qecsweep_kernels.error_models.table import error_table
-from qecsweep_kernels.error_models.text import parse_model, with_probabilities
+from qecsweep_kernels.decoders.models.table import error_table
+from qecsweep_kernels.decoders.models.text import parse_model, with_probabilities
 from qecsweep_kernels.errors import InputError
 
 

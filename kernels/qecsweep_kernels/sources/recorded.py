@@ -30,17 +30,17 @@ class BitReader:
         """`hint` says what else to try if the width is wrong."""
         self.name, self.detectors, self.observables = name, detectors, observables
         self.rows_read = 0
-        self._file, self._form, self._hint = file, form, hint
+        self._file, self.form, self._hint = file, form, hint
         self._width = detectors + observables
         self._lines = self._numbered_lines()
 
     def read(self, rows: int) -> Bytes:
         """Fewer only at the end of the file."""
-        if self._form == "b8":
+        if self.form == "b8":
             packed = self._read_b8(rows)
         else:
             lines = list(islice(self._lines, rows))
-            bits = self._from_01(lines) if self._form == "01" else self._from_dets(lines)
+            bits = self._from_01(lines) if self.form == "01" else self._from_dets(lines)
             packed = np.packbits(bits, axis=1, bitorder="little")
         self.rows_read += len(packed)
         return packed
@@ -93,7 +93,7 @@ class BitReader:
     def _wrong_format(self, number: int, line: str, form: str) -> InputError:
         return InputError(
             f"{self.name}, line {number}: {line[:40]!r} is not {form}. Is the file UTF-8 text in the "
-            f"{self._form} format?"
+            f"{self.form} format?"
         )
 
     def _wrong_width(self, found: str) -> InputError:

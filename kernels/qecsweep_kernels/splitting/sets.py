@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.decoding.interface import watched_by
+from qecsweep_kernels.decoders.stages.interface import watched_by
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.hardware.cuda import load_module
 from qecsweep_kernels.runtime.program import Program

@@ -43,7 +43,7 @@ class _Leaves:
 
 
 def sets_allowed(decoder: DecoderSpec) -> int:
-    return MOST_SETS if decoder.kind is None or decoder.kind.is_fast else FEW_SETS
+    return MOST_SETS if decoder.abilities.is_fast else FEW_SETS
 
 
 def enumerate_strata(sampler: StrataSampler, most_sets: int, seconds: float = math.inf) -> Iterator[Measured]:

@@ -14,7 +14,7 @@ from qecsweep.statistics.weighted import estimate
 from qecsweep.store.definitions import definition_parts, stored_task
 from qecsweep.store.folder import Location, open_folder
 from qecsweep.store.summary import read_ledger
-from qecsweep_actors import __version__
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.runtime.program import Program, compile_task
 from qecsweep_kernels.shots.records import Shots
@@ -52,7 +52,7 @@ class Budgets:
         }
         for entry in self._ledger.entries():
             # Only the release that drew a shot is sure to draw the same one.
-            if entry.stream.point_id in self._entries and entry.version == __version__:
+            if entry.stream.point_id in self._entries and entry.version == build_id():
                 self._entries[entry.stream.point_id][entry.stream.stratum].append(entry)
         self.program = cache(self._stored_program)
         self.replay = cache(lambda point_id, seed: Replay(self.program(point_id), seed))
@@ -111,7 +111,7 @@ class Budgets:
                 found.append(ReplayedShot(entry.stream.seed, outputs, faults))
         if not found:
             raise InputError(
-                f"No shot {index} with {stratum} faults was stored by qecsweep {__version__}. "
+                f"No shot {index} with {stratum} faults was stored by qecsweep {build_id()}. "
                 "The column failing_shots of the ledger has indices."
             )
         return found

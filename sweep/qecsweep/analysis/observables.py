@@ -9,10 +9,9 @@ import pandas as pd
 
 from qecsweep.analysis.families import NAME_COLUMNS, parameters, without_parameters
 from qecsweep.analysis.selection import OBSERVABLES, RateUnit, Results, rate_columns, records, selected
-from qecsweep.inputs.messages import located, suggestion
 from qecsweep.inputs.values import whole_number
 from qecsweep.statistics.intervals import Floats, exact_interval
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located, suggestion
 
 EACH = "each"
 _MASK = "obs_mistake_mask="  # sinter's key, before one character for each observable

@@ -23,8 +23,7 @@ from qecsweep.analysis.panels.gap_cuts import draw_gap_cuts
 from qecsweep.analysis.panels.heatmap import colour_scale, draw_heatmap
 from qecsweep.analysis.panels.legend import BESIDE
 from qecsweep.analysis.selection import RateUnit, Results
-from qecsweep.inputs.messages import suggestion
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, suggestion
 
 KINDS = ("main", "errors", "discards", "heatmap", "gaps", "footprint", "contour", "budget")
 PANEL_INCHES = (5.0, 3.8)

@@ -9,13 +9,13 @@ import pandas as pd
 from qecsweep.analysis.families import numeric_parameters, parameters
 from qecsweep.analysis.selection import Results, records
 from qecsweep.inputs.expression import Expression
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import positive_number
 from qecsweep.store.definitions import definition_parts
 from qecsweep.store.failures import DamagedFileError
 from qecsweep.store.folder import open_folder
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.errors import located
 
 QUBIT_NAMES = ("qubits", "q")
 TOLERANCE = 0.01  # of the parabola at the sizes that were run

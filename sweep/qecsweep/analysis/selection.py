@@ -12,11 +12,10 @@ from numpy.typing import ArrayLike
 from qecsweep.analysis import rates
 from qecsweep.columns import VARIED_KIND, VARIED_SCALE, parameter_columns
 from qecsweep.inputs.expression import Expression
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import positive_number
 from qecsweep.statistics.intervals import Floats
 from qecsweep.store.summary import load_summary
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 Results = pd.DataFrame | str | os.PathLike[str]
 

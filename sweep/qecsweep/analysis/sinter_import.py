@@ -18,9 +18,8 @@ from qecsweep.analysis.sinter_metadata import label_of
 from qecsweep.config.point import Label
 from qecsweep.inputs import values
 from qecsweep.inputs.files import read_text
-from qecsweep.inputs.messages import located
 from qecsweep.store.merging import ImportedCounts
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.shots.counts import Counts
 
 MAX_CSV_BYTES = 2**30

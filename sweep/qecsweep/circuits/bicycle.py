@@ -7,10 +7,9 @@ import re
 from typing import NamedTuple
 
 from qecsweep.circuits.css import Checks, Schedule, memory, one_basis_at_a_time
-from qecsweep.inputs.messages import located, suggestion
 from qecsweep.inputs.values import text, whole_number
 from qecsweep_kernels.circuit.limits import MAX_QUBITS
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located, suggestion
 
 
 class Published(NamedTuple):

@@ -13,8 +13,7 @@ from pathlib import Path
 from qecsweep.circuits.add_noise import Qubits
 from qecsweep.circuits.places import IDLE, MEASURE, known_place, place_named
 from qecsweep.inputs.files import read_text
-from qecsweep.inputs.messages import located
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 ERROR, DURATION, T1, T2 = "error", "duration", "T1", "T2"
 ANY: Qubits = ()

@@ -16,9 +16,8 @@ from qecsweep.circuits.layers import (
     parity,
     repeated,
 )
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import whole_number
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 # For each layer of gates, the steps from a face to the qubits of its left and its right ancilla.
 _STEPS = (((-1, -1), (-1, 0)), ((0, -1), (0, 1)), ((1, 0), (1, 1)))

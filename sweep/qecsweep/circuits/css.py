@@ -9,9 +9,8 @@ from pathlib import Path
 from qecsweep.circuits.layers import MEASURE, RESET, checked_rounds, layer_lines, parity, repeated
 from qecsweep.inputs.check_matrices import read_checks
 from qecsweep.inputs.files import in_folder
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import text
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 Checks = Sequence[Sequence[int]]  # the data qubits of each
 Steps = list[list[tuple[int, int]]]  # for each layer, the pairs of a check and a data qubit

@@ -14,10 +14,9 @@ from qecsweep.circuits.colour import superdense_memory
 from qecsweep.circuits.css import css_memory
 from qecsweep.circuits.distillation import fifteen_to_one
 from qecsweep.circuits.layers import MAX_DISTANCE
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import whole_number
 from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 STIM_TASKS = (
     "surface_code:rotated_memory_x",

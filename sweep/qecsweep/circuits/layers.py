@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import whole_number
 from qecsweep_kernels.circuit.limits import MAX_UNROLLED_SIZE
+from qecsweep_kernels.errors import located
 
 Layer = Mapping[str, Sequence[int]]  # each gate's targets
 

@@ -15,11 +15,10 @@ from qecsweep.circuits.add_noise import (
     on,
     reset_flip,
 )
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Parameters, number
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, Gate, Kind
 from qecsweep_kernels.circuit.model import Instruction
-from qecsweep_kernels.errors import CircuitError, InputError
+from qecsweep_kernels.errors import CircuitError, InputError, located
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from qecsweep.circuits.add_noise import COLLAPSES, Channel, Moment, Qubits, Rules, on
 from qecsweep.circuits.noise_models import no_rule
-from qecsweep.inputs.messages import suggestion
 from qecsweep_kernels.circuit.gates import ALIASES, GATES, Gate, Kind
 from qecsweep_kernels.circuit.model import Instruction
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, suggestion
 
 GATE_PLACES = ("1q", "2q", "3q")
 IDLE, MEASURE, RESET = "idle", "measure", "reset"

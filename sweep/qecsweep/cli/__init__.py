@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from qecsweep_actors import __version__
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.errors import DeviceError, InputError
 
 COMMANDS = (
@@ -45,7 +45,7 @@ for _name in COMMANDS:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"qecsweep {__version__}")
+        print(f"qecsweep {build_id()}")
         raise typer.Exit
 
 

@@ -23,7 +23,7 @@ def command(
     from qecsweep.bench.peers import PEERS, installed_peers
     from qecsweep.bench.report import report
     from qecsweep.bench.timing import Workload
-    from qecsweep.inputs.messages import located
+    from qecsweep_kernels.errors import located
     from qecsweep_kernels.hardware.devices import Device, resolve_device
 
     texts = {str(path): _circuit_text(path) for path in circuits} if circuits else _built_in_circuits()

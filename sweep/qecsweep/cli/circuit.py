@@ -29,8 +29,8 @@ def _built(config: str, where: str | None, overrides: list[str] | tuple[()]) -> 
     from qecsweep.config.point import Label
     from qecsweep.config.sweep import read_sweep
     from qecsweep.inputs.expression import Expression
-    from qecsweep.inputs.messages import located
     from qecsweep_kernels.circuit.text import format_circuit
+    from qecsweep_kernels.errors import located
 
     sweep = read_sweep(config, overrides)
     with located("where"):

@@ -35,11 +35,11 @@ def command(
 ) -> None:
     """Decode recorded shots. Write the predictions, or count the errors, or both."""
     from qecsweep.config.reader import overridden
-    from qecsweep.inputs.messages import located
     from qecsweep.sampling.file_decoding import Decoding, open_shots
     from qecsweep.sampling.settings import parsed, read_circuit_or_model, spec_for
     from qecsweep.sampling.shot_files import check_destination
     from qecsweep.sampling.standalone import standalone_scorer
+    from qecsweep_kernels.errors import located
     from qecsweep_kernels.sources.recorded import BitReader, RecordedShots
 
     has_truth = observables is not None or appended_observables
@@ -68,7 +68,8 @@ def command(
             truths = BitReader(
                 stack.enter_context(open_shots(observables)), str(observables), their_form, 0, flips
             )
-        decoding = Decoding(scorer, RecordedShots(reader, truths, flips, scorer.target.xp))
+        may_lack_flips = truths.form == "dets" if truths else appended_observables and form != "01"
+        decoding = Decoding(scorer, RecordedShots(reader, truths, flips, scorer.target.xp), may_lack_flips)
         if out:
             decoding.write(out, out_format or _ending(out, get_args(OutFormat)) or form)
         else:

@@ -33,8 +33,6 @@ def command(
     device: Annotated[Literal["auto", "gpu", "cpu"], typer.Option(help="gpu never falls back.")] = "auto",
 ) -> None:
     """Write each shot's detectors, observables, measurements and expectation values."""
-    from qecsweep import __version__
-    from qecsweep.inputs.messages import located
     from qecsweep.inputs.values import whole_number
     from qecsweep.sampling.settings import (
         checked_seed,
@@ -45,7 +43,8 @@ def command(
         task_for,
     )
     from qecsweep.sampling.shot_files import check_destination, numbered_batches, write_shots
-    from qecsweep_kernels.decoders.spec import DecoderSpec
+    from qecsweep_kernels.build import build_id
+    from qecsweep_kernels.errors import located
 
     form = form or _format_of(out)
     with located("--shots"):
@@ -57,7 +56,7 @@ def command(
     with located(circuit):
         rule = [*map(int, postselect.split(","))] if _INDICES.fullmatch(postselect) else postselect
         task = task_for(sampled_circuit(parsed(source), measurements), rule, None, reference, precision)
-        engine = engine_for(task, DecoderSpec(), key, device, measurements)
+        engine = engine_for(task, key, device, measurements)
     contents = engine.program.contents
     if form != "parquet" and engine.program.postselect and not survivors:
         raise InputError(
@@ -68,7 +67,7 @@ def command(
             f"The {form} format holds bits only. Write Parquet to keep the EXP_VAL values.", stacklevel=1
         )
     about = {
-        "version": __version__,
+        "version": build_id(),
         "seed": str(key),
         "shots": count,
         "shot_offset": first,

@@ -21,7 +21,6 @@ from qecsweep.config.schema import Config
 from qecsweep.config.scoring import with_scoring
 from qecsweep.config.variants import varied
 from qecsweep.inputs.expression import Expression
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Parameters
 from qecsweep.methods.registry import method_named
 from qecsweep_kernels.circuit.contents import contents_of
@@ -30,7 +29,7 @@ from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.scoring.counter import with_decoders_postselection
 from qecsweep_kernels.sources.error_model import model_circuit, scale_model
 
@@ -54,7 +53,11 @@ class PointBuilder:
             task, decoder = with_scoring(task, decoder, self.config.score, self.config.min_gap)
             task = with_decoders_postselection(task, decoder)
             return Point(
-                identify(task, decoder, self.config.method), label, task, decoder, self._is_generated
+                identify(task, decoder, method_named(self.config.method)),
+                label,
+                task,
+                decoder,
+                self._is_generated,
             )
 
     def names_read(self, label: Label) -> set[str]:

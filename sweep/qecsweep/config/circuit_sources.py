@@ -17,11 +17,10 @@ from qecsweep.config.noise import NoiseLayers
 from qecsweep.config.schema import Config
 from qecsweep.config.template import Template
 from qecsweep.inputs.files import is_error_model, matching_files, read_text, storable
-from qecsweep.inputs.messages import located, suggestion
 from qecsweep.inputs.values import Parameters, Value
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS
 from qecsweep_kernels.circuit.stim_text import circuit_text
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located, suggestion
 
 
 class Source(Protocol):

@@ -11,12 +11,11 @@ from qecsweep.config.schema import Config
 from qecsweep.config.template import PathTemplate, Template
 from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.files import in_folder, is_error_model, read_text, split_function
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Parameters, text
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.decoders.external.users import DecoderFile, DecoderObject, is_sinter_decoder
 from qecsweep_kernels.decoders.spec import DecoderSpec, check_option_names, decoder_spec, options_of
-from qecsweep_kernels.decoders.users import DecoderFile, DecoderObject, is_sinter_decoder
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 _PLACEHOLDER = re.compile(r"\s*\{([^{}]+)\}\s*")
 

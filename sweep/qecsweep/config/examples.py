@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from qecsweep.inputs.messages import suggestion
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, suggestion
 
 FOLDER = Path(__file__).parent.parent / "examples"
 

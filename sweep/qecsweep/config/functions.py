@@ -10,9 +10,8 @@ from typing import Any
 
 from qecsweep.config.neighbours import Neighbours
 from qecsweep.inputs.files import read_text, split_function
-from qecsweep.inputs.messages import suggestion
 from qecsweep.inputs.values import Parameters
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, suggestion
 
 
 class Function:

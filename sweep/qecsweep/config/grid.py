@@ -7,9 +7,8 @@ from functools import lru_cache
 
 from qecsweep.config.schema import Config
 from qecsweep.inputs.expression import Expression
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Parameters, Value, check_points, parameter_value
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 
 def check_size(config: Config, circuits: int) -> None:

@@ -13,13 +13,12 @@ from qecsweep.config.functions import Function, users_function
 from qecsweep.config.lines import quoting
 from qecsweep.config.schema import Noise
 from qecsweep.inputs.files import in_folder
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Parameters, number
 from qecsweep_kernels.circuit.model import Circuit, written
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.circuit.text import circuit_digest, format_circuit
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 
 class _BuiltIn:

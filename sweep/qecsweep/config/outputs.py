@@ -5,8 +5,8 @@ from functools import partial
 
 from qecsweep.config.lines import quoting
 from qecsweep.config.point import Label, Point
-from qecsweep.inputs.messages import located
 from qecsweep_kernels.circuit.text import format_circuit
+from qecsweep_kernels.errors import located
 from qecsweep_kernels.runtime.program import Program, compile_task
 from qecsweep_kernels.scoring.cautions import circuit_warnings, model_warnings, program_warnings
 from qecsweep_kernels.scoring.counter import checked_model
@@ -19,7 +19,7 @@ class OutputWatch:
     """Collects one warning of each kind for each circuit."""
 
     def __init__(self) -> None:
-        self._warnings: dict[Hashable, str] = {}
+        self._warnings: dict[tuple[str, str], str] = {}
         self._references: dict[Hashable, tuple[Label, list[int]]] = {}
 
     @property
@@ -27,11 +27,18 @@ class OutputWatch:
         return list(self._warnings.values())
 
     def look_at_circuit(self, point: Point) -> None:
-        self.add(point.label, circuit_warnings(point.decoder, point.task))
+        self.add(point.label, circuit_warnings(point.task))
 
     def add(self, label: Label, warnings: Iterable[tuple[str, str]]) -> None:
         for kind, message in warnings:
             self._warnings.setdefault((label.circuit, kind), f"{label}: {message}")
+
+    def unsaid(self, warnings: Iterable[tuple[str, str]]) -> list[str]:
+        """Those of a kind that it has not seen for any circuit. It then has."""
+        said = {key[1] for key in self._warnings}
+        new = {("", kind): message for kind, message in warnings if kind not in said}
+        self._warnings |= new
+        return list(new.values())
 
     def look_at(self, label: Label, program: Program) -> None:
         if program.task.reference != "noiseless":

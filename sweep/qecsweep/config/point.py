@@ -7,13 +7,14 @@ results, so a change to what is hashed would make every stored point start over.
 import hashlib
 import json
 from dataclasses import dataclass
+from typing import Any
 
 from qecsweep.config.file_names import PREFIX
 from qecsweep.inputs.values import Parameters
+from qecsweep.methods.interface import Method
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
-from qecsweep_kernels.decoders.revisions import revision
 from qecsweep_kernels.decoders.spec import DecoderSpec
 
 
@@ -55,15 +56,14 @@ class Point:
         return len(set(scored).difference(self.decoder.postselect_observables))
 
 
-def identify(task: Task, decoder: DecoderSpec, method: str) -> str:
+def identify(task: Task, decoder: DecoderSpec, method: Method[Any]) -> str:
     decisive = {
         "circuit": circuit_digest(task.circuit).hex(),
         "postselect": task.postselect,
         "observables": task.observables,
         "reference": task.reference,
         "precision": task.precision,
-        "method": method,
+        "method": method.identity,
         **decoder.identity(),
-        **revision(decoder, task.circuit),
     }
     return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:32]

@@ -4,11 +4,10 @@ import operator
 from collections.abc import Iterable, Mapping
 
 from qecsweep.inputs.expression import Expression
-from qecsweep.inputs.messages import located
 from qecsweep_kernels.circuit.contents import contents_of, detector_coordinates
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.task import Task
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 WORDS = ("all", "none")
 

@@ -16,8 +16,7 @@ from qecsweep.config.builder import PointBuilder
 from qecsweep.config.grid import with_inputs
 from qecsweep.config.outputs import OutputWatch, compile_point
 from qecsweep.config.point import Label
-from qecsweep.inputs.messages import located, suggestion
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located, suggestion
 
 COMPILE_SECONDS = 3.0  # past this, further points are left to the workers, which report the same errors
 MAX_TRIED = 12  # values of one parameter
@@ -25,8 +24,7 @@ MAX_TRIED = 12  # values of one parameter
 Item = TypeVar("Item")
 
 
-def preflight(builder: PointBuilder, labels: Sequence[Label]) -> None:
-    watch = OutputWatch()
+def preflight(builder: PointBuilder, labels: Sequence[Label], watch: OutputWatch) -> None:
     edges = check_edges(builder, labels, watch)
     compile_point(builder.build(edges[0]), watch)  # apart, as the first also pays for imports
     deadline = time.monotonic() + COMPILE_SECONDS

@@ -10,9 +10,8 @@ from pydantic import ValidationError
 
 from qecsweep.config.schema import Config, Find, Noise, Stop
 from qecsweep.inputs.files import read_text
-from qecsweep.inputs.messages import located, suggestion
 from qecsweep.inputs.values import plain
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located, suggestion
 
 MAX_CONFIG_BYTES = 2**20
 MAX_KEY_PARTS = 64  # tomllib's memory grows with the square of their number

@@ -23,12 +23,11 @@ from qecsweep.config.scoring import Score, checked_min_gap, checked_score
 from qecsweep.inputs import values
 from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.leakage import LeakageTable
-from qecsweep.inputs.messages import located, suggestion
 from qecsweep.inputs.values import Value
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.registry import method_named
 from qecsweep_kernels.circuit.task import Precision, Reference
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located, suggestion
 
 RANGE_KEYS = ("start", "stop", "num", "log")
 MAX_NAMES = 256  # under [grid], and under [derive]

@@ -4,12 +4,11 @@ from dataclasses import replace
 from typing import Any, Literal, get_args
 
 from qecsweep.inputs import values
-from qecsweep.inputs.messages import located
 from qecsweep_kernels.circuit.contents import exp_val_frames
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec
-from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.matching.decoder import MAX_GAP
+from qecsweep_kernels.decoders.stages.interface import MAX_GAP
+from qecsweep_kernels.errors import InputError, located
 
 Score = Literal["observables", "exp_val"]
 
@@ -34,7 +33,7 @@ def with_scoring(task: Task, spec: DecoderSpec, score: Any, min_gap: Any) -> tup
             task, spec = replace(task, observables=()), replace(spec, scores_exp_vals=True)
     with located("min_gap"):
         if cut := checked_min_gap(min_gap):
-            if spec.kind is None or not hasattr(spec.kind, "gaps"):
+            if not spec.abilities.gives_gaps:
                 raise InputError(f"A cut needs a decoder with gaps, such as 'matching', not {spec.name!r}.")
-            spec = replace(spec, kind=spec.kind.model_copy(update={"gaps": True}), min_gap=cut)
+            spec = replace(spec, gaps=True, min_gap=cut)
     return task, spec

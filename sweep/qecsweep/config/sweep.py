@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,15 @@ from qecsweep.config import grid
 from qecsweep.config.builder import PointBuilder
 from qecsweep.config.examples import example_path
 from qecsweep.config.find import FIRST_SHOTS, stop_at, with_first_grid
+from qecsweep.config.outputs import OutputWatch
 from qecsweep.config.point import Label, Point
 from qecsweep.config.preflight import preflight
 from qecsweep.config.reader import read_config
 from qecsweep.config.variants import with_variants
 from qecsweep.counting.stop import StopRule
-from qecsweep.inputs.messages import located
 from qecsweep.methods.interface import Method
 from qecsweep.methods.registry import method_named
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
@@ -33,6 +33,7 @@ class Sweep:
     method: Method[Any]
     labels: list[Label]
     builder: PointBuilder
+    watch: OutputWatch = field(default_factory=OutputWatch)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -44,7 +45,7 @@ class Sweep:
 def load_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
     """Read a config, or the demo for None, and refuse what would fail once sampling has begun."""
     sweep = read_sweep(config, overrides)
-    preflight(sweep.builder, sweep.labels)
+    preflight(sweep.builder, sweep.labels, sweep.watch)
     return sweep
 
 

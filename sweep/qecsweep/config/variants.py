@@ -6,9 +6,9 @@ from dataclasses import replace
 from qecsweep.circuits.noise_kinds import kinds_in, scale_kind
 from qecsweep.columns import VARIED_KIND, VARIED_SCALE
 from qecsweep.config.point import Label
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Parameters, check_points, number
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.errors import located
 
 SCALES = (0.8, 1.25)
 

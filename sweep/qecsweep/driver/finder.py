@@ -20,13 +20,12 @@ from qecsweep.counting.part import WHOLE, Part
 from qecsweep.counting.stop import StopRule
 from qecsweep.counting.tally import Tally
 from qecsweep.driver.loader import PointLoader
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Value
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.store.display import printable
 from qecsweep.store.writer import Writer
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 _MOST_ROUNDS = 40
 _LEAST_YIELD = 0.25  # of a round's shots. With fewer, the config's limits are in the way

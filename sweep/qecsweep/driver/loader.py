@@ -8,8 +8,7 @@ import queue
 import tempfile
 import threading
 import time
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +18,7 @@ from qecsweep.counting.entry import Stream
 from qecsweep.counting.part import WHOLE, Part
 from qecsweep.counting.ranges import RangeSet
 from qecsweep.counting.stop import StopRule
-from qecsweep.inputs.messages import located
+from qecsweep.driver.succession import Succession
 from qecsweep.methods.interface import Bundle, Run
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.store.catalog import Listing
@@ -28,7 +27,7 @@ from qecsweep.store.display import printable
 from qecsweep.store.parts import Row
 from qecsweep.store.writer import Writer
 from qecsweep_actors.job import Job
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 _AHEAD = 64
 _EAGER_SECONDS = 0.3
@@ -44,8 +43,10 @@ class _Built:
 
 @dataclass(frozen=True, slots=True)
 class _Twin:
+    """A combination of the grid that gives the same point as an earlier one."""
+
+    point_id: str
     label: Label
-    earlier: Label
 
 
 _Item = _Built | _Twin | BaseException
@@ -53,7 +54,7 @@ _Item = _Built | _Twin | BaseException
 
 class PointLoader:
     def __init__(self, sweep: Sweep, writer: Writer, scheduler: Scheduler, part: Part = WHOLE) -> None:
-        self.size, self.method = len(sweep), sweep.method
+        self.size, self.method, self.watch = len(sweep), sweep.method, sweep.watch
         self.names: dict[str, str] = {}  # by point_id
         self.unbuilt: list[str] = []  # the error of each point that could not be built
         self._sweep, self._writer, self._scheduler = sweep, writer, scheduler
@@ -64,6 +65,7 @@ class PointLoader:
             self._seed = part.own_seed(self._seed)
         first_shot = 0 if self._own_shots is None else self._own_shots.start
         self.planner = sweep.method.planner(Run(scheduler, writer.ledger, self._seed, first_shot))
+        self._succession = Succession(writer.catalog.values())
         self._unseen = self.size
         self._points = self._build_all()
         self._built: queue.Queue[_Item] = queue.Queue(_AHEAD)
@@ -118,20 +120,30 @@ class PointLoader:
         self._spool.close()
 
     def _build_all(self) -> Iterator[_Item]:
-        seen: dict[str, Label] = {}
+        twins: dict[str, list[_Twin]] = {}  # of the points that wait for the rest of their bundle
+        given: set[str] = set()
+
+        def packed(bundles: Iterable[Bundle[Point]]) -> Iterator[_Item]:
+            for bundle in bundles:
+                yield (built := self._packed(bundle))
+                given.update(built.listings)
+                yield from (twin for point_id in built.listings for twin in twins.pop(point_id))
+
         for index in range(self.size):
             try:
                 point = self._sweep[index]
-                if point.point_id in seen:
-                    yield _Twin(point.label, seen[point.point_id])
+                if point.point_id in given:
+                    yield _Twin(point.point_id, point.label)
+                elif point.point_id in twins:
+                    twins[point.point_id].append(_Twin(point.point_id, point.label))
                 else:
-                    seen[point.point_id] = point.label
                     with located(point.label):
                         bundles = list(self.planner.bundles(point))
-                    yield from map(self._packed, bundles)
+                    twins[point.point_id] = []
+                    yield from packed(bundles)
             except InputError as error:
                 yield error
-        yield from map(self._packed, self.planner.bundles(None))
+        yield from packed(self.planner.bundles(None))
 
     def _packed(self, bundle: Bundle[Point]) -> _Built:
         first, *others = points = bundle.points
@@ -145,6 +157,8 @@ class PointLoader:
                 self._sweep.method.name,
                 point.scored_observables,
                 self._part,
+                point.decoder.revision,
+                self._sweep.method.revision,
             )
             for point in points
         }
@@ -167,10 +181,9 @@ class PointLoader:
             raise built
         elif isinstance(built, _Twin):
             self.size -= 1
-            warnings.warn(
-                f"{built.label} is the same point as {built.earlier}, and gets no row of its own",
-                stacklevel=1,
-            )
+            listing = self._writer.catalog[built.point_id]
+            if built.label not in listing.labels:
+                self._writer.list_point(built.point_id, replace(listing, twins=(*listing.twins, built.label)))
         else:
             for (point_id, listing), row in zip(built.listings.items(), built.definitions, strict=True):
                 self._list(point_id, listing, row)
@@ -192,6 +205,7 @@ class PointLoader:
             )
         if point_id not in self._writer.catalog:
             self._writer.define_point(definition)
+            self._succession.tell_of(listing)
         self._writer.list_point(point_id, listing)
         self.names[point_id] = printable(listing.label)
 

@@ -1,6 +1,7 @@
 """Carries the scheduler's decisions to the workers, and their answers to the ledger."""
 
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, assert_never
@@ -83,6 +84,8 @@ class Loop:
         match outcome:
             case Compiled():
                 scheduler.compiled(shard, outcome, now)
+                for message in self._loader.watch.unsaid(outcome.warnings) if outcome.warnings else ():
+                    warnings.warn(f"{self._name(shard)}: {message}", stacklevel=1)
             case Sampled():
                 self._store(shard, outcome, now)
             case Rejected(may_lack_memory=True):

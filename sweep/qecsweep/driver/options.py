@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import get_args
 
 from qecsweep.counting.part import WHOLE, Part
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import number, whole_number
 from qecsweep_actors.cluster import DeviceChoice, Request
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 _MAX_WORKERS = 10_000
 

@@ -13,7 +13,7 @@ from qecsweep.config.sweep import Sweep
 from qecsweep.counting.stop import StopRule
 from qecsweep.counting.tally import error_goal
 from qecsweep.driver.trial import TrialWorker
-from qecsweep.inputs.messages import located
+from qecsweep_kernels.errors import located
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.runtime.program import Program
 from qecsweep_kernels.shots.counts import Counts

@@ -33,7 +33,7 @@ class TrialWorker:
     def run(self, point: Point, work: str, stratum: Stratum, seconds: float) -> Trial:
         """Raises TimeoutError, MemoryError, or InputError for a point that a run would give up."""
         job, patience = Job(point.task, point.decoder, 0, work), _PATIENCE_WITH_KERNELS
-        if point.decoder.kind and point.decoder.kind.may_crash:
+        if point.decoder.abilities.may_crash:
             # The sampler's kernels are built first, so that their time is not held against the decoder.
             plain = replace(job, decoder=DecoderSpec(), work=DIRECT.work)
             self._sample(plain.packed(), Order(f"{point.point_id} undecoded", 0, 1), patience)

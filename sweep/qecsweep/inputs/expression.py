@@ -9,8 +9,7 @@ from typing import Any
 
 import simpleeval
 
-from qecsweep.inputs.messages import suggestion
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, suggestion
 
 MAX_LENGTH = 500
 MAX_MAGNITUDE = 1e300

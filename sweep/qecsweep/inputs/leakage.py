@@ -6,10 +6,9 @@ from typing import Any
 
 from qecsweep.inputs import values
 from qecsweep.inputs.expression import Expression
-from qecsweep.inputs.messages import located, suggestion
 from qecsweep_kernels.circuit.leakage import DEPOLARIZE, RULE_NAMES, SKIP, check_rule, has_leakage, with_rules
 from qecsweep_kernels.circuit.model import Circuit
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located, suggestion
 
 _PARTNER_WORDS = {"depolarize": DEPOLARIZE, "skip": SKIP}
 

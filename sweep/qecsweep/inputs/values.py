@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from qecsweep.inputs.messages import located
 from qecsweep_kernels.circuit.limits import MAX_UNROLLED_SIZE
 from qecsweep_kernels.circuit.task import Reference
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 Value = bool | int | float | str
 Parameters = Mapping[str, Value]

@@ -16,8 +16,8 @@ from qecsweep.methods.outlook import Outlook, Standing
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Shard
 from qecsweep.statistics import intervals
-from qecsweep_actors import __version__
 from qecsweep_actors.job import Sampled
+from qecsweep_kernels.build import build_id
 
 _TIMED_SECONDS = 0.1  # in shorter shards, the time is mostly overhead
 _TIMED_SHOTS = 10_000
@@ -76,7 +76,7 @@ class DirectPlanner:
 
     def record(self, shard: Shard, sampled: Sampled) -> None:
         stream, tally = Stream(shard.point.point_id, self._seed), Tally(sampled.counts, sampled.seconds)
-        origin = sampled.finished, shard.worker.device_name, shard.worker.name, __version__
+        origin = sampled.finished, shard.worker.device_name, shard.worker.name, build_id()
         self._ledger.add(Entry(DIRECT.name, stream, shard.shot_offset, tally, *origin))
 
     def failures(self) -> dict[str, str]:

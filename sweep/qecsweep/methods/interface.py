@@ -91,6 +91,7 @@ class Planner(Protocol):
 
 class Method(ABC, Generic[Evidence]):
     name: str
+    revision = 1  # raise it with any change to what it stores for a seed
     interval: str  # what its intervals are called
     work: str  # `module:Class` of the `Work` that a worker runs. By name, as it imports the kernels.
     counts_give_rates = False  # errors over kept shots is the error rate
@@ -98,6 +99,11 @@ class Method(ABC, Generic[Evidence]):
     has_error_budget = False  # for `explain`
     summary_columns: tuple[str, ...] = ()  # its own
     remark_heading = ""  # of its own column in a printed table, if it has one
+
+    @property
+    def identity(self) -> str:
+        """What a point's id hashes of it."""
+        return self.name if self.revision == 1 else f"{self.name} {self.revision}"
 
     def check_settings(self, stop: StopRule, gaps: bool) -> None:
         """Raises InputError for what it cannot do."""

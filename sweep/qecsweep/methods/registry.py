@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from qecsweep.inputs.messages import suggestion
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.interface import Method
 from qecsweep.methods.splitting.method import SPLITTING
 from qecsweep.methods.stratified.method import STRATIFIED
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, suggestion
 
 _ALL: tuple[Method[Any], ...] = (DIRECT, STRATIFIED, SPLITTING)
 METHODS = {method.name: method for method in _ALL}

@@ -28,8 +28,9 @@ def open_shots(path: Path) -> BinaryIO:
 
 
 class Decoding:
-    def __init__(self, scorer: Scorer, source: ShotSource) -> None:
-        self._scorer, self._source = scorer, source
+    def __init__(self, scorer: Scorer, source: ShotSource, may_lack_flips: bool) -> None:
+        """`may_lack_flips`: the file's form would not show it if its true flips were missing."""
+        self._scorer, self._source, self._may_lack_flips = scorer, source, may_lack_flips
         self._counts = Counts()
 
     def count(self) -> None:
@@ -68,7 +69,16 @@ class Decoding:
         rows = max(1, _BATCH_BYTES // (contents.num_detectors + contents.num_observables + 150))
         for first, scored in self._scorer.batches(self._source, MAX_COUNT, 0, rows):
             self._counts += scored.counts
+            self._may_lack_flips &= not scored.records.observables.any()
             yield first, scored
+        if (
+            self._may_lack_flips
+            and (wrong := self._counts.errors - self._counts.custom_counts.get(UNSOLVED, 0)) > 0
+        ):
+            raise InputError(
+                f"No shot has a flipped observable, but the decoder predicts one in {wrong:,}, so the file "
+                "seems to hold no observables. Give the true flips in a 01 file, with --observables."
+            )
 
     def _rows(self) -> Iterator[NumberedRows]:
         for first, scored in self._batches():

@@ -15,15 +15,14 @@ from qecsweep.config.postselect import checked_indices, postselected_detectors, 
 from qecsweep.inputs import values
 from qecsweep.inputs.files import is_error_model, read_text
 from qecsweep.inputs.leakage import LeakageTable
-from qecsweep.inputs.messages import located
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.circuit.task import Precision, Task
+from qecsweep_kernels.decoders.models.text import parse_model
 from qecsweep_kernels.decoders.spec import DecoderSpec
-from qecsweep_kernels.error_models.text import parse_model
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.hardware.devices import resolve_device
 from qecsweep_kernels.runtime.engine import Engine, open_engine
 from qecsweep_kernels.runtime.program import compile_task
@@ -97,9 +96,9 @@ def with_postselected_observables(spec: DecoderSpec, indices: Any, task: Task) -
     return replace(spec, postselect_observables=postselected_observables(listed, task))
 
 
-def engine_for(task: Task, spec: DecoderSpec, seed: int, device: str, measurements: bool = False) -> Engine:
+def engine_for(task: Task, seed: int, device: str, measurements: bool = False) -> Engine:
     engine = open_engine(compile_task(task, measurements=measurements), seed, resolve_device(device))
-    warn_of([("random", random_outputs_warning(engine.program)), *circuit_warnings(spec, task)], stacklevel=3)
+    warn_of([("random", random_outputs_warning(engine.program)), *circuit_warnings(task)], stacklevel=3)
     return engine
 
 

@@ -1,7 +1,7 @@
 """What each point is called and when it is complete. A run may change both; neither decides a count."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +15,7 @@ from qecsweep.methods.registry import METHODS
 from qecsweep.store.failures import DamagedFileError
 from qecsweep.store.folder import Folder, parse_parquet
 from qecsweep.store.parts import Row
-from qecsweep_actors import __version__
+from qecsweep_kernels.build import __version__
 from qecsweep_kernels.errors import InputError
 
 NAME = "points.parquet"
@@ -26,6 +26,8 @@ SCHEMA = pa.schema(
         ("in_config", pa.bool_()),
         ("scored_observables", pa.int64()),
         ("part", pa.string()),
+        ("decoder_revision", pa.int64()),
+        ("method_revision", pa.int64()),
     ]
 )
 
@@ -38,6 +40,13 @@ class Listing:
     method: str = DIRECT.name
     scored_observables: int | None = None  # how many; unknown for imported counts
     part: Part = WHOLE  # of the stop rule, that this folder is to meet
+    decoder_revision: int | None = None  # None without a decoder, and where it was not recorded
+    method_revision: int = 1
+    twins: tuple[Label, ...] = ()  # other combinations of the grid that give this very point
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self.label, *self.twins
 
 
 Catalog = dict[str, Listing]  # by point_id
@@ -59,29 +68,37 @@ def read_catalog(folder: Folder) -> Catalog:
     try:
         # A column that was added since the file was written is null.
         rows = [dict.fromkeys(SCHEMA.names) | row for row in parse_parquet(data).read().to_pylist()]
-        return {row["point_id"]: _listing(row) for row in rows}
+        catalog: Catalog = {}
+        for row in rows:
+            listing, first = _listing(row), catalog.get(row["point_id"])
+            catalog[row["point_id"]] = (
+                replace(first, twins=(*first.twins, listing.label)) if first else listing
+            )
+        return catalog
     except (pa.ArrowException, OSError, KeyError, ValueError, TypeError) as error:
         loss = "no counts are lost, and the next run names its points again"
         raise DamagedFileError(folder.show(NAME), error, loss) from error
 
 
 def write_catalog(folder: Folder, catalog: Catalog) -> None:
-    rows = [_row(point_id, listing) for point_id, listing in catalog.items()]
+    rows = [_row(key, listing, label) for key, listing in catalog.items() for label in listing.labels]
     folder.write_table(NAME, pa.Table.from_pylist(rows, SCHEMA))
 
 
-def _row(point_id: str, listing: Listing) -> Row:
+def _row(point_id: str, listing: Listing, label: Label) -> Row:
     return {
         "point_id": point_id,
-        "circuit": listing.label.circuit,
-        "decoder": listing.label.decoder,
-        "noise_model": listing.label.noise_model,
+        "circuit": label.circuit,
+        "decoder": label.decoder,
+        "noise_model": label.noise_model,
         "method": listing.method,
-        "parameters": json.dumps(dict(listing.label.parameters)),
+        "parameters": json.dumps(dict(label.parameters)),
         "stop": None if listing.stop is None else json.dumps(asdict(listing.stop)),
         "in_config": listing.in_config,
         "scored_observables": listing.scored_observables,
         "part": None if listing.part == WHOLE else str(listing.part),
+        "decoder_revision": listing.decoder_revision,
+        "method_revision": listing.method_revision,
     }
 
 
@@ -89,4 +106,5 @@ def _listing(row: Row) -> Listing:
     label = Label(row["circuit"], json.loads(row["parameters"]), row["decoder"], row["noise_model"])
     stop = None if row["stop"] is None else StopRule(**json.loads(row["stop"]))
     part = WHOLE if row["part"] is None else Part.parse(row["part"])
-    return Listing(label, stop, row["in_config"], row["method"], row["scored_observables"], part)
+    revisions = row["decoder_revision"], row["method_revision"] or 1
+    return Listing(label, stop, row["in_config"], row["method"], row["scored_observables"], part, *revisions)

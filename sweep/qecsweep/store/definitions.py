@@ -9,7 +9,7 @@ import pyarrow as pa
 from qecsweep.config.point import Point
 from qecsweep.store.folder import Folder
 from qecsweep.store.parts import Parts, Row
-from qecsweep_actors import __version__
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.circuit.model import rewritten, written
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
@@ -39,13 +39,14 @@ def definition(point: Point) -> Row:
         "reference": task.reference,
         "precision": task.precision,
         **decoder.identity(),
+        **({"options": decoder.stage.model_dump(exclude={"code"})} if decoder.stage else {}),
     }
     return {
         "point_id": point.point_id,
         "circuit_text": format_circuit(task.circuit),
         "decoder_model": format_circuit(model) if isinstance(model, tuple) else model,
         "settings": json.dumps(settings),
-        "version": __version__,
+        "version": build_id(),
         "source_lines": [instruction.line for instruction in written(task.circuit)],
     }
 

@@ -18,7 +18,6 @@ from qecsweep.methods.registry import METHODS
 from qecsweep.statistics.intervals import exact_interval
 from qecsweep.store.summary import interval_methods
 
-_HANDED_OVER = "handed_to_pymatching"
 _MAX_WIDTH = 10_000  # of what goes to a file or a pipe, where a row stays one line
 _LISTED = 3  # values of a list that a cell shows
 
@@ -120,7 +119,7 @@ def point_cells(circuit: str, decoder: str, parameters: Mapping[str, Any]) -> di
 
 
 def _cells(row: Mapping[Any, Any], parameters: list[str]) -> dict[str, str]:
-    handed_over = row["custom_counts"].get(_HANDED_OVER)
+    unsolved = row["custom_counts"].get("unsolved")
     method = METHODS[row["method"]]
     remark = method.remark(row)
     states = [] if row["complete"] else ["incomplete"]
@@ -137,10 +136,18 @@ def _cells(row: Mapping[Any, Any], parameters: list[str]) -> dict[str, str]:
         "95% interval": interval_text(row["error_rate_low"], row["error_rate_high"]),
         "by observable": _observables_text(row),
         "EXP_VAL means": _exp_val_text(row),
-        "handed to PyMatching": rate_text(handed_over / row["shots"]) if handed_over else "",
+        "unsolved": f"{unsolved:,}" if unsolved and method.counts_give_rates else "",
+        "revision": _revisions_text(row),
         "seconds": f"{row['seconds']:.1f}",
         "point state": ", ".join(states if row["in_config"] else [*states, "not in the last config"]),
     }
+
+
+def _revisions_text(row: Mapping[Any, Any]) -> str:
+    """A first revision of a method goes without saying."""
+    decoder, method = row["decoder_revision"], row["method_revision"]
+    texts = [] if row["decoder"] in ("", "none") else ["none" if pd.isna(decoder) else str(decoder)]
+    return ", ".join([*texts, *[f"{row['method']} {method}"] * (method > 1)])
 
 
 def _parameter_text(value: Any) -> str:

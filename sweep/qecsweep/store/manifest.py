@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 
 from qecsweep.store.folder import Folder
-from qecsweep_actors import __version__
+from qecsweep_kernels.build import __version__
 from qecsweep_kernels.errors import InputError
 
 FORMAT = 1

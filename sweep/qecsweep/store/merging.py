@@ -23,7 +23,7 @@ from qecsweep.store.ledger import IMPORTED, Ledger
 from qecsweep.store.manifest import read_manifest
 from qecsweep.store.summary import read_ledger
 from qecsweep.store.writer import Writer, open_writer
-from qecsweep_actors import __version__
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.counts import Counts
 
@@ -71,7 +71,7 @@ def merge_folders(sources: Sequence[Location], out: Location) -> MergeReport:
 
 def import_counts(location: Location, rows: Iterable[ImportedCounts]) -> MergeReport:
     rows = list(rows)
-    origin = datetime.now(UTC), IMPORTED, "", __version__
+    origin = datetime.now(UTC), IMPORTED, "", build_id()
     entries = [
         Entry(DIRECT.name, Stream(row.point_id, row.key), 0, Tally(row.counts, row.seconds), *origin)
         for row in rows
@@ -108,8 +108,15 @@ def _copy_points(source: Folder, writer: Writer) -> None:
         known = writer.catalog.get(point_id)
         if known is None or (listing.in_config and not known.in_config):
             known = listing
-        if known is listing or known.part != listing.part:  # parts are to meet the whole stop rule together
-            writer.list_point(point_id, replace(known, part=WHOLE))
+        elif listing.in_config:
+            same = (label for label in listing.labels if label.circuit == known.label.circuit)
+            known = replace(
+                known, twins=(*known.twins, *(label for label in same if label not in known.labels))
+            )
+        # Parts are to meet the whole stop rule together.
+        part = WHOLE if known is listing or known.part != listing.part else known.part
+        if (merged := replace(known, part=part)) != writer.catalog.get(point_id):
+            writer.list_point(point_id, merged)
 
 
 def _store(entries: list[Entry], writer: Writer) -> MergeReport:

@@ -1,4 +1,4 @@
-"""The summary: a row for each point, derived from the ledger."""
+"""The summary: a row for each combination of the grid, derived from the ledger."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from qecsweep.columns import REVISIONS
 from qecsweep.config.point import Label
 from qecsweep.counting.tally import Tally
 from qecsweep.methods.direct import DIRECT
@@ -58,7 +59,9 @@ def summary_of(catalog: Catalog, ledger: Ledger) -> pa.Table:
 
 
 def summarize(catalog: Catalog, totals: Mapping[str, Tally], evidence: Mapping[str, Any]) -> pa.Table:
-    point_ids = sorted(catalog, key=lambda point_id: not catalog[point_id].in_config)
+    ordered = sorted(catalog.items(), key=lambda item: not item[1].in_config)
+    point_ids = [point_id for point_id, listing in ordered for _ in listing.labels]
+    labels = [label for _, listing in ordered for label in listing.labels]
     listings = [catalog[point_id] for point_id in point_ids]
     methods = [stored_method(listing.method) for listing in listings]
     tallies = [totals.get(point_id) or Tally() for point_id in point_ids]
@@ -67,11 +70,14 @@ def summarize(catalog: Catalog, totals: Mapping[str, Tally], evidence: Mapping[s
     ]
     columns = {
         "point_id": pa.array(point_ids, pa.string()),
-        **_label_columns(listings),
+        **_label_columns(labels, listings),
         **_count_columns(tallies, methods),
         "scored_observables": pa.array([listing.scored_observables for listing in listings], pa.int64()),
         **_estimate_columns(methods, tallies, found),
         **_exp_val_columns(tallies),
+        **{
+            name: pa.array([getattr(listing, name) for listing in listings], pa.int64()) for name in REVISIONS
+        },
         "seconds": pa.array([tally.seconds for tally in tallies], pa.float64()),
         "complete": pa.array([*map(_is_complete, listings, methods, tallies, found)], pa.bool_()),
         "in_config": pa.array([listing.in_config for listing in listings], pa.bool_()),
@@ -87,8 +93,7 @@ def _is_complete(listing: Listing, method: Method[Any], tally: Tally, evidence: 
     return listing.stop is None or method.is_complete(tally, evidence, listing.part.share(listing.stop))
 
 
-def _label_columns(listings: Sequence[Listing]) -> Columns:
-    labels = [listing.label for listing in listings]
+def _label_columns(labels: Sequence[Label], listings: Sequence[Listing]) -> Columns:
     columns = {
         name: pa.array([getattr(label, name) for label in labels], pa.string())
         for name in ("circuit", "decoder", "noise_model")

@@ -15,8 +15,8 @@ from qecsweep.methods.outlook import Outlook, Standing
 from qecsweep.methods.splitting.levels import NAME, Descents, Levels
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Shard
-from qecsweep_actors import __version__
 from qecsweep_actors.job import Sampled, Worker
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.runtime.program import compile_task
 from qecsweep_kernels.splitting.noise import check_splittable
 from qecsweep_kernels.splitting.outcome import SETS
@@ -46,7 +46,7 @@ class SplittingPlanner:
     def record(self, shard: Shard, sampled: Sampled) -> None:
         state = shard.point
         stream, tally = self._stream(state), Tally(sampled.counts, sampled.seconds)
-        origin = sampled.finished, shard.worker.device_name, shard.worker.name, __version__
+        origin = sampled.finished, shard.worker.device_name, shard.worker.name, build_id()
         self._ledger.add(Entry(NAME, stream, shard.shot_offset, tally, *origin, Descents(sampled.details)))
         # Only whole rounds decide, so that the order in which shards finish changes nothing.
         if state.tally.counts.shots == state.quota:

@@ -12,8 +12,8 @@ from qecsweep.methods.stratified.rounds import Lane, Rounds
 from qecsweep.methods.stratified.rows import EXACT_SEED, NAME, Weighing, progress, strata_of
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Shard
-from qecsweep_actors import __version__
 from qecsweep_actors.job import LOWEST_STRATA, Sampled
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.strata.weights import FAILING_PER_SHARD, Measured, Weights
 
@@ -83,7 +83,7 @@ class Study:
         tally = Tally(measured.counts, seconds / len(self.point_ids))
         weights = measured.weights[self.point_ids.index(stream.point_id)]
         weighing = Weighing(self.job_id, self._mean_faults[stream.point_id], weights, measured.failing)
-        origin = sampled.finished, shard.worker.device_name, shard.worker.name, __version__
+        origin = sampled.finished, shard.worker.device_name, shard.worker.name, build_id()
         self._ledger.add(Entry(NAME, stream, offset, tally, *origin, weighing))
 
     def _enumeration_limit(self, _usual: float) -> float:

@@ -1,0 +1,191 @@
+"""Ordered statistics, for the shots on which belief propagation does not converge. ordered.cu is the twin.
+
+Gaussian elimination takes the errors from the likeliest on, and solves for the syndrome with the independent
+ones. The combination sweep then tries adding each other error, and each pair of the first `order` others.
+Only the row operations are stored, as a square matrix: an error's reduced column is a sum of its columns.
+"""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qecsweep_kernels.cpu.jit import compiled, inner, stage
+from qecsweep_kernels.cpu.machine import count_ones
+from qecsweep_kernels.decoders.belief.graph import MAX_MARGINAL, TannerGraph
+from qecsweep_kernels.hardware import cuda
+from qecsweep_kernels.shots.bits import Words, word_count
+from qecsweep_kernels.shots.records import DeviceArray
+
+ORDERED_SOURCE = Path(__file__).with_name("ordered.cu")
+MAX_ERRORS = 2**20  # a sort key holds a marginal, an error and a mark
+_SCRATCH_BYTES = 2**30
+_RESERVED_BYTES = 2048
+
+
+class _Tables(NamedTuple):
+    checks: NDArray[np.int32]  # of each error, then the number of a column of zeros
+    detectors: NDArray[np.int32]
+    inverted: NDArray[np.uint8]
+    weights: NDArray[np.int32]
+    flips: Words
+
+
+def _tables(graph: TannerGraph) -> _Tables:
+    checks = graph.padded_checks(graph.num_checks + 1)
+    return _Tables(checks, graph.detectors, graph.inverted, graph.weights, graph.flips)
+
+
+class DeviceOrdered:
+    def __init__(self, graph: TannerGraph, order: int, xp: Any) -> None:
+        card, tables = xp.cuda.Device().attributes, _tables(graph)
+        self._xp, self._tables = xp, [xp.asarray(table) for table in tables]
+        words = -(-graph.num_checks // 32) | 1  # odd, so that a row's bits are in different banks
+        keys = 1 << graph.num_errors.bit_length()
+        room = (graph.num_checks + 4) * words + keys + 2 * graph.num_checks + order
+        fitting = card["MaxSharedMemoryPerBlockOptin"] // (4 * room + _RESERVED_BYTES)
+        self._threads = min(1024, 32 << (words - 1).bit_length())
+        self._shared_bytes, self._scratch = (4 * room, 0) if fitting else (0, room)
+        self._blocks = card["MultiProcessorCount"] * max(1, min(fitting, 2048 // self._threads))
+        self._blocks = min(self._blocks, max(1, _SCRATCH_BYTES // (4 * room)))
+        self.defines = {
+            "THREADS": self._threads,
+            "IN_SHARED": int(fitting > 0),
+            "ROOM": room,
+            "CHECKS": graph.num_checks,
+            "WORDS": words,
+            "ERRORS": graph.num_errors,
+            "KEYS": keys,
+            "DEGREE": tables.checks.shape[1],
+            "FLIP_WORDS": graph.flips.shape[1],
+            "ORDER": order,
+            "MAX_MARGINAL": MAX_MARGINAL,
+        }
+        self._kernel = cuda.load_module(ORDERED_SOURCE, self.defines).get_function("ordered")
+        self._kernel.max_dynamic_shared_size_bytes = self._shared_bytes
+
+    def run(self, syndromes: DeviceArray, marginals: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+        """The predictions, and which rows no set of errors explains."""
+        xp, count = self._xp, len(syndromes)
+        blocks = min(self._blocks, count)
+        outputs = xp.zeros((count, self.defines["FLIP_WORDS"]), np.uint64), xp.zeros(count, bool)
+        shots = (
+            syndromes,
+            np.int64(syndromes.strides[0] // 8),
+            xp.ascontiguousarray(marginals),
+            np.int32(count),
+        )
+        arguments = *shots, *self._tables, xp.empty(blocks * self._scratch + 1, np.uint32), *outputs
+        self._kernel((blocks,), (self._threads,), arguments, shared_mem=self._shared_bytes)
+        return outputs
+
+
+class _Room(NamedTuple):
+    columns: NDArray[np.int64]  # the row operations, the reduced syndrome, and zeros
+    free: NDArray[np.int64]  # a bit for each row that has no pivot
+    reduced: NDArray[np.int64]
+    pivots: NDArray[np.int64]  # by row
+    others: NDArray[np.int64]  # the errors that are no pivots, the likeliest first
+
+
+class HostOrdered:
+    def __init__(self, graph: TannerGraph, order: int) -> None:
+        self._tables, self._order = _tables(graph), order
+        words = word_count(graph.num_checks)
+        shapes = (graph.num_checks + 2, words), words, words, graph.num_checks, graph.num_errors
+        self._room = _Room(*(np.zeros(shape, np.int64) for shape in shapes))
+
+    def run(self, syndromes: Words, marginals: NDArray[np.int16]) -> tuple[Words, NDArray[np.bool_]]:
+        predictions = np.zeros((len(syndromes), self._tables.flips.shape[1]), np.uint64)
+        unsolved = [
+            _ordered(
+                self._tables, self._room, self._order, syndrome, np.argsort(own, kind="stable"), prediction
+            )
+            for syndrome, own, prediction in zip(
+                syndromes.view(np.int64), marginals, predictions, strict=True
+            )
+        ]
+        return predictions, np.array(unsolved, bool)
+
+
+@stage
+def _reduce(tables: _Tables, room: _Room, first: int, second: int) -> None:
+    """The sum of two errors' reduced columns. An error of -1 is none."""
+    reduced = room.reduced
+    reduced[:] = 0
+    for error in (first, second):
+        for edge in range(tables.checks.shape[1] if error >= 0 else 0):
+            _add(reduced, room.columns[tables.checks[error, edge]])
+
+
+@inner
+def _add(target: Any, source: Any) -> None:
+    for word in range(len(target)):
+        target[word] ^= source[word]
+
+
+@stage
+def _pivot(room: _Room, error: int) -> bool:
+    for word in range(len(room.free)):
+        bits = room.reduced[word] & room.free[word]
+        if bits:
+            bit = bits & -bits
+            room.pivots[64 * word + count_ones(bit - 1)] = error
+            room.free[word] ^= bit
+            room.reduced[word] ^= bit
+            for column in range(len(room.columns)):
+                if room.columns[column, word] & bit:
+                    _add(room.columns[column], room.reduced)
+            return True
+    return False
+
+
+@stage
+def _change_in_weight(tables: _Tables, room: _Room, first: int, second: int) -> int:
+    _reduce(tables, room, first, second)
+    change = tables.weights[first] + (tables.weights[second] if second >= 0 else 0)
+    for word in range(len(room.reduced)):
+        bits, solution = room.reduced[word], room.columns[-2, word]
+        while bits:
+            weight = tables.weights[room.pivots[64 * word + count_ones((bits & -bits) - 1)]]
+            change += -weight if solution & bits & -bits else weight
+            bits &= bits - 1
+    return int(change)
+
+
+@compiled
+def _ordered(tables: _Tables, room: _Room, order: int, syndrome: Any, ranked: Any, prediction: Words) -> bool:
+    columns, others, solution = room.columns, room.others, room.columns[-2]
+    columns[:] = 0
+    room.free[:] = -1
+    for check, detector in enumerate(tables.detectors):
+        columns[check, check >> 6] = 1 << (check & 63)
+        lit = (syndrome[detector >> 6] >> (detector & 63) ^ tables.inverted[check]) & 1
+        solution[check >> 6] |= lit << (check & 63)
+    count, none = 0, np.int64(-1)
+    for error in ranked:
+        _reduce(tables, room, error, none)
+        if not _pivot(room, error):
+            others[count], count = error, count + 1
+    for word in range(len(solution)):
+        if solution[word] & room.free[word]:
+            return True
+
+    least, best = 0, (none, none)
+    for index in range(count + order * order if order else 0):
+        first, second = (index, none) if index < count else divmod(index - count, order)
+        if index < count or first < second < count:
+            added = others[first], (none if second < 0 else others[second])
+            change = _change_in_weight(tables, room, added[0], added[1])
+            if change < least:
+                least, best = change, added
+    _reduce(tables, room, best[0], best[1])
+    _add(solution, room.reduced)
+    for error in best:
+        if error >= 0:
+            _add(prediction, tables.flips[error])
+    for row in range(len(room.pivots)):
+        if solution[row >> 6] >> (row & 63) & 1:
+            _add(prediction, tables.flips[room.pivots[row]])
+    return False

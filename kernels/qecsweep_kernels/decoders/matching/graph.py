@@ -1,0 +1,146 @@
+"""The graph that PyMatching makes of an error model, in PyMatching's own integer weights.
+
+Invariant: no weight is negative.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from qecsweep_kernels.decoders.matching.chances import Chances, edge_chances
+from qecsweep_kernels.decoders.models.edges import BOUNDARY, components, odd_chances
+from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
+from qecsweep_kernels.decoders.models.model import ErrorModel
+from qecsweep_kernels.decoders.models.table import Indices
+from qecsweep_kernels.shots.bits import from_words, word_count
+
+MAX_WEIGHT = 2**24 - 1
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reweights:
+    """A cause lowers an edge to a weight, for one shot. Of several, the lowest holds."""
+
+    causes: Indices  # ascending: edges of the first matching, or the number of edges plus a herald's detector
+    edges: Indices
+    weights: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class MatchingGraph:
+    ends: Indices  # (edges, 2) detectors; the second may be BOUNDARY
+    weights: Indices
+    flips: Mask  # (edges, observables)
+    unit: float  # the log-likelihood ratio of weight 1
+    reweights: Reweights
+    passes: tuple[Mask, ...]  # the detectors that each matching takes; the last one predicts
+
+    @property
+    def num_detectors(self) -> int:
+        """In whole words."""
+        return len(self.passes[0])
+
+    @cached_property
+    def errors(self) -> ErrorMatrix:
+        return ErrorMatrix.of_edges(
+            self.ends, self.flips, expit(-self.unit * self.weights), self.num_detectors
+        )
+
+    @cached_property
+    def heralds(self) -> Mask:
+        detectors = self.reweights.causes - len(self.ends)
+        return np.bincount(detectors[detectors >= 0], minlength=self.num_detectors) > 0
+
+    @cached_property
+    def nodes(self) -> Mask:
+        return self.passes[0] | self.passes[-1]
+
+    @property
+    def watched(self) -> Mask:
+        """The detectors that can change an answer."""
+        return self.nodes | self.heralds
+
+    @cached_property
+    def detector_of(self) -> Indices:
+        """By node. Those of the last pass come first, as its edges do, which keeps its memory together."""
+        return np.append(np.flatnonzero(self.passes[-1]), np.flatnonzero(self.nodes & ~self.passes[-1]))
+
+    @cached_property
+    def node_of(self) -> NDArray[np.int32]:
+        nodes = np.zeros(self.num_detectors, np.int32)
+        nodes[self.detector_of] = np.arange(self.num_nodes)
+        return nodes
+
+    @property
+    def num_nodes(self) -> int:
+        return int(self.nodes.sum())
+
+    @cached_property
+    def mean_defects(self) -> float:
+        """Of a shot in which no herald fires."""
+        chances = expit(-self.unit * self.weights).repeat(2)
+        return float(odd_chances(self.node_ends.ravel(), chances, self.num_nodes + 1)[:-1].sum())
+
+    @cached_property
+    def node_ends(self) -> Indices:
+        """As `ends`, but with the nodes numbered from 0. The boundary follows them."""
+        return np.where(self.ends == BOUNDARY, self.num_nodes, self.node_of[self.ends]).astype(np.int64)
+
+
+@lru_cache(maxsize=1)
+def matching_graph(model: ErrorModel, uses_heralds: bool = False, correlated: bool = False) -> MatchingGraph:
+    """Only the components that can change a prediction: those of the observables, and of their causes."""
+    chances = edge_chances(model, uses_heralds, correlated)
+    ends, ratios = chances.edges.ends, _log_odds(np.minimum(chances.plain, 0.5))
+    flips = from_words(chances.edges.flips, model.num_observables, False, np)
+    is_whole = (ratios == ratios.round()).all() and not len(chances.causes)
+    scale = 1.0 if is_whole else MAX_WEIGHT / max(ratios.max(), np.finfo(float).eps)
+    weights = _rounded(ratios * scale)
+
+    num_detectors = 64 * word_count(model.num_detectors)
+    labels = components(ends[ends[:, 1] != BOUNDARY], num_detectors)
+
+    def components_of(edges: Indices) -> Mask:
+        return (np.bincount(labels[ends[edges, 0]], minlength=num_detectors) > 0)[labels]
+
+    passes = [components_of(np.flatnonzero(flips.any(axis=1)))]
+    lowered = _rounded(_log_odds(np.minimum(chances.given_cause, 0.5)) * scale)
+    by_edge = chances.causes < len(ends)
+    is_used = lowered < weights[chances.affected]
+    is_used[by_edge] &= passes[0][ends[chances.affected[by_edge], 0]]
+    if (is_used & by_edge).any():
+        passes.insert(0, components_of(chances.causes[is_used & by_edge]))
+    kept = np.r_[tuple(np.flatnonzero(mask[ends[:, 0]]) for mask in (passes[-1], passes[0] & ~passes[-1]))]
+
+    return MatchingGraph(
+        ends=ends[kept],
+        weights=weights[kept],
+        flips=flips[kept],
+        unit=float(1 / scale),
+        reweights=_renumbered(chances, lowered, is_used, kept, num_detectors),
+        passes=tuple(passes),
+    )
+
+
+def _renumbered(
+    chances: Chances, weights: Indices, is_used: Mask, kept: Indices, detectors: int
+) -> Reweights:
+    index_of = np.r_[np.full(len(chances.edges), -1), len(kept) + np.arange(detectors)]
+    index_of[kept] = np.arange(len(kept))
+    causes, edges = index_of[chances.causes], index_of[chances.affected]
+    used = np.flatnonzero(is_used & (edges >= 0))
+    used = used[np.argsort(causes[used], kind="stable")]
+    return Reweights(causes[used], edges[used], weights[used])
+
+
+def _log_odds(chances: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.log((1 - chances) / np.maximum(chances, np.finfo(float).tiny))
+
+
+def _rounded(values: NDArray[np.float64]) -> Indices:
+    return np.floor(values + 0.5).astype(np.int64)

@@ -1,0 +1,118 @@
+"""Launching the kernel that grows regions on the graph.
+
+Invariant: a row's answer depends on the graph and that row alone. A row that runs out of room starts again
+with more, so room changes only the speed.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from qecsweep_kernels.decoders.matching.decoder import Matched, MatchingProblem, least_gaps
+from qecsweep_kernels.decoders.matching.graph import MatchingGraph
+from qecsweep_kernels.decoders.matching.kernels import Kernels, weight_defines
+from qecsweep_kernels.decoders.matching.regions.arcs import arc_rows, row_width
+from qecsweep_kernels.decoders.matching.regions.scratch import LANES, PER_ROOM, Scratch
+from qecsweep_kernels.shots.bits import pack
+from qecsweep_kernels.shots.records import DeviceArray
+
+MATCH_SOURCE = Path(__file__).with_name("match.cu")
+LEAST_ROOM = 64
+SHARED_ROOM = 48  # for sparse shots, whose vertices then stay in shared memory
+_BLOCKS_PER_PROCESSOR = 32  # of one warp
+_SPARSE_BLOCKS_PER_PROCESSOR = 28  # which leaves some of the shared memory as a cache
+_SHARED_DUES = 4
+_SHARED_GAP_DUES = 13  # as its front spans the code; of long lengths, so many would leave no cache
+_NEEDS_ROOM = -2
+_TURNS = 64  # of a warp in a launch, at which it takes further shots
+
+
+class RegionMatcher:
+    def __init__(self, problem: MatchingProblem, kernels: Kernels) -> None:
+        graph, xp = problem.graph, kernels.xp
+        self._problem, self._kernels = problem, kernels
+        self._room = max(graph.num_nodes // 6, LEAST_ROOM)
+        self._is_sparse = 2 * graph.mean_defects < SHARED_ROOM and not problem.sides
+        by_side = (arc_rows(graph, side) for side in problem.sides or [np.zeros(len(graph.ends), bool)])
+        self._by_side = [(xp.asarray(rows.arcs), rows.first_boundary, rows.last_boundary) for rows in by_side]
+        self._detector_arguments = (
+            xp.asarray(pack(np.array([graph.heralds, *graph.passes]))),
+            np.int32(graph.num_detectors // 64),
+            xp.asarray(graph.node_of),
+        )
+        self._edge_arguments = tuple(xp.asarray(a) if a.ndim else a for a in _edge_arguments(graph))
+        self.defines = {
+            **weight_defines(problem.has_long_lengths),
+            **PER_ROOM,
+            "BLOCKS_PER_PROCESSOR": _BLOCKS_PER_PROCESSOR,
+            "SHARED_DUES": _SHARED_GAP_DUES
+            if problem.sides and not problem.has_long_lengths
+            else _SHARED_DUES,
+            "SHARED_ROOM": 0,
+            "WIDTH": row_width(graph),
+            "PASSES": len(graph.passes),
+            "HERALDS": int(graph.heralds.any()),
+            "REWEIGHTS": int(len(graph.reweights.causes) > 0),
+            "GAPS": int(bool(problem.sides)),
+        }
+
+    def solve(self, rows: DeviceArray) -> Matched:
+        by_side = [self._solve(rows, side, self._room, self._is_sparse) for side in range(len(self._by_side))]
+        return least_gaps(by_side, self._kernels.xp)
+
+    def _solve(self, rows: DeviceArray, side: int, room: int, is_sparse: bool) -> Matched:
+        matched = self._problem.blank(len(rows), self._kernels.xp)
+        if not len(rows):
+            return matched
+        self._launch(rows, side, room, is_sparse, matched)
+        cramped = self._kernels.xp.flatnonzero(matched.weights == _NEEDS_ROOM)
+        if len(cramped):
+            if is_sparse:
+                self._is_sparse = 4 * len(cramped) < len(rows)
+            elif room == self._room:
+                self._room *= 2
+            matched.put(cramped, self._solve(rows[cramped], side, room if is_sparse else 4 * room, False))
+        return matched
+
+    def _launch(self, rows: DeviceArray, side: int, room: int, is_sparse: bool, matched: Matched) -> None:
+        kernels, problem = self._kernels, self._problem
+        arcs, first_boundary, last_boundary = self._by_side[side]
+        if PER_ROOM["FORKS_PER_ROOM"] * room * arcs.shape[1] >= 2**31:
+            raise MemoryError("A shot's paths do not fit the matching kernel's 31-bit indices.")
+        discounted_edges = len(problem.graph.ends) + 1 if len(problem.graph.reweights.causes) else 0
+        scratch = Scratch(last_boundary + 1, discounted_edges, 8 if problem.has_long_lengths else 4, room)
+        affordable = max(kernels.scratch_bytes // scratch.warp_bytes, 1)
+        blocks = _SPARSE_BLOCKS_PER_PROCESSOR if is_sparse else _BLOCKS_PER_PROCESSOR
+        warps = min(len(rows), kernels.processors * blocks, affordable)
+        arguments = (
+            *(rows, np.int64(rows.strides[0] // 8), np.int32(len(rows)), *self._detector_arguments),
+            *(arcs, np.int32(first_boundary), np.int32(last_boundary), *self._edge_arguments),
+            *map(np.int32, (room, scratch.due_room, max(len(rows) // (warps * _TURNS), 1))),
+            kernels.xp.zeros(1, np.int32),
+            *scratch.arrays(warps, kernels.xp),
+            *matched,
+        )
+        defines = {
+            **self.defines,
+            "SHARED_ROOM": min(SHARED_ROOM, room) * is_sparse,
+            "BLOCKS_PER_PROCESSOR": blocks,
+        }
+        kernels.load_module(MATCH_SOURCE, defines).get_function("match")((warps,), (LANES,), arguments)
+
+
+def _edge_arguments(graph: MatchingGraph) -> tuple[np.ndarray | np.int32, ...]:
+    """The kernel has one more edge than the graph, for the arcs within a node."""
+    reweights, num_edges = graph.reweights, len(graph.ends) + 1
+    causes = reweights.causes + (reweights.causes >= len(graph.ends))
+    first_of_cause = np.searchsorted(causes, np.arange(num_edges + graph.num_detectors + 1))
+    discounts = np.column_stack([reweights.edges, 2 * (graph.weights[reweights.edges] - reweights.weights)])
+    flips = pack(np.pad(graph.flips, ((0, 1), (0, 0))))
+    half_an_edge = np.median(graph.weights) if len(graph.ends) else 0
+    return (
+        np.int32(max(half_an_edge, 1)),
+        flips,
+        np.int32(num_edges),
+        np.int32(flips.shape[1]),
+        first_of_cause.astype(np.int32),
+        discounts.astype(np.int32),
+    )

@@ -1,0 +1,74 @@
+"""Minimum-weight perfect matching: by PyMatching, or by our kernels where there is a GPU."""
+
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from qecsweep_kernels.decoders.external.through_sinter import PyMatchingCorrelated
+from qecsweep_kernels.decoders.matching.decoder import MatchingDecoder, MatchingProblem
+from qecsweep_kernels.decoders.matching.device import DeviceMatcher
+from qecsweep_kernels.decoders.matching.graph import MatchingGraph, matching_graph
+from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
+from qecsweep_kernels.decoders.models.desaturation import desaturated
+from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
+from qecsweep_kernels.decoders.models.model import ErrorModel
+from qecsweep_kernels.decoders.stages.interface import Abilities, CompiledStage, DecodingTask, Target
+from qecsweep_kernels.decoders.stages.on_cpu import CpuStage
+from qecsweep_kernels.decoders.stages.virtual_nodes import WithVirtualNodes
+from qecsweep_kernels.shots.bits import pack
+
+
+class PyMatching(CpuStage):
+    can = Abilities("edges", gives_gaps=True, uses_heralds=False, is_fast=True)
+    is_correlated: ClassVar[bool] = False
+
+    def graph(self, model: ErrorModel) -> MatchingGraph:
+        return matching_graph(model, self.can.uses_heralds, self.is_correlated)
+
+    def errors(self, model: ErrorModel) -> ErrorMatrix:
+        return self.graph(model).errors
+
+    def problem(self, task: DecodingTask) -> MatchingProblem:
+        return MatchingProblem(self.graph(task.model), task.scored if task.gaps else None)
+
+    def compile_on_cpu(self, task: DecodingTask) -> CompiledStage:
+        from qecsweep_kernels.decoders.matching.host import HostMatcher  # PyMatching takes a second to import
+
+        return MatchingDecoder(self.problem(task), HostMatcher, np)
+
+
+class Matching(PyMatching):
+    can = replace(PyMatching.can, uses_heralds=True, is_ours=True)
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        if target.device == "cpu":
+            return super().compile(task, target)
+        matcher = partial(DeviceMatcher, kernels=gpu_kernels(target.xp))
+        return MatchingDecoder(self.problem(task), matcher, target.xp)
+
+
+class CorrelatedMatching(Matching):
+    is_correlated = True
+
+    def compile_on_cpu(self, task: DecodingTask) -> CompiledStage:
+        if task.gaps or task.model.is_herald.any():
+            return super().compile_on_cpu(task)
+        stage = PyMatchingCorrelated().compile_on_cpu(task)
+        stage.watched = pack(self.graph(task.model).watched)
+        return stage
+
+
+class Desaturation(Matching):
+    """For the escape stage of magic state cultivation, with the post-selection that it needs."""
+
+    can = replace(Matching.can, form="whole")
+
+    def postselected(self, model: ErrorModel) -> tuple[int, ...]:
+        return desaturated(model).postselected
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        graph = desaturated(task.model).graph
+        matching = Matching().compile(replace(task, model=graph), target)
+        return WithVirtualNodes(matching, graph.num_detectors, task.model.num_detectors, target.xp)

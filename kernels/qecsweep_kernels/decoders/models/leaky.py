@@ -1,0 +1,66 @@
+"""The error model of a circuit with leakage or loss."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+
+import numpy as np
+import stim
+
+from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.compiler.sharing import collector_paused
+from qecsweep_kernels.decoders.models.exposure import PROBE_TAG, Exposure, Share
+from qecsweep_kernels.decoders.models.twirl import clifford_proxy
+
+_PROBE = re.compile(rf"^error\[{PROBE_TAG}(\d+)\]\(.*?\) (.*)$", re.MULTILINE)
+_MOST_LEVELS = 12  # of a herald's chances. Each repeats the edges of those above it
+
+
+@collector_paused()
+def leaky_model(
+    circuit: Circuit, derive: Callable[[stim.Circuit], stim.DetectorErrorModel], ties_to_heralds: bool
+) -> stim.DetectorErrorModel:
+    """With `ties_to_heralds`, an edge's share of a herald's errors is its chance given that herald.
+
+    Without, faults are as likely as they are on average, and each herald fires alone.
+    """
+    exposure = Exposure(circuit)
+    text = str(derive(clifford_proxy(tuple(exposure.instructions), keeps_tags=True)).flattened())
+    symptoms = {int(probe): targets for probe, targets in _PROBE.findall(text)}
+    lines = [_PROBE.sub("", text)]
+    for herald in (None, *exposure.herald_chances):
+        chances = _chances(exposure.shares[herald], symptoms)
+        if herald and (fires := min(exposure.herald_chances[herald], 1)):
+            flipped = f"D{herald[1]}" if herald[0] == "detector" else symptoms.get(herald[1])
+            edges = [part for part in chances if ties_to_heralds and flipped and part.startswith("D")]
+            given = {edge: min(0.5, chances.pop(edge) / fires) for edge in edges}
+            for share, parts in _nested(given) if flipped else ():
+                lines.append(f"error({fires * share!r}) {' ^ '.join([str(flipped), *parts])}")
+        lines += [f"error({min(chance, 0.5)!r}) {part}" for part, chance in chances.items()]
+    return stim.DetectorErrorModel("\n".join(lines))
+
+
+def _chances(shares: Sequence[Share], symptoms: Mapping[int, str]) -> dict[str, float]:
+    by_cause: dict[tuple[str, Hashable], tuple[float, float]] = {}
+    for probe, chance, most, cause in shares:
+        for part in symptoms[probe].split(" ^ ") if probe in symptoms else ():
+            total, cap = by_cause.get((part, cause), (0, 0))
+            by_cause[part, cause] = total + chance, max(cap, most, chance)
+    chances: defaultdict[str, float] = defaultdict(float)
+    for (part, _), (total, cap) in by_cause.items():
+        chances[part] += min(total, cap)
+    return chances
+
+
+def _nested(chances: Mapping[str, float]) -> Iterator[tuple[float, list[str]]]:
+    """Sets of edges with shares that sum to 1, and over the sets that have an edge to about its chance."""
+    edges = sorted(chances, key=chances.__getitem__, reverse=True)
+    values = np.array([chances[edge] for edge in edges])
+    logs = np.log(values[:1] / values)
+    levels = np.floor(logs * (_MOST_LEVELS - 1e-6) / max(logs.max(initial=0), 0.1))
+    above = 1.0
+    for start in np.flatnonzero(np.diff(levels, prepend=-1)).tolist():
+        level = float(values[levels == levels[start]].mean())
+        yield above - level, edges[:start]
+        above = level
+    yield above, edges

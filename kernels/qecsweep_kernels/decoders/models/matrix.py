@@ -1,0 +1,97 @@
+"""A list of errors as sparse matrices, with a row for each distinct error."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import stim
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from qecsweep_kernels.decoders.models.edges import BOUNDARY, groups_by_first_member, odd_chances
+from qecsweep_kernels.decoders.models.table import Indices
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorMatrix:
+    detectors: csr_array  # (errors, detectors), sorted within each row
+    observables: csr_array
+    probabilities: NDArray[np.float64]
+
+    @staticmethod
+    def of_edges(
+        ends: Indices, flips: NDArray[np.bool_], chances: NDArray[np.float64], nodes: int
+    ) -> "ErrorMatrix":
+        edges, sides = np.nonzero(ends != BOUNDARY)
+        entries = np.ones(len(edges), np.int64), (edges, ends[edges, sides])
+        return ErrorMatrix(
+            csr_array(entries, shape=(len(ends), nodes)), csr_array(flips, dtype=np.int64), chances
+        )
+
+    def __len__(self) -> int:
+        return len(self.probabilities)
+
+    @property
+    def degrees(self) -> Indices:
+        return np.asarray(np.diff(self.detectors.indptr), np.int64)
+
+    @property
+    def is_flipped(self) -> NDArray[np.bool_]:
+        """By detector."""
+        return np.bincount(self.detectors.indices, minlength=self.detectors.shape[1]) > 0
+
+    @cached_property
+    def keys(self) -> NDArray[np.void]:
+        """A hash of 128 bits of what each error flips."""
+        halves = [
+            row_hashes(self.detectors, seed) ^ row_hashes(self.observables, seed + 1) for seed in (0, 2)
+        ]
+        return np.column_stack(halves).view("V16").ravel()
+
+    def rows(self, chosen: Indices | NDArray[np.bool_]) -> "ErrorMatrix":
+        return ErrorMatrix(self.detectors[chosen], self.observables[chosen], self.probabilities[chosen])
+
+    def masked(self, kept: NDArray[np.bool_]) -> "ErrorMatrix":
+        """The same rows, as the `kept` detectors see them."""
+        detectors = self.detectors.copy()
+        detectors.data *= kept[detectors.indices]
+        detectors.eliminate_zeros()
+        return ErrorMatrix(detectors, self.observables, self.probabilities)
+
+    def merged(self) -> "ErrorMatrix":
+        """Errors with one effect become one, in the place of the first. Those with none are left out."""
+        firsts, groups = groups_by_first_member(self.keys)
+        chances = odd_chances(groups, self.probabilities, len(firsts))
+        has_effect = self.degrees + np.diff(self.observables.indptr) > 0
+        is_kept = has_effect[firsts] & (chances > 0)
+        kept = firsts[is_kept]
+        return ErrorMatrix(self.detectors[kept].sorted_indices(), self.observables[kept], chances[is_kept])
+
+    def dem(self, coordinates: Mapping[int, Sequence[float]]) -> stim.DetectorErrorModel:
+        """With every detector of `coordinates` and every observable declared."""
+
+        def targets(matrix: csr_array, letter: str) -> list[str]:
+            names = [f"{letter}{index}" for index in matrix.indices.tolist()]
+            return [" ".join(names[start:end]) for start, end in pairwise(matrix.indptr.tolist())]
+
+        columns = self.probabilities.tolist(), targets(self.detectors, "D"), targets(self.observables, "L")
+        lines = [f"error({chance!r}) {lit} {flipped}" for chance, lit, flipped in zip(*columns, strict=True)]
+        for index, place in coordinates.items():
+            lines.append(f"detector({','.join(map(repr, place))}) D{index}".replace("()", ""))
+        lines += [f"logical_observable L{index}" for index in range(self.observables.shape[1])]
+        return stim.DetectorErrorModel("\n".join(lines))
+
+
+def column_hashes(count: int, seed: int) -> NDArray[np.uint64]:
+    hashes: NDArray[np.uint64] = np.random.PCG64(seed).random_raw(count)
+    return hashes
+
+
+def row_hashes(matrix: csr_array, seed: int) -> NDArray[np.uint64]:
+    """The XOR of each row's `column_hashes`, so that the hash of a sum of rows is the XOR of theirs."""
+    entries = column_hashes(matrix.shape[1], seed)[matrix.indices]
+    running = np.bitwise_xor.accumulate(np.concatenate([np.zeros(1, np.uint64), entries]))
+    sums: NDArray[np.uint64] = running[matrix.indptr[1:]] ^ running[matrix.indptr[:-1]]
+    return sums

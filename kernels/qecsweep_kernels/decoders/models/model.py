@@ -1,0 +1,199 @@
+"""A decoder's error model: derived from a circuit or read from text, mended, and made only when asked for."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any, Literal
+
+import numpy as np
+import stim
+from numpy.typing import NDArray
+
+from qecsweep_kernels.circuit.leakage import has_leakage
+from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.text import format_circuit
+from qecsweep_kernels.decoders.models import repairs
+from qecsweep_kernels.decoders.models.edges import Edges, edges_of, odd_chances
+from qecsweep_kernels.decoders.models.heralds import is_lone, leakage_heralds, model_heralds
+from qecsweep_kernels.decoders.models.leaky import leaky_model
+from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
+from qecsweep_kernels.decoders.models.refusals import check_graphlike, naming_random_outputs
+from qecsweep_kernels.decoders.models.sharing import SharedModel, shared_model
+from qecsweep_kernels.decoders.models.table import ErrorTable, Indices, error_table
+from qecsweep_kernels.decoders.models.text import parse_model
+from qecsweep_kernels.decoders.models.twirl import clifford_proxy, stand_in
+from qecsweep_kernels.shots.bits import from_words
+
+# edges: every part has at most two detectors, parallel parts agree on the observables, and nothing is tagged.
+# decomposed: split into such parts if all errors can be, as sinter gives it.
+# whole: never split.
+Form = Literal["edges", "decomposed", "whole"]
+Repair = Callable[[stim.DetectorErrorModel, Indices], stim.DetectorErrorModel]
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A model at one step of its mending. With `shared`, Stim's own object is made only on demand."""
+
+    make: Callable[[], stim.DetectorErrorModel]
+    shared: SharedModel | None = None
+
+    @classmethod
+    def of(cls, dem: stim.DetectorErrorModel) -> "Draft":
+        return cls(lambda: dem)
+
+    @cached_property
+    def dem(self) -> stim.DetectorErrorModel:
+        return self.make()
+
+    @cached_property
+    def table(self) -> ErrorTable:
+        return self.shared.table if self.shared else error_table(self.dem)
+
+    @cached_property
+    def edges(self) -> Edges:
+        return self.shared.edges if self.shared else edges_of(self.table, self.dem.num_observables)
+
+    @property
+    def sizes(self) -> SharedModel | stim.DetectorErrorModel:
+        return self.shared or self.dem
+
+    def mended(self, repair: Repair, errors: Indices) -> "Draft":
+        return Draft.of(repair(self.dem, errors)) if len(errors) else self
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorModel:
+    source: Circuit | str  # a bound circuit, or the text of a .dem
+    form: Form
+    undoes_likely_errors: bool = False  # each of the `likely_errors` is replaced by the one that undoes it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.source, self.form, self.undoes_likely_errors)
+
+    def in_form(self, form: Form) -> "ErrorModel":
+        return self if form == self.form else error_model(self.source, form, self.undoes_likely_errors)
+
+    @property
+    def dem(self) -> stim.DetectorErrorModel:
+        """Shared, so copy it before giving it to others' code."""
+        return self._final.dem
+
+    @property
+    def table(self) -> ErrorTable:
+        return self._final.table
+
+    @property
+    def edges(self) -> Edges:
+        return self._final.edges
+
+    @cached_property
+    def listed_errors(self) -> ErrorMatrix:
+        """A row for each error of the table, with its parts put together."""
+        detectors, observables = self.table.check_matrices(self.num_detectors, self.num_observables)
+        return ErrorMatrix(
+            detectors.T.astype(np.int64), observables.T.astype(np.int64), self.table.probabilities
+        )
+
+    @cached_property
+    def merged_errors(self) -> ErrorMatrix:
+        """The distinct errors that a decoder of this form chooses from: edges, or whole errors."""
+        if self.form != "edges":
+            return self.listed_errors.merged()
+        table, edges = self.table, self.edges
+        parts = np.flatnonzero(edges.edge_of_part >= 0)
+        chances = odd_chances(
+            edges.edge_of_part[parts], table.probabilities[table.error_of_part[parts]], len(edges)
+        )
+        flips = from_words(edges.flips, self.num_observables, False, np)
+        return ErrorMatrix.of_edges(edges.ends, flips, chances, self.num_detectors)
+
+    @cached_property
+    def num_detectors(self) -> int:
+        return int(self.unmended.sizes.num_detectors)
+
+    @cached_property
+    def num_observables(self) -> int:
+        return int(self.unmended.sizes.num_observables)
+
+    @property
+    def is_noiseless(self) -> bool:
+        return not self.unmended.table.probabilities.any()
+
+    @cached_property
+    def is_herald(self) -> NDArray[np.bool_]:
+        """By detector."""
+        found = model_heralds(self.unmended.table, self.num_detectors, self.num_observables)
+        found[self.leakage_heralds] = True
+        return found
+
+    @cached_property
+    def leakage_heralds(self) -> list[int]:
+        return [] if isinstance(self.source, str) else leakage_heralds(self.source)
+
+    @cached_property
+    def likely_errors(self) -> Indices:
+        """Those likelier than 1/2, but for a herald's, whose chances count only against each other."""
+        table = self.unmended.table
+        likely = np.flatnonzero(table.probabilities > 0.5)
+        return np.setdiff1d(likely, table.errors_flipping(self.is_herald)) if len(likely) else likely
+
+    @cached_property
+    def unmended(self) -> Draft:
+        if isinstance(self.source, str):
+            given = parse_model(self.source)
+            return Draft.of(given.without_tags() if self.form == "edges" else given)
+        with naming_random_outputs(self.source):
+            if has_leakage(self.source):
+                dem = leaky_model(self.source, partial(_derived, form=self.form), self.form == "edges")
+                return Draft.of(dem.without_tags() if self.form == "edges" else dem)
+            if self.form != "edges":
+                return Draft.of(_derived(clifford_proxy(self.source, keeps_tags=True), self.form))
+            proxy = stand_in(self.source)
+            shared = shared_model(proxy, _as_edges)
+            return Draft(partial(_as_edges, proxy), shared) if shared else Draft.of(_as_edges(proxy))
+
+    @cached_property
+    def unmerged(self) -> Draft:
+        """Mended in all but its parallel edges. The splits in a user's own model are theirs to choose."""
+        now = self.unmended
+        if self.form == "edges":
+            if (is_tangled := self.is_herald & ~is_lone(now.table, self.num_detectors)).any():
+                apart = partial(repairs.with_heralds_apart, is_herald=self.is_herald)
+                now = now.mended(apart, now.table.errors_flipping(is_tangled))
+            check_graphlike(now.table, self.source)
+            now = now.mended(repairs.without_unseen_parts, repairs.with_unseen_parts(now.table))
+        if self.form != "whole" and not isinstance(self.source, str):
+            now = now.mended(repairs.rejoined, repairs.needless_splits(now.table, now.edges, self.is_herald))
+        now = now.mended(repairs.made_uncertain, repairs.certain_errors(now.table))
+        return now.mended(repairs.undone, self.likely_errors) if self.undoes_likely_errors else now
+
+    @cached_property
+    def ambiguity(self) -> repairs.Ambiguity:
+        return repairs.ambiguity(self.unmerged.table, self.unmerged.edges)
+
+    @cached_property
+    def _final(self) -> Draft:
+        now = self.unmerged
+        if self.form != "edges" or not len(self.ambiguity.edges):
+            return now
+        return Draft.of(repairs.with_likeliest_observables(now.dem, now.table, now.edges, self.ambiguity))
+
+
+@lru_cache(maxsize=2)
+def error_model(source: Circuit | str, form: Form, undoes_likely_errors: bool) -> ErrorModel:
+    """A point's checks, warnings and stages ask for its model one after the other."""
+    return ErrorModel(source, form, undoes_likely_errors)
+
+
+def _as_edges(proxy: Circuit) -> stim.DetectorErrorModel:
+    return _derived(stim.Circuit(format_circuit(proxy)), "edges")
+
+
+def _derived(proxy: stim.Circuit, form: Form) -> stim.DetectorErrorModel:
+    derive = partial(proxy.detector_error_model, approximate_disjoint_errors=True)
+    if form != "whole":
+        with suppress(ValueError):  # the whole model then shows what is wrong, if anything is
+            return derive(decompose_errors=True, ignore_decomposition_failures=form == "edges")
+    return derive(flatten_loops=True)  # folded loops would list an error once for each pass that it is in

@@ -1,0 +1,1 @@
+"""What a stage is, and each way of composing stages."""

@@ -1,0 +1,182 @@
+"""What a revision stands for. If a pin fails, counts have changed: raise the revision, and add its pin.
+
+Never edit the pin of a released revision. Stored shots carry its ids, and new ones would be added to them.
+"""
+
+import hashlib
+import json
+import re
+
+import numpy as np
+import pytest
+import stim
+
+from decoding.registry import every_decoder
+from harness import in_process
+from qecsweep import Sampler
+from qecsweep.circuits.generators import GENERATORS
+from qecsweep.config.sweep import read_sweep
+from qecsweep.methods.registry import METHODS
+from qecsweep.store.display import print_summary
+from qecsweep_kernels.circuit.text import format_circuit
+from qecsweep_kernels.decoders.spec import decoder_spec
+
+SURFACE = {"generator": "surface_code:rotated_memory_z", "grid": {"d": 3, "p": 0.008}}
+CONFIGS = {
+    "none": SURFACE | {"postselect": [0, 5]},
+    "matching": SURFACE | {"decoder": "matching", "postselect": [0, 5]},
+    "gaps": SURFACE | {"decoder": "pymatching", "gaps": True},
+    "correlated": SURFACE | {"decoder": "pymatching-correlated"},
+    "vacuous": SURFACE | {"decoder": "vacuous"},
+    "si1000": SURFACE | {"decoder": "matching", "noise": {"model": "si1000"}},
+    "biased": SURFACE | {"decoder": "matching", "noise": {"model": "biased"}, "derive": {"bias": "10"}},
+    "own decoder": SURFACE | {"decoder": "own.py:make"},
+    "own model": {"circuits": "c.stim", "decoder": "matching", "decoder_model": "m.dem"},
+    "repetition": {"generator": "repetition_code:memory", "grid": {"d": 5, "p": 0.04}, "decoder": "matching"},
+    "coherent": {
+        "generator": "surface_code:coherent_memory_x",
+        "grid": {"d": 3, "rounds": 1, "p": 0.01, "theta": 0.04},
+        "decoder": "matching",
+    },
+}
+FILES = {
+    "own.py": "import sinter\nmake = lambda: sinter.BUILT_IN_DECODERS['pymatching']",
+    "c.stim": "X_ERROR(0.1) 0 1\nM 0 1\nDETECTOR rec[-1] rec[-2]\nOBSERVABLE_INCLUDE(0) rec[-1]",
+    "m.dem": "error[tag](0.2) D0 L0",
+}
+# The id, then the discards, the errors and the sum of the gaps in 5,000 shots.
+POINTS = {
+    "none": ("4f8dee9545e87435af2a3f782db99fe6", 758, 539, 0),
+    "matching": ("e9744cbc8709e323d8123d3d1ebd14c2", 758, 134, 0),
+    "gaps": ("9a2490358e701c2d77d0fb3385b6c6d8", 0, 210, 143046),
+    "correlated": ("100c070a5c441a36c74903d16f03aeec", 0, 218, 0),
+    "vacuous": ("b4cb26ec2425531efb29ce20833867e0", 0, 746, 0),
+    "si1000": ("76d338d1693d0919291b67cd4386adae", 0, 581, 0),
+    "biased": ("eff16b976dec3a12d474af83c90279d6", 0, 50, 0),
+    "own decoder": ("d169c63b90f0465c20329911b3013f98", 0, 210, 0),
+    "own model": ("4995d2e5a0e1c26aaf1f4811e1a92e39", 0, 491, 0),
+    "repetition": ("87df5145eb08e15b4b615e13af559406", 0, 331, 0),
+    "coherent": ("2cc974bc1d3215e4262690ec37ef81ce", 0, 264, 0),
+}
+DECODER_PINS = {
+    ("matching", 1): "2a7ed614994c",
+    ("correlated_matching", 1): "0b4ece9e4675",
+    ("desaturation", 1): "cca20f0cc3f7",
+    ("pymatching", 1): "3f968ae68ca5",
+    ("relay", 1): "252479185479",
+    ("belief_propagation", 1): "1eeac7a5b575",
+    ("pymatching-correlated", 1): "2c8696210f80",
+    ("fusion_blossom", 1): "7592bd9b082e",
+    ("hypergraph_union_find", 1): "243daa77d36b",
+    ("mw_parity_factor", 1): "ec20a49906af",
+    ("vacuous", 1): "971292e6c473",
+    ("chromobius", 1): "762fef0eb78d",
+    ("bposd", 1): "1b27c16c2bd7",
+    ("bplsd", 1): "b40e734681c5",
+    ("tesseract", 1): "04629df434aa",
+}
+METHOD_PINS = {
+    ("direct", 1): "201ebfddbf87",
+    ("stratified", 1): "f2016877b464",
+    ("splitting", 1): "591234bd7df4",
+}
+
+
+def digest(*parts):
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def point_pin(name, folder):
+    for file, text in FILES.items():
+        (folder / file).write_text(text)
+    config = CONFIGS[name]
+    (point,) = read_sweep(config | {"stop": {"max_shots": 1}})
+    settings = {key: config[key] for key in ("decoder", "gaps", "postselect") if key in config}
+    if "decoder_model" in config:
+        settings["decoder_model"] = stim.DetectorErrorModel(FILES["m.dem"])
+    counts = Sampler(format_circuit(point.task.circuit), seed=1, device="cpu", **settings).counts(5000)
+    gaps = sum(int(key[1:]) * count for key, count in counts.custom_counts.items())
+    return point.point_id, counts.discards, counts.errors, gaps
+
+
+def uneven(generator, p, **arguments):
+    """Each qubit or pair has a rate of its own, so no answer rests on a tie, which a library may move."""
+    text = GENERATORS[generator](**arguments).replace("{p}", str(p))
+    factors, circuit = np.random.default_rng(0), stim.Circuit()
+    for line in stim.Circuit(text).flattened():
+        if line.name in ("DEPOLARIZE1", "DEPOLARIZE2", "X_ERROR", "Z_ERROR"):
+            for group in line.target_groups():
+                circuit.append(line.name, group, round(p * factors.uniform(0.5, 1.5), 6))
+        else:
+            circuit.append(line)
+    return str(circuit)
+
+
+def circuits_for(name):
+    surface = uneven("surface_code:rotated_memory_z", 0.01, d=3, rounds=3)
+    colour = uneven("color_code:superdense_memory_z", 0.004, d=3, rounds=2)
+    if name == "chromobius":
+        return [colour]
+    if name == "desaturation":  # it reads the basis from a fifth coordinate
+        return [re.sub(r"DETECTOR\((.*)\)", r"DETECTOR(\1, 0, 7)", surface)]
+    abilities = decoder_spec(name).abilities
+    leaky = surface.replace("TICK", "LOSS(0.01) 10\nTICK", 5)
+    circuits = [surface, *[colour] * (abilities.form == "whole"), *[leaky] * abilities.is_ours]
+    if abilities.is_ours and abilities.form == "whole":  # hard enough for every stop rule to matter
+        circuits.append(uneven("bivariate_bicycle:memory_z", 0.007, code="bb72", rounds=2))
+    return circuits
+
+
+def decoder_pin(name):
+    spec, answers = decoder_spec(name), []
+    for circuit in circuits_for(name):
+        sampler = Sampler(circuit, decoder=name, gaps=spec.abilities.gives_gaps, seed=1, device="cpu")
+        shots = sampler.sample(200)
+        columns = shots.predictions, shots.unsolved, shots.discarded, shots.gaps
+        answers.append([column.tolist() for column in columns if column is not None])
+    return (name, spec.revision), digest(spec.stage.model_dump(), answers)
+
+
+def method_pin(name, folder):
+    config = {"generator": "repetition_code:memory", "grid": {"d": 3, "p": 0.01}, "decoder": "pymatching"}
+    stop = {"max_shots": 600_000 if name == "splitting" else 20_000}
+    row = in_process.run(config | {"method": name, "stop": stop, "seed": 1}, folder).iloc[0]
+    return (name, METHODS[name].revision), digest(int(row.shots), f"{row.error_rate:.6g}")
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_point_keeps_its_id_and_its_counts(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert point_pin(name, tmp_path) == POINTS[name]
+
+
+@pytest.mark.parametrize("name", every_decoder())
+@pytest.mark.filterwarnings("ignore:.*ignores heralds")
+def test_a_decoders_revision_pins_its_defaults_and_its_answers(name):
+    key, found = decoder_pin(name)
+    assert found == DECODER_PINS[key]
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_methods_revision_pins_its_estimate(name, tmp_path):
+    key, found = method_pin(name, tmp_path)
+    assert found == METHOD_PINS[key]
+
+
+def test_a_revision_is_hashed_stored_and_shown(tmp_path, monkeypatch, capsys):
+    config = CONFIGS["matching"] | {"stop": {"max_shots": 100}}
+    in_process.run(config, tmp_path)
+    monkeypatch.setattr(type(decoder_spec("matching").stage), "revision", 7)
+    with pytest.warns(UserWarning, match="matching is at revision 7"):
+        in_process.run(config, tmp_path)
+    monkeypatch.setattr(METHODS["direct"], "revision", 9)
+    with pytest.warns(UserWarning, match="the method direct is at revision 9"):
+        table = in_process.run(config, tmp_path)
+
+    assert table[["decoder_revision", "method_revision", "shots"]].values.tolist() == [
+        [7, 9, 100],
+        [1, 1, 100],
+        [7, 1, 100],
+    ]
+    print_summary(table)
+    assert "7, direct 9" in capsys.readouterr().out
