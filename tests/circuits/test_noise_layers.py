@@ -104,6 +104,11 @@ def test_a_bad_layer_is_refused(noisy, layers, message):
         noisy("H 0", layers, p=0.01)
 
 
+def test_a_model_that_finds_only_perfect_measurements_is_refused(noisy):
+    with pytest.raises(InputError, match=r"changes nothing.* MPP\[noisy\]"):
+        noisy("MPP Z0*Z1*Z2; TICK; MPP Z0*Z1*Z2", {"model": "uniform"}, p=0.01)
+
+
 def test_an_erasure_takes_its_share_of_a_gates_errors(noisy):
     text = "H[noiseless] 0 1; CX[noiseless] 0 2 1 3; II 0 1; MXX 0 2 1 3; MZZ 0 2 1 3"
     layers = [{"model": "depolarizing"}, {"model": "erasure"}]

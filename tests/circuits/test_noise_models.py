@@ -1,11 +1,12 @@
 import math
+import re
 
 import pytest
 import stim
 
 from qecsweep import CircuitError, InputError
-from qecsweep.circuits.add_noise import add_noise, require_clean
-from qecsweep.circuits.noise_models import MODELS
+from qecsweep.circuits.add_noise import require_clean
+from qecsweep.circuits.noise_layers import LAYERS
 from qecsweep.config.sweep import read_sweep
 from qecsweep_kernels.circuit.model import unrolled
 from qecsweep_kernels.circuit.parser import parse_circuit
@@ -18,7 +19,7 @@ def parsed(text):
 
 def noisy(text, model, **parameters):
     require_clean(parsed(text))
-    return add_noise(parsed(text), MODELS[model].rules(parameters))
+    return LAYERS[model].apply(parsed(text), parameters)
 
 
 @pytest.mark.parametrize(
@@ -39,16 +40,67 @@ def noisy(text, model, **parameters):
         ("T[noiseless] 0; TICK; M[noiseless] 1", "T[noiseless] 0; TICK; M[noiseless] 1"),
         ("H 0; T[noiseless] 1", "H 0; DEPOLARIZE1(.01) 0; T[noiseless] 1"),
         ("H 0; TICK[noiseless]; I[noiseless] 1", "H 0; DEPOLARIZE1(.01) 0; TICK[noiseless]; I[noiseless] 1"),
-        (
-            "MPP X0; TICK; MPP Z0; TICK; H 0; TICK; MPP Z0; TICK; H 0; TICK; MPP X0; DETECTOR rec[-1]",
-            "MPP[noiseless] X0; TICK[noiseless]; MPP[noiseless] Z0; TICK; H 0; DEPOLARIZE1(.01) 0; TICK;"
-            "MPP(.01) Z0; DEPOLARIZE1(.01) 0; TICK; H 0; DEPOLARIZE1(.01) 0; TICK;"
-            "MPP[noiseless] X0; DETECTOR[noiseless] rec[-1]",
-        ),
     ],
 )
 def test_uniform_noise(clean, expected):
     assert noisy(clean, "uniform", p=0.01) == parsed(expected)
+
+
+def with_pair_measurements(text):
+    def respelled(line):
+        letter = line[1]
+        return f"M{letter * (1 + ('*' in line[0]))} " + re.sub(r"[XYZ*]+", " ", line[0][4:])
+
+    return re.sub(r"MPP ([XYZ])[^;\n]*", respelled, text)
+
+
+FLOQUET = "TICK; MPP X0*X1 X2*X3; TICK; MPP Y1*Y2 Y0*Y3; TICK; MPP Z0*Z2 Z1*Z3"
+
+
+@pytest.mark.parametrize("model", ["uniform", "si1000"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "R 0 1" + "; TICK; MPP Z0*Z1" * 3,
+        "R 0 1; TICK; MPP Z0*Z1",
+        f"R 0 1 2 3 4; {FLOQUET}; {FLOQUET}; TICK; MPP Z0 Z1 Z2 Z3; DETECTOR rec[-1]",
+        f"MPP Z0 Z1 Z2 Z3; REPEAT 3 {{; {FLOQUET}; }}; {FLOQUET}",
+        "R 0 1 2; REPEAT 2 {; TICK; MPP X0*X1 X1*X2; TICK; MPP Z0*Z1; }; TICK; MPP X0*X1 X1*X2",
+    ],
+)
+def test_mpp_gets_the_noise_of_the_same_measurements_by_other_names(text, model):
+    found = format_circuit(noisy(text, model, p=0.01))
+    found = re.sub(
+        r"MPP(\(.*\)) (.*)",
+        lambda m: with_pair_measurements(f"MPP {m[2]}").replace(" ", m[1] + " ", 1),
+        found,
+    )
+    assert parsed(found) == noisy(with_pair_measurements(text), model, p=0.01)
+
+
+CHECKS, LOGICAL = "MPP X0*X1*X2*X3 Z0*Z1*Z2*Z3", "MPP X0*X1"
+
+
+@pytest.mark.parametrize(
+    ("text", "perfect"),
+    [
+        (f"{LOGICAL}; TICK; {CHECKS}; TICK; H 0; TICK; MPP Z0*Z1*Z2; TICK; H 0; TICK; {CHECKS}", "1101"),
+        (f"{LOGICAL}; TICK; {CHECKS}; TICK; H 0; TICK; {CHECKS}; DETECTOR rec[-1]; {LOGICAL}", "1111"),
+        (f"{CHECKS} X0*X1; TICK; {CHECKS}; TICK; {CHECKS}; TICK; {CHECKS} X0*X1", "1001"),
+        (f"{CHECKS} X0*X1; TICK; REPEAT 2 {{; {CHECKS}; TICK; }}; {CHECKS} X0*X1", "1001"),
+        (f"{CHECKS}; {FLOQUET}; TICK; {CHECKS}", "10001"),
+        (f"{CHECKS}; TICK; TICK; {CHECKS}", "11"),
+        (f"R 0 1 2 3; TICK; {CHECKS}; TICK; {CHECKS}", "00"),
+        (f"R 0 1 2 3; {CHECKS}; {CHECKS}", "00"),
+        (f"R 0 1 2 3; TICK; {CHECKS.replace('MPP', 'MPP[noisy]')}", "0"),
+    ],
+)
+def test_only_a_joint_measurement_of_a_code_at_an_end_is_perfect(text, perfect):
+    def measurements(circuit):
+        return [each for each in unrolled(circuit) if each.name == "MPP"]
+
+    lines = {each.line: each.tag == "noiseless" for each in measurements(noisy(text, "uniform", p=0.01))}
+    assert "".join(str(int(lines[each.line])) for each in measurements(parsed(text))) == perfect
 
 
 @pytest.mark.parametrize(

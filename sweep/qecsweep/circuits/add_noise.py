@@ -83,8 +83,7 @@ def is_operation(instruction: Instruction) -> bool:
 
 def add_noise(circuit: Circuit, rules: Rules) -> Circuit:
     adder = _NoiseAdder(rules, contents_of(circuit).qubits)
-    marked = _mark_mpp_block(_mark_mpp_block(circuit)[::-1])[::-1]
-    check_size(noisy := adder.block(marked))
+    check_size(noisy := adder.block(circuit))
     return (*noisy, *adder.idle(circuit[-1].line)) if adder.moment.busy else noisy
 
 
@@ -192,18 +191,6 @@ def _disjoint_runs(groups: list[Group]) -> Iterator[list[Group]]:
         run.append(group)
         used.update(qubits_of(group))
     yield run
-
-
-def _mark_mpp_block(circuit: Circuit) -> Circuit:
-    """Make an opening block of MPP noiseless: it stands for a perfect preparation or readout."""
-    block: list[Instruction] = []
-    for item in circuit:
-        if isinstance(item, Repeat) or (item.name != "MPP" and GATES[item.name].kind is not Kind.ANNOTATION):
-            break
-        block.append(item)
-    while block and block[-1].name != "MPP":
-        block.pop()
-    return (*(replace(item, tag=NOISELESS_TAG) for item in block), *circuit[len(block) :])
 
 
 def is_marked(instruction: Instruction) -> bool:

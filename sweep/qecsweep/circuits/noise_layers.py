@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from qecsweep.circuits.add_noise import Channel, add_noise
+from qecsweep.circuits.add_noise import Channel, Rules, add_noise
 from qecsweep.circuits.calibration import Calibrated
 from qecsweep.circuits.erasure import with_erasures
 from qecsweep.circuits.noise_models import MODELS, NoiseModel, depolarize, parameter
+from qecsweep.circuits.perfect_ends import with_perfect_ends
 from qecsweep.circuits.places import GATE_PLACES, AtPlaces
 from qecsweep.inputs.values import Parameters
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG
@@ -26,13 +27,17 @@ class LayerKind:
     needs_clean: bool = False  # it stands in for the circuit's own Pauli noise
 
 
+def _with_noise(circuit: Circuit, rules: Rules) -> Circuit:
+    return add_noise(with_perfect_ends(circuit), rules)
+
+
 def _named(model: NoiseModel, circuit: Circuit, parameters: Parameters) -> Circuit:
-    return add_noise(circuit, model.rules(parameters))
+    return _with_noise(circuit, model.rules(parameters))
 
 
 def _depolarizing(circuit: Circuit, parameters: Parameters, after: tuple[str, ...]) -> Circuit:
     p = parameter(parameters, "p", most=1)
-    return add_noise(
+    return _with_noise(
         circuit, AtPlaces(frozenset(after), {size: depolarize(size, p) for size in (1, 2, 3)}.get)
     )
 
@@ -41,14 +46,14 @@ def _over_rotation(circuit: Circuit, parameters: Parameters, after: tuple[str, .
     theta = parameter(parameters, "theta", least=-2, most=2)
     rotation = Channel(f"R_{axis}", (theta,), tag=COHERENT_NOISE_TAG)
     places = frozenset(["2q"] if len(axis) == 2 and after == GATE_PLACES else after)
-    return add_noise(circuit, AtPlaces(places, lambda size: rotation if len(axis) in (1, size) else None))
+    return _with_noise(circuit, AtPlaces(places, lambda size: rotation if len(axis) in (1, size) else None))
 
 
 def _leaving(
     gate: str, name: str, circuit: Circuit, parameters: Parameters, after: tuple[str, ...]
 ) -> Circuit:
     channel = Channel(gate, (parameter(parameters, name, most=1),))
-    return add_noise(circuit, AtPlaces(frozenset(after), lambda _: channel))
+    return _with_noise(circuit, AtPlaces(frozenset(after), lambda _: channel))
 
 
 def _erasure(circuit: Circuit, parameters: Parameters, after: tuple[str, ...]) -> Circuit:
@@ -57,7 +62,7 @@ def _erasure(circuit: Circuit, parameters: Parameters, after: tuple[str, ...]) -
 
 def _calibration(circuit: Circuit, parameters: Parameters, table: Any, average_infidelity: bool) -> Circuit:
     scale = parameter({"scale": 1, **parameters}, "scale")
-    return add_noise(circuit, Calibrated(table, scale, average_infidelity))
+    return _with_noise(circuit, Calibrated(table, scale, average_infidelity))
 
 
 _AFTER_GATES, _AFTER_PAIRS = {"after": GATE_PLACES}, {"after": ("2q",)}

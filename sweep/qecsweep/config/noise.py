@@ -9,6 +9,7 @@ from typing import Any
 from qecsweep.circuits.add_noise import require_clean
 from qecsweep.circuits.calibration_table import read_calibration
 from qecsweep.circuits.noise_layers import LAYERS
+from qecsweep.circuits.perfect_ends import NOISY_TAG
 from qecsweep.config.functions import Function, users_function
 from qecsweep.config.lines import quoting
 from qecsweep.config.schema import Noise
@@ -46,7 +47,12 @@ class _BuiltIn:
             with located(f"noise.{name}"):
                 own[name] = formula(parameters)
         noisy = self._kind.apply(circuit, own, **self._settings)
-        if must_act and "after" in self._settings and _size(noisy) == _size(circuit):
+        if must_act and _size(noisy) == _size(circuit):
+            if "after" not in self._settings:
+                raise InputError(
+                    f"The noise layer {self.name!r} changes nothing: each operation is tagged [noiseless], "
+                    f"or is a perfect MPP at an end of the circuit. MPP[{NOISY_TAG}] gets noise there too."
+                )
             lacks = "no depolarizing error" if self.name == "erasure" else "nothing"
             raise InputError(
                 f"The noise layer {self.name!r} changes nothing: the circuit has {lacks} at "
@@ -128,4 +134,4 @@ def _layer(table: Noise, model: str | Callable[..., Any], folder: Path, is_first
 
 
 def _size(circuit: Circuit) -> int:
-    return sum(len(instruction.targets) for instruction in written(circuit))
+    return sum(len(instruction.targets) + len(instruction.args) for instruction in written(circuit))
