@@ -183,7 +183,7 @@ def test_a_calibration_gives_each_operation_its_error_and_each_wait_its_relaxati
 
 
 def test_a_loop_within_a_moment_takes_all_its_time(calibrated):
-    *_, wait = written(calibrated(TABLE, "REPEAT 4 {; S 0; }; I[noiseless] 2"))
+    *_, wait, _ = written(calibrated(TABLE, "REPEAT 4 {; S 0; }; I[noiseless] 2; TICK"))
     assert wait.args == pytest.approx(relaxation(0.1, 20, 30))
 
 

@@ -30,7 +30,10 @@ def noisy(text, model, **parameters):
         ("R 0; RX 1; RY 2", "R 0; X_ERROR(.01) 0; RX 1; Z_ERROR(.01) 1; RY 2; X_ERROR(.01) 2"),
         ("M !0; MXX 1 2", "M(.01) !0; DEPOLARIZE1(.01) 0; MXX(.01) 1 2; DEPOLARIZE2(.01) 1 2"),
         ("MRX 0", "MRX(.01) 0; Z_ERROR(.01) 0"),
-        ("CX 0 1 1 2", "CX 0 1; DEPOLARIZE2(.01) 0 1; CX 1 2; DEPOLARIZE2(.01) 1 2"),
+        (
+            "CX 0 1 1 2; TICK[noiseless]",
+            "CX 0 1; DEPOLARIZE2(.01) 0 1; CX 1 2; DEPOLARIZE2(.01) 1 2; TICK[noiseless]",
+        ),
         (
             "H 0; TICK; TICK; H 5",
             "H 0; DEPOLARIZE1(.01) 0; DEPOLARIZE1(.01) 5; TICK; DEPOLARIZE1(.01) 0 5; TICK;"

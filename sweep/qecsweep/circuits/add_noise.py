@@ -43,6 +43,16 @@ class Moment:
 class Rules:
     """A method may raise CircuitError, and need not give the line."""
 
+    @property
+    def idles(self) -> bool:
+        """Whether any noise depends on the circuit's moments."""
+        return True
+
+    @property
+    def knows_durations(self) -> bool:
+        """Whether `idle` adds up the time of a qubit's operations, so that a moment may hold several."""
+        return False
+
     def result_flip(self, gate: Gate, site: Qubits) -> float | None:
         return None
 

@@ -23,6 +23,14 @@ class Calibrated(Rules):
         self._relaxes = table.has(T1, T2)
         self._has_idle_error = any(key[:2] == (ERROR, IDLE) for key in table.values)
 
+    @property
+    def idles(self) -> bool:
+        return self._relaxes or self._has_idle_error
+
+    @property
+    def knows_durations(self) -> bool:
+        return self._relaxes
+
     def result_flip(self, gate: Gate, site: Qubits) -> float:
         return self._error(_half(gate, MEASURE), site)
 

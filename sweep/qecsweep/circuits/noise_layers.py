@@ -8,6 +8,7 @@ from typing import Any
 from qecsweep.circuits.add_noise import Channel, Rules, add_noise
 from qecsweep.circuits.calibration import Calibrated
 from qecsweep.circuits.erasure import with_erasures
+from qecsweep.circuits.moments import scheduled
 from qecsweep.circuits.noise_models import MODELS, NoiseModel, depolarize, parameter
 from qecsweep.circuits.perfect_ends import with_perfect_ends
 from qecsweep.circuits.places import GATE_PLACES, AtPlaces
@@ -28,7 +29,8 @@ class LayerKind:
 
 
 def _with_noise(circuit: Circuit, rules: Rules) -> Circuit:
-    return add_noise(with_perfect_ends(circuit), rules)
+    circuit = with_perfect_ends(circuit)
+    return add_noise(scheduled(circuit, rules.knows_durations) if rules.idles else circuit, rules)
 
 
 def _named(model: NoiseModel, circuit: Circuit, parameters: Parameters) -> Circuit:

@@ -40,6 +40,10 @@ class AtPlaces(Rules):
     places: frozenset[str]
     channel: Callable[[int], Channel | None]  # from the number of qubits of a site
 
+    @property
+    def idles(self) -> bool:
+        return IDLE in self.places
+
     def after(self, gate: Gate, sites: list[Qubits]) -> Iterable[Instruction]:
         if self.places.isdisjoint(places_of(gate, size := len(sites[0]))):
             return ()
@@ -48,4 +52,4 @@ class AtPlaces(Rules):
         return on(channel, [qubit for site in sites for qubit in site])
 
     def idle(self, moment: Moment, idle: Qubits) -> Iterable[Instruction]:
-        return on(self.channel(1), idle) if IDLE in self.places else ()
+        return on(self.channel(1), idle) if self.idles else ()
