@@ -6,6 +6,7 @@ import stim
 
 from qecsweep import CircuitError, InputError
 from qecsweep.circuits.add_noise import require_clean
+from qecsweep.circuits.generators import STIM_TASKS
 from qecsweep.circuits.noise_layers import LAYERS
 from qecsweep.config.sweep import read_sweep
 from qecsweep_kernels.circuit.model import unrolled
@@ -120,6 +121,20 @@ def test_only_a_joint_measurement_of_a_code_at_an_end_is_perfect(text, perfect):
 )
 def test_si1000_noise(clean, expected):
     assert noisy(clean, "si1000", p=0.01) == parsed(expected)
+
+
+@pytest.mark.parametrize("task", STIM_TASKS)
+def test_under_si1000_mr_is_a_measurement_and_then_a_reset(task):
+    def error_model(text):
+        return stim.Circuit(format_circuit(noisy(text, "si1000", p=0.002))).detector_error_model()
+
+    text = f"{stim.Circuit.generated(task, distance=3, rounds=3).flattened()}\n"
+    apart = []
+    for moment in text.split("TICK"):
+        resets = re.findall(r"MR (.*)", moment)
+        apart += [moment.replace("MR ", "M "), *(f"\nR {qubits}\n" for qubits in resets)]
+
+    assert error_model(text).approx_equals(error_model("TICK".join(apart)), atol=1e-12)
 
 
 def test_bias_is_the_ratio_of_z_to_x_and_y_and_one_half_depolarizes():

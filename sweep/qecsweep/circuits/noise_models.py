@@ -45,8 +45,18 @@ class _Everywhere(Rules):
         return on(channel, [qubit for site in sites for qubit in site])
 
     def idle(self, moment: Moment, idle: Qubits) -> list[Instruction]:
-        waits = any(operation.gate.kind in COLLAPSES for operation in moment.operations)
-        return on(self.on_idle, idle) + on(self.wait if waits else None, idle)
+        if not self.wait or all(operation.gate.kind not in COLLAPSES for operation in moment.operations):
+            return on(self.on_idle, idle)
+        waiting = (idle, _waiting_for_resets(moment, idle))
+        return [each for qubits in waiting for each in on(self.on_idle, qubits) + on(self.wait, qubits)]
+
+
+def _waiting_for_resets(moment: Moment, idle: Qubits) -> Qubits:
+    """MR is a measurement and then a reset, and every other operation is over after the first."""
+    others = [each for each in moment.operations if each.gate.kind is not Kind.MEASURE_RESET]
+    if len(others) == len(moment.operations):
+        return ()
+    return tuple(sorted(set(idle).union(*(site for each in others for site in each.sites))))
 
 
 def no_rule(gate: Gate, size: int) -> CircuitError:
@@ -131,7 +141,8 @@ def parameter(parameters: Parameters, name: str, least: float = 0, most: float =
 MODELS = {
     "uniform": NoiseModel("uniform: results flip, then measured qubits depolarize", ("p",), _uniform),
     "si1000": NoiseModel(
-        "si1000: results flip, then measured qubits depolarize; only idle qubits wait; all bases alike",
+        "si1000: results flip, then measured qubits depolarize; only idle qubits wait, twice for MR; "
+        "all bases alike",
         ("p",),
         _si1000,
     ),
