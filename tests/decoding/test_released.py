@@ -37,7 +37,7 @@ RELEASED = {
     "gaps": ("489fdc7f4942721520c7726a663c0b9d", 0, 210, 143046),
     "correlated": ("e7bccb241408582b515b2be1688ced23", 0, 218, 0),
     "vacuous": ("71a4ed98694f400b7f6d75ba7877e66e", 0, 746, 0),
-    "si1000": ("dd8035332eddbd1d38085a2310ea5542", 0, 581, 0),
+    "si1000": ("0698fdf48eadddff591a19a46085b65d", 0, 707, 0),
     "biased": ("bab9dd9ab5f8888527e027934350885f", 0, 50, 0),
     "own decoder": ("4c85283d4e5ce4f4478061d635b56bba", 0, 210, 0),
     "own model": ("4da7f6cc3f3df31cfd76b791b1281968", 0, 491, 0),
