@@ -43,7 +43,9 @@ def assert_is_a_memory(circuit):
     assert circuit.detector_error_model().num_errors
     for layer in str(circuit.without_noise()).split("TICK"):
         lines = [line.split() for line in layer.splitlines()]
-        qubits = [q for words in lines if words[:1] in (["CX"], ["R"], ["RX"]) for q in words[1:]]
+        qubits = [
+            q for words in lines if words[:1] in (["CX"], ["CZ"], ["H"], ["R"], ["RX"]) for q in words[1:]
+        ]
         assert len(qubits) == len(set(qubits))
 
 
@@ -167,6 +169,36 @@ def test_the_colour_code_has_its_full_distance(basis, d):
     circuit = generated(f"color_code:superdense_memory_{basis}", d=d, rounds=2)
     assert_is_a_memory(circuit)
     assert distance(circuit) == d
+
+
+@pytest.mark.parametrize("basis", "xz")
+@pytest.mark.parametrize(("d", "rounds"), [(2, 2), (3, 1), (4, 3), (5, 2), (7, 4)])
+def test_the_surface_code_in_cz_gates_has_its_full_distance(basis, d, rounds):
+    circuit = generated(f"surface_code:cz_memory_{basis}", d=d, rounds=rounds)
+    assert_is_a_memory(circuit)
+    assert len(circuit.shortest_graphlike_error()) == d
+    assert circuit.count_determined_measurements() == circuit.num_detectors + 1
+    assert (circuit.num_qubits, circuit.num_ticks) == (2 * d * d - 1, 10 * rounds)
+
+
+@pytest.mark.parametrize("d", [7, 9, 11])
+def test_the_surface_code_in_cz_gates_has_the_errors_of_the_published_circuit(circuits_dir, d):
+    def errors(circuit):
+        """Each probability, by the places and times of the detectors that flip."""
+        places, found = circuit.get_detector_coordinates(), {}
+        for error in circuit.flattened().detector_error_model():
+            if error.type == "error":
+                flipped = error.targets_copy()
+                key = frozenset(
+                    tuple(places[t.val][:3]) if t.is_relative_detector_id() else t for t in flipped
+                )
+                found[key] = error.args_copy()[0]
+        return found
+
+    path = circuits_dir / f"codes/surface{d}_si002.stim.xz"
+    published = errors(stim.Circuit(lzma.decompress(path.read_bytes()).decode()))
+    ours = errors(generated("surface_code:cz_memory_z", {"model": "si1000"}, d=d, p=0.002))
+    assert ours == pytest.approx(published, rel=1e-9)
 
 
 def test_chromobius_decodes_the_colour_code():

@@ -14,6 +14,7 @@ from qecsweep.circuits.colour import superdense_memory
 from qecsweep.circuits.css import css_memory
 from qecsweep.circuits.distillation import fifteen_to_one
 from qecsweep.circuits.layers import MAX_DISTANCE
+from qecsweep.circuits.surface import cz_memory
 from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import whole_number
 from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
@@ -77,6 +78,7 @@ def _without_noise(generator: Callable[..., str]) -> Callable[..., str]:
 GENERATORS: dict[str, Callable[..., str]] = {
     **{task: partial(stim_memory, task) for task in STIM_TASKS},
     **{f"surface_code:coherent_memory_{basis}": partial(coherent_memory, basis) for basis in "xz"},
+    **{f"surface_code:cz_memory_{basis}": partial(cz_memory, basis) for basis in "xz"},
     **{f"color_code:superdense_memory_{basis}": partial(superdense_memory, basis) for basis in "xz"},
     **{f"bivariate_bicycle:memory_{basis}": partial(bicycle_memory, basis) for basis in "xz"},
     **{f"css:memory_{basis}": partial(css_memory, basis) for basis in "xz"},

@@ -11,7 +11,7 @@ Layer = Mapping[str, Sequence[int]]  # each gate's targets
 MAX_DISTANCE = 101
 RESET, MEASURE = {"x": "RX", "z": "R"}, {"x": "MX", "z": "M"}
 _BEFORE = {"M": "X_ERROR", "MX": "Z_ERROR"}
-_AFTER = {"R": "X_ERROR", "RX": "Z_ERROR", "CX": "DEPOLARIZE2"}
+_AFTER = {"R": "X_ERROR", "RX": "Z_ERROR", "H": "DEPOLARIZE1", "CX": "DEPOLARIZE2", "CZ": "DEPOLARIZE2"}
 
 
 def layer_lines(layer: Layer, live: Iterable[int] = ()) -> Iterator[str]:
