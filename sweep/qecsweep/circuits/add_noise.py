@@ -72,12 +72,13 @@ def reset_flip(gate: Gate, p: float) -> Channel:
 
 
 def is_clean(circuit: Circuit) -> bool:
-    return not any(map(_is_stochastic, written(circuit)))
+    """Noise that is tagged as noiseless does not count."""
+    return not any(map(_is_own_noise, written(circuit)))
 
 
 def require_clean(circuit: Circuit) -> None:
     for instruction in written(circuit):
-        if _is_stochastic(instruction) and not is_marked(instruction):
+        if _is_own_noise(instruction):
             raise CircuitError(
                 f"{instruction.name} is noise already, and a model is for a clean circuit. Remove the model, "
                 f"or tag the line {instruction.name}[{NOISELESS_TAG}] to keep it as it is.",
@@ -207,6 +208,10 @@ def is_marked(instruction: Instruction) -> bool:
     return instruction.tag == NOISELESS_TAG
 
 
-def _is_stochastic(instruction: Instruction) -> bool:
+def _is_own_noise(instruction: Instruction) -> bool:
+    return is_stochastic(instruction) and not is_marked(instruction)
+
+
+def is_stochastic(instruction: Instruction) -> bool:
     acts = GATES[instruction.name].args_are_probabilities and instruction.name not in ("I_ERROR", "II_ERROR")
     return acts and any(instruction.args)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from qecsweep.circuits.add_noise import require_clean
+from qecsweep.circuits.add_noise import is_marked, require_clean
 from qecsweep.circuits.calibration_table import read_calibration
 from qecsweep.circuits.noise_layers import LAYERS
 from qecsweep.circuits.perfect_ends import NOISY_TAG
@@ -16,8 +16,9 @@ from qecsweep.config.schema import Noise
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Parameters, number
-from qecsweep_kernels.circuit.model import Circuit, written
+from qecsweep_kernels.circuit.model import Circuit, rewritten, written
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.circuit.text import circuit_digest, format_circuit
 from qecsweep_kernels.errors import InputError
@@ -110,6 +111,12 @@ class NoiseLayers:
             if (strength := number(parameters["p"])) < 0:
                 raise InputError(f"{strength} is below 0.")
         return strength / self.rescale_from
+
+    def rescaled(self, circuit: Circuit, parameters: Parameters) -> Circuit:
+        factor = self.scale(parameters)
+        return rewritten(
+            circuit, lambda each: written(scale_noise((each,), 1 if is_marked(each) else factor))
+        )
 
     def applied(
         self, circuit: Circuit, parameters: Parameters, with_base: bool = True, must_act: bool = True
