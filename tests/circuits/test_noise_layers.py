@@ -85,6 +85,25 @@ def test_a_layer_adds_to_rescaled_noise(noisy):
 
 
 @pytest.mark.parametrize(
+    ("layer", "own", "expected"),
+    [({"rescale_from": 0.1}, "M(.1) 0", "M(.2) 0"), ({"model": "coherent", "theta": 0}, "M 0", "M(.2) 0")],
+)
+def test_tagged_noise_is_kept_in_the_circuit_and_in_the_decoders_model(tmp_path, layer, own, expected):
+    text = "REPEAT 2 {{; X_ERROR[noiseless](.3) 0; }}; {}; OBSERVABLE_INCLUDE(0) rec[-1]"
+    (path := tmp_path / "circuit.stim").write_text(text.format(own).replace(";", "\n"))
+    config = {"circuits": str(path), "decoder_model": str(path), "decoder": "matching", "noise": layer}
+
+    (point,) = read_sweep(config | {"grid": {"p": 0.2}, "stop": {"max_shots": 1}})
+
+    assert point.task.circuit == point.decoder.model == parsed(text.format(expected))
+
+
+def test_tagged_noise_alone_is_nothing_to_rescale(noisy):
+    with pytest.raises(InputError, match="no noise to rescale"):
+        noisy("X_ERROR[noiseless](.1) 0; M 0", {"rescale_from": 0.1}, p=0.2)
+
+
+@pytest.mark.parametrize(
     ("layers", "message"),
     [
         ([{"model": "uniform"}, {"model": "erasur"}], r"Layer 2 .*Did you mean 'erasure'"),

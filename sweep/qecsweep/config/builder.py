@@ -27,7 +27,6 @@ from qecsweep.methods.registry import method_named
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit
-from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.errors import InputError
@@ -100,7 +99,7 @@ class PointBuilder:
                 "p changes nothing: the circuit has no noise to rescale. To add noise, put "
                 'model = "uniform", or another, in place of rescale_from.'
             )
-        return scale_noise(circuit, self.noise.scale(label.parameters))
+        return self.noise.rescaled(circuit, label.parameters)
 
     def _task(self, circuit: Circuit, parameters: Parameters) -> Task:
         config, counted = self.config, contents_of(circuit)
@@ -145,7 +144,7 @@ class PointBuilder:
             model = _parsed(text)
             takes_p = "p" in with_inputs(self.config, self._models.names(parameters))
             if self.noise.rescale_from and not takes_p:
-                model = scale_noise(model, self.noise.scale(parameters))
+                model = self.noise.rescaled(model, parameters)
             model = self.noise.applied(model, parameters, with_base=is_clean(model), must_act=False)
             leakage = self.config.leakage
             return leakage.applied(model, parameters, must_act=False) if leakage else model
