@@ -44,6 +44,20 @@ def test_check_fits_80_columns_and_keeps_a_parameter_named_as_a_column(cli, monk
     assert out.startswith("circuit: a, qubits: 7, qubits (found): 1, width: 0")
 
 
+def test_check_counts_the_operations_that_get_no_noise(cli):
+    Path("a.stim").write_text(
+        "R 0 1 2\nTICK\nCX 0 1\nTICK\nH[noiseless] 0\nS 1\nTICK\nM 1\nOBSERVABLE_INCLUDE(0) rec[-1]"
+    )
+    Path("a.toml").write_text(
+        'circuits = "a.stim"\nnoise.model = "depolarizing"\ngrid.p = [0.1, 0.2]\nstop.max_shots = 9'
+    )
+    _, out, _ = cli("check", "a.toml", "--device", "cpu")
+
+    table = out.partition("get no noise")[2]
+    assert re.findall(r"\d+ of \d+", table) == ["1 of 2", "0 of 1", "1 of 1", "3 of 3", "4 of 4"]
+    assert re.search("1-qubit gates +2-qubit gates +measurement results +qubit resets +idle qubits", table)
+
+
 def test_the_first_rule_to_be_met_gives_the_estimate():
     trial = Counts(shots=1000, discards=500, errors=10)
     assert estimate(trial, 100, StopRule(max_shots=10**6, max_kept=10**4)) == Estimate(100, 200, False)

@@ -10,6 +10,15 @@ from qecsweep.cli.options import Overrides
 if TYPE_CHECKING:
     from qecsweep.driver.survey import Finding
 
+_HEADINGS = {
+    "1q": "1-qubit gates",
+    "2q": "2-qubit gates",
+    "3q": "larger gates",
+    "measure": "measurement results",
+    "reset": "qubit resets",
+    "idle": "idle qubits",
+}
+
 
 def command(
     config: Annotated[str, typer.Argument(help="A TOML config.")],
@@ -40,6 +49,9 @@ def command(
     print_text(f"Points: {len(sweep):,}{shown}.")
     if variant := sweep.labels[0].noise_model:
         print_text(f"Noise model {variant}.")
+    if quiet := _rows_without_noise(findings, names):
+        print_text("Operations that get no noise, at the first point with these counts:")
+        print_table(quiet, keys=2 + len(names))
     worker = "one GPU, with one CPU decoder" if chosen == "gpu" else "one CPU core"
     print_text(
         f"Estimated time on {worker}: {_total(findings, len(sweep))}. It is rough, and leaves out start-up."
@@ -71,6 +83,23 @@ def _cells(finding: "Finding", parameters: Container[str]) -> dict[str, str]:
         "time": "unknown" if isinstance(estimate, str) else _duration(estimate.seconds, estimate.is_bound),
     }
     return {name + " (found)" * (name in parameters): text for name, text in cells.items()}
+
+
+def _rows_without_noise(findings: list["Finding"], parameters: dict[str, None]) -> list[dict[str, str]]:
+    from qecsweep.circuits.coverage import without_noise
+    from qecsweep.store.display import point_cells
+
+    rows: dict[tuple[str, ...], dict[str, str]] = {}
+    for finding in findings:
+        label, counts = finding.label, without_noise(finding.program.task.circuit)
+        cells = {
+            _HEADINGS[place]: f"{quiet:,} of {total:,}" if total else ""
+            for place, (quiet, total) in counts.items()
+        }
+        if any(cells.values()):  # an error model has no operations
+            keys = point_cells(label.circuit, "none", {**parameters, **label.parameters})
+            rows.setdefault((label.circuit, *cells.values()), keys | cells)
+    return [*rows.values()]
 
 
 def _total(findings: list["Finding"], points: int) -> str:
