@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -211,6 +212,111 @@ def test_average_infidelities_are_converted(calibrated):
     assert [each.args for each in noise[1::2]] == [pytest.approx([0.03]), pytest.approx([0.05])]
 
 
+@pytest.mark.parametrize(
+    ("header", "cell", "keys", "expected"),
+    [
+        ("average gate infidelity", "0.04", {}, 0.05),
+        ("Average fidelity (%)", "96", {}, 0.05),
+        ("process fidelity", "0.96", {}, 0.04),
+        ("fidelity", "0.96", {"average_infidelity": False}, 0.04),
+    ],
+)
+def test_a_header_says_what_kind_of_error_it_holds(calibrated, header, cell, keys, expected):
+    _, noise = calibrated(f"gate,qubits,{header}\nCZ,*,{cell}", "CZ 0 1", **keys)
+    assert noise.args == pytest.approx([expected])
+
+
+@pytest.mark.parametrize(
+    "names", [("control", "target"), ("Control qubit", "Target qubit"), ("qubit1", "qubit2"), ("q_a", "q_b")]
+)
+def test_columns_are_read_by_name_in_any_order(calibrated, names):
+    rows = [("gate", *names, "error"), ("CX", "0", "1", "0.01"), ("CX", "1", "0", "0.02")]
+    for order in itertools.permutations(range(4)):
+        table = "\n".join(",".join(row[at] for at in order) for row in rows)
+        assert calibrated(table, "CX 0 1 1 0") == parsed(
+            "CX 0 1; DEPOLARIZE2(.01) 0 1; CX 1 0; DEPOLARIZE2(.02) 1 0"
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("CX 0 1", ["CX,0-1", "CX,1-0", "2q,0-1", "2q,1-0", "CX,*", "2q,*"]),
+        ("MX 0", ["MX,0", "measure,0", "M,0", "MX,*", "measure,*", "M,*"]),
+    ],
+)
+def test_the_most_specific_row_wins(calibrated, text, rows):
+    for best in range(len(rows)):
+        table = sorted(f"{row},0.0{rank + 1}" for rank, row in enumerate(rows) if rank >= best)
+        assert calibrated("\n".join(["gate,qubits,error", *table]), text)[-1].args == ((best + 1) / 100,)
+
+
+@pytest.mark.parametrize(("row", "time"), [("MR,*,,900", 0.6), ("MR,0,,900", 0.9)])
+def test_the_most_specific_rows_give_the_duration_of_mr(calibrated, row, time):
+    *_, wait = calibrated(TABLE + row, "MR 0; I[noiseless] 2")
+    assert wait.args == pytest.approx(relaxation(time, 20, 30))
+
+
+def test_a_measured_t2_above_twice_t1_is_pure_damping(calibrated):
+    *_, wait = calibrated(TABLE.replace("20,30", "20,43"), "M 0; I[noiseless] 2")
+    assert wait.args == pytest.approx(relaxation(0.5, 20, 40))
+
+
+def test_without_ticks_a_qubit_relaxes_before_it_is_measured(calibrated):
+    assert calibrated(TABLE, "S 0; S 0; M 0 1") == calibrated(TABLE, "S 0; TICK; S 0; TICK; M 0 1")
+
+
+IBM_PAIRS = """\
+Qubit,T1 (us),T2 (us),Frequency (GHz),Anharmonicity (GHz),Readout assignment error ,Prob meas0 prep1 ,\
+Prob meas1 prep0 ,Readout length (ns),ID error ,Z-axis rotation (rz) error ,\u221ax (sx) error ,\
+Pauli-X error ,ECR error ,Gate time (ns),Operational,Single-qubit gate length (ns)
+0,100,80,4.7,-0.31,0.02,0.03,0.01,1200,0.0002,0,0.0002,0.0002,,,true,60
+1,50,103,4.8,-0.31,0.03,0.04,0.02,1200,0.0004,0,0.0004,0.0004,1_2:0.0011;1_0:0.0012,1_2:660;1_0:533.3,true,60
+2,20,30,4.6,-0.31,0.04,0.05,0.03,1200,0.0006,0,0.0006,0.0006,2_3:1,2_3:660,true,60
+"""
+IBM_PARTNERS = """\
+"Qubit","T1 (us)","T2 (us)","Readout assignment error","Readout length (ns)","Single-qubit gate length (ns)",\
+"RX error","Z-axis rotation (rz) error","\u221ax (sx) error","CZ error","Gate length (ns)","RZZ error",\
+"MEASURE error","MEASURE_2 error","Operational"
+"0","100","80","0.02","1200","60","0.0002","0","0.0002","1:0.0012","1:533.3","1:0.005","0.021","0.1","Yes"
+"1","50","103","0.03","1200","60","0.0004","0","0.0004","2:0.0011;0:0.0012","2:660;0:533.3","","0.03","","Yes"
+"2","20","30","0.04","1200","60","0.0006","0","0.0006","1:0.0011","1:660","","0.04","","Yes"
+"""
+# A depolarizing channel of probability p on n qubits has the average infidelity p / (1 + 2^-n).
+IBM_BY_HAND = """\
+gate,qubits,error,duration (ns),T1 (us),T2 (us)
+H,0,0.0003,60,100,80
+H,1,0.0006,60,50,100
+H,2,0.0009,60,20,30
+S,*,0,0
+2q,0-1,0.0015,533.3
+2q,1-2,0.001375,660
+""" + "".join(f"{gate},{qubit},0.0{qubit + 2},1200\n" for gate in "MR" for qubit in range(3))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "export", [IBM_PAIRS, IBM_PARTNERS, IBM_PARTNERS.replace(",", ";").replace(".", ",")]
+)
+def test_ibms_export_is_read_as_it_is(calibrated, export):
+    text = "RX 0 1; TICK; H 0 2; S 1; TICK; CX 0 1; TICK; CZ 2 1; TICK; MR 1; M 0"
+    found, expected = (calibrated(table, text) for table in (export, IBM_BY_HAND))
+    assert [(i.name, i.targets, i.args) for i in found] == [
+        (i.name, i.targets, pytest.approx(i.args)) for i in expected
+    ]
+
+
+def test_an_older_export_lacks_only_the_length_of_a_gate_on_one_qubit(calibrated):
+    older = "\n".join(row.rpartition(",")[0] for row in IBM_PAIRS.splitlines())
+    with pytest.warns(UserWarning, match="they take 60 ns"):
+        assert calibrated(older, "H 0; TICK; CX 0 1") == calibrated(IBM_PAIRS, "H 0; TICK; CX 0 1")
+
+
+def test_beside_sx_rz_is_a_rotation_and_no_reset(calibrated):
+    table = "gate,qubits,error\nsx,0,0.002\nrz,0,0\nreset,0,0.01"
+    assert calibrated(table, "R 0; T 0") == parsed("R 0; X_ERROR(.01) 0; T 0; DEPOLARIZE1(0) 0")
+
+
 WIDE = """\
 Qubit,T1 [\xb5s],T2 [\xb5s],Readout error (%),Readout length,H error,H time,\
 S gate error,S time,Reset error,Reset time
@@ -241,7 +347,15 @@ def test_a_table_gives_the_same_noise_however_it_is_saved(calibrated, table):
         ("1q,*", "X,*", "line 5: device.csv has no error for S on qubit 2"),
         (",2,,,20,30\n", "", "has no T1 for qubit 2"),
         ("0.01,40", "0.01,", "has no duration for CZ on qubits 0 1"),
-        ("20,30", "20,41", "T2 of qubit 2 is more than twice"),
+        ("20,30", "20,30 ms", "T2 of qubit 2 is 1.5e.03 times its T1"),
+        ("0.01,40", "1,40", "Line 7 of device.csv gives CZ on qubits 0 1 an error of 1"),
+        ("CZ,1-0", "CZ,1", "line 7: error: This belongs to 2 qubits, and is given for 1"),
+        (",0,,", ",0-1,,", "line 2: T1 .*belongs to 1 qubit,"),
+        ("error,", "infidelity,", "'infidelity' may be an average or a process"),
+        ("T2 (us)", "T2 (us),leakage error", "line 1: It is unclear what the column 'leakage error'"),
+        ("T1 (us),T2 (us)", "mean T1 (us),mean T2 (us)", "unclear what the column 'mean T1"),
+        ("T2 (us)\n,0,,,100,80", "T2 (us),T2* (us)\n,0,,,100,80,9", r"T2\* .*column 'T2 .us.' gives another"),
+        ("gate,qubits,error", "gate,qubit,qubit", "line 5: The columns 'qubit' and 'qubit' both"),
         ("duration (ns)", "duration", "line 5: .* 'duration' has none"),
         ("0.02,500", "2,500", "line 8: error: '2' is above 1"),
         ("0.02,500", "-0.02,500", "line 8: error: '-0.02' is not a number"),

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from qecsweep.circuits.add_noise import COLLAPSES, Channel, Moment, Qubits, Rules, reset_flip
-from qecsweep.circuits.calibration_table import DURATION, ERROR, T1, T2, CalibrationTable
+from qecsweep.circuits.calibration_columns import DURATION, ERROR, T1, T2
+from qecsweep.circuits.calibration_table import CalibrationTable, Entry
 from qecsweep.circuits.noise_models import depolarize, no_rule
 from qecsweep.circuits.places import IDLE, MEASURE, RESET, places_of
 from qecsweep_kernels.circuit.gates import Gate, Kind
@@ -14,14 +15,15 @@ from qecsweep_kernels.circuit.model import Instruction
 from qecsweep_kernels.errors import CircuitError
 
 _ROUNDING = 1e-9  # of sums of durations
+_MOST_T2_OVER_T1 = 20  # T1 drifts between measurements, but past this a unit is wrong
 
 
 class Calibrated(Rules):
-    def __init__(self, table: CalibrationTable, scale: float, average_infidelity: bool) -> None:
-        """`scale` multiplies each error, and each rate of relaxation."""
-        self._table, self._scale, self._average_infidelity = table, scale, average_infidelity
-        self._relaxes = table.has(T1, T2)
-        self._has_idle_error = any(key[:2] == (ERROR, IDLE) for key in table.values)
+    def __init__(self, table: CalibrationTable, scale: float, is_average: bool | None) -> None:
+        """`scale` multiplies each error, and each rate of relaxation. `is_average` overrules the table."""
+        self._table, self._scale, self._is_average = table, scale, is_average
+        self._relaxes = table.has(T1) or table.has(T2)
+        self._has_idle_error = table.has(ERROR, IDLE)
 
     @property
     def idles(self) -> bool:
@@ -63,29 +65,44 @@ class Calibrated(Rules):
         return {qubit: length - own for qubit, own in spent.items() if length - own > _ROUNDING * length}
 
     def _depolarizing(self, places: tuple[str, ...], site: Qubits) -> Channel:
-        factor = 1 + 2.0 ** -len(site) if self._average_infidelity else 1
-        return depolarize(len(site), self._error(places, site, factor))
+        column = self._needed(ERROR, places, site).column
+        if (is_average := column.is_average if self._is_average is None else self._is_average) is None:
+            raise CircuitError(
+                f"In {self._table.name}, {column.header!r} may be an average or a process fidelity. Set "
+                "average_infidelity to true for randomized benchmarking's numbers, and otherwise to false."
+            )
+        return depolarize(len(site), self._error(places, site, 1 + 2.0 ** -len(site) if is_average else 1))
 
     def _error(self, places: tuple[str, ...], site: Qubits, factor: float = 1) -> float:
-        if (error := self._needed(ERROR, places, site) * factor * self._scale) > 1:
+        entry = self._needed(ERROR, places, site)
+        if entry.value == 1:
+            raise CircuitError(
+                f"Line {entry.line} of {self._table.name} gives {_named(places, site)} an error of 1, which "
+                "marks it as out of service. Use other qubits, or write its true error."
+            )
+        if (error := entry.value * factor * self._scale) > 1:
             raise CircuitError(f"{_named(places, site)} would fail with {error:g}. Use a smaller scale.")
         return error
 
     def _duration(self, gate: Gate, site: Qubits) -> float:
         if gate.kind not in COLLAPSES:
-            return self._needed(DURATION, places_of(gate, len(site)), site)
-        if (own := self._table.find(DURATION, (gate.name,), site)) is not None:
-            return own
-        return sum(self._needed(DURATION, _half(gate, half), site) for half in places_of(gate, 1)[1:])
+            return self._needed(DURATION, places_of(gate, len(site)), site).value
+        halves = [_half(gate, half) for half in places_of(gate, 1)[1:]]
+        if whole := self._table.find(DURATION, (gate.name,), site):
+            parts = [self._table.find(DURATION, places, site) for places in halves]
+            if whole.site or not (all(parts) and any(part and part.site for part in parts)):
+                return whole.value
+        return sum(self._needed(DURATION, places, site).value for places in halves)
 
     def _relaxation(self, qubit: int, time: float) -> Channel:
         """The Pauli twirl of amplitude and phase damping."""
-        t1, t2 = (self._needed(quantity, (IDLE,), (qubit,)) for quantity in (T1, T2))
-        if t2 > 2 * t1:
+        t1, t2 = (self._needed(quantity, (IDLE,), (qubit,)).value for quantity in (T1, T2))
+        if _MOST_T2_OVER_T1 * t1 < t2:
             raise CircuitError(
-                f"In {self._table.name}, T2 of qubit {qubit} is more than twice its T1, which no qubit can "
-                "have. Lower it."
+                f"In {self._table.name}, T2 of qubit {qubit} is {t2 / t1:.3g} times its T1, and no qubit's "
+                "is more than twice. Check their units."
             )
+        t2 = min(t2, 2 * t1)
         flip, dephasing = (-math.expm1(-self._scale * time / lifetime) for lifetime in (t1, t2))
         # Twelve digits, so that a point's id does not depend on the machine's expm1.
         chances = (
@@ -93,13 +110,16 @@ class Calibrated(Rules):
         )
         return Channel("PAULI_CHANNEL_1", tuple(chances))
 
-    def _needed(self, quantity: str, places: tuple[str, ...], site: Qubits) -> float:
-        if (value := self._table.find(quantity, places, site)) is None:
-            what = f"qubit {site[0]}" if quantity in (T1, T2) else _named(places, site)
+    def _needed(self, quantity: str, places: tuple[str, ...], site: Qubits) -> Entry:
+        if (entry := self._table.find(quantity, places, site)) is None:
+            if quantity in (T1, T2):
+                what, way_out = f"qubit {site[0]}", "Add it"
+            else:
+                what, way_out = _named(places, site), f"Add its row, a column '{places[-1]} {quantity}'"
             raise CircuitError(
-                f"{self._table.name} has no {quantity} for {what}. Add it, or a row with * for its qubits."
+                f"{self._table.name} has no {quantity} for {what}. {way_out}, or a row with * for its qubits."
             )
-        return value
+        return entry
 
 
 def _half(gate: Gate, kind: str) -> tuple[str, ...]:

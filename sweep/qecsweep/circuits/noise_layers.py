@@ -62,9 +62,12 @@ def _erasure(circuit: Circuit, parameters: Parameters, after: tuple[str, ...]) -
     return with_erasures(circuit, parameter(parameters, "erasure_fraction", most=1), frozenset(after))
 
 
-def _calibration(circuit: Circuit, parameters: Parameters, table: Any, average_infidelity: bool) -> Circuit:
+def _calibration(
+    circuit: Circuit, parameters: Parameters, table: Any, average_infidelity: bool | str
+) -> Circuit:
     scale = parameter({"scale": 1, **parameters}, "scale")
-    return _with_noise(circuit, Calibrated(table, scale, average_infidelity))
+    is_average = average_infidelity if isinstance(average_infidelity, bool) else None
+    return _with_noise(circuit, Calibrated(table, scale, is_average))
 
 
 _AFTER_GATES, _AFTER_PAIRS = {"after": GATE_PLACES}, {"after": ("2q",)}
@@ -78,7 +81,7 @@ LAYERS = {
         "calibration",
         ("scale",),
         _calibration,
-        {"table": None, "average_infidelity": False},
+        {"table": None, "average_infidelity": "auto"},
         needs_clean=True,
     ),
     "over_rotation": LayerKind("over_rotation", ("theta",), _over_rotation, {**_AFTER_GATES, "axis": "Z"}),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from qecsweep.circuits.add_noise import COLLAPSES, Channel, Moment, Qubits, Rules, on
 from qecsweep.circuits.noise_models import no_rule
 from qecsweep.inputs.messages import suggestion
-from qecsweep_kernels.circuit.gates import ALIASES, GATES, Gate, Kind
+from qecsweep_kernels.circuit.gates import ALIASES, GATES, Gate, Kind, Takes
 from qecsweep_kernels.circuit.model import Instruction
 from qecsweep_kernels.errors import InputError
 
@@ -33,6 +33,13 @@ def place_named(word: str) -> str:
 def places_of(gate: Gate, size: int) -> tuple[str, ...]:
     """Its name, then its kinds."""
     return gate.name, *(_OF_COLLAPSES[gate.kind] if gate.kind in COLLAPSES else [f"{min(size, 3)}q"])
+
+
+def size_of(place: str) -> int | None:
+    """The number of qubits of its sites, or None if that varies."""
+    if gate := GATES.get(place):
+        return gate.arity if gate.takes is Takes.QUBITS else None
+    return {"1q": 1, "2q": 2, RESET: 1, IDLE: 1}.get(place)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qecsweep.circuits.add_noise import is_marked, require_clean
-from qecsweep.circuits.calibration_table import read_calibration
+from qecsweep.circuits.calibration_csv import read_calibration
 from qecsweep.circuits.noise_layers import LAYERS
 from qecsweep.circuits.perfect_ends import NOISY_TAG
 from qecsweep.config.functions import Function, users_function
