@@ -134,11 +134,61 @@ def test_every_format_of_a_matrix_gives_the_same_circuit(tmp_path):
     (tmp_path / "windows.mtx").write_bytes(b"\xef\xbb\xbf" + market.getvalue().replace(b"\n", b"\r\n"))
     (tmp_path / "padded.alist").write_text(ALIST)
     (tmp_path / "bare.ALIST").write_text(ALIST.replace(" 0", ""))
+    np.save(tmp_path / "array.npy", HAMMING.astype(bool))
+    np.savetxt(tmp_path / "numpy.txt", HAMMING, header="Hamming")
+    np.savetxt(tmp_path / "named.csv", HAMMING, "%d", ",", header="q0,q1,q2,q3,q4,q5,q6", comments="")
+    np.savetxt(tmp_path / "packed.dat", HAMMING, "%d", "")
+    (tmp_path / "german.csv").write_text("\r\n".join(";".join(f"{bit},0" for bit in row) for row in HAMMING))
+    (tmp_path / "printed.txt").write_text(np.array2string(HAMMING, max_line_width=10))
+    (tmp_path / "list.json").write_text(str(HAMMING.tolist()))
 
     first, *others = (from_files(path, path) for path in tmp_path.iterdir())
 
     assert (first.num_qubits, first.num_observables) == (13, 1)
-    assert others == [first] * 4
+    assert others == [first] * 11
+
+
+def hypergraph_product(checks):
+    (rows, columns), kron, eye = checks.shape, scipy.sparse.kron, scipy.sparse.eye_array
+    hx = scipy.sparse.hstack([kron(checks, eye(columns), "csr"), kron(eye(rows), checks.T, "csr")])
+    hz = scipy.sparse.hstack([kron(eye(columns), checks, "csr"), kron(checks.T, eye(rows), "csr")])
+    return hx, hz
+
+
+def ring(length):
+    return scipy.sparse.csr_array(np.eye(length) + np.roll(np.eye(length), 1, axis=1))
+
+
+@pytest.mark.parametrize("transposed", ["", "x", "xz"])
+@pytest.mark.parametrize(
+    "code", [(HAMMING, HAMMING), hypergraph_product(ring(3)), (np.vstack([HAMMING] * 3), HAMMING)]
+)
+def test_an_alist_may_start_with_its_rows_or_its_columns(tmp_path, code, transposed):
+    save_alist = pytest.importorskip("ldpc.alist").save_alist
+    for kind, checks in zip("xz", code, strict=True):
+        matrix = scipy.sparse.coo_array(checks).toarray()
+        np.save(tmp_path / f"{kind}.npy", matrix)
+        save_alist(tmp_path / f"{kind}.alist", matrix.T if kind in transposed else matrix)
+
+    expected = from_files(tmp_path / "x.npy", tmp_path / "z.npy")
+    assert from_files(tmp_path / "x.alist", tmp_path / "z.alist") == expected
+
+
+def test_an_alist_that_is_a_code_both_ways_is_refused(tmp_path):
+    pytest.importorskip("ldpc.alist").save_alist(path := tmp_path / "h.alist", np.ones((4, 6)))
+    with pytest.raises(InputError, match="its rows or with its columns"):
+        from_files(path, path)
+
+
+@pytest.mark.parametrize(
+    ("length", "rounds", "message"),
+    [(71, 1, "10,082 qubits and 10,082 checks"), (20, 10**4, "8 layers in a round")],
+)
+def test_a_code_past_the_limits_is_refused_before_it_is_built(tmp_path, length, rounds, message):
+    for kind, matrix in zip("xz", hypergraph_product(ring(length)), strict=True):
+        scipy.sparse.save_npz(tmp_path / f"{kind}.npz", matrix)
+    with pytest.raises(InputError, match=message):
+        GENERATORS["css:memory_z"](tmp_path, "x.npz", "z.npz", rounds)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +203,13 @@ def test_every_format_of_a_matrix_gives_the_same_circuit(tmp_path):
         ("h.alist", "", "must start with"),
         ("h.alist", ALIST[:-3], "lengths"),
         ("h.alist", ALIST.replace("4 7", "4 6"), "disagree"),
-        ("h.csv", "1,1", "not a .npz"),
+        ("h.npy", "text", "hx: Cannot read"),
+        ("h.csv", "1,,1\n,1,1", "line 1: .* 0 or a 1 for every qubit"),
+        ("h.csv", ",0,1,2\n0,1,1,0", "line 1: "),
+        ("h.txt", "1 O 1\n1 1 0", "line 1: .*'O'"),
+        ("h.txt", "1 0 1\n\n1 1", "line 3 has 2 entries, and the first row 3"),
+        ("h.txt", "0 3 5\n1 2 4", "has 3.0 in row 0, column 1"),
+        ("h.txt", "# empty", "no row of 0 and 1"),
     ],
 )
 def test_a_bad_matrix_is_refused(tmp_path, name, content, message):

@@ -1,16 +1,20 @@
 """A memory experiment on any CSS code, with an ancilla for each check."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
+import numpy as np
+
 from qecsweep.circuits.layers import MEASURE, RESET, checked_rounds, layer_lines, parity, repeated
-from qecsweep.inputs.check_matrices import read_checks
+from qecsweep.inputs.check_matrices import Matrix, read_checks
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import text
+from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
 from qecsweep_kernels.errors import InputError
 
 Checks = Sequence[Sequence[int]]  # the data qubits of each
@@ -29,21 +33,62 @@ class Schedule:
 def css_memory(basis: str, folder: Path, hx: str, hz: str, rounds: int) -> str:
     """From two files of parity checks."""
     with located("hx"):
-        qubits, x_checks = read_checks(in_folder(text(hx), folder), "hx")
+        x_readings = read_checks(in_folder(text(hx), folder), "hx")
     with located("hz"):
-        z_qubits, z_checks = read_checks(in_folder(text(hz), folder), "hz")
-    if qubits != z_qubits:
-        raise InputError(f"hx has {qubits} columns and hz has {z_qubits}. Each needs one for every qubit.")
-    z_masks = [_mask(check) for check in z_checks]
-    for x_row, x_mask in enumerate(map(_mask, x_checks)):
-        for z_row in (row for row, z_mask in enumerate(z_masks) if (x_mask & z_mask).bit_count() % 2):
-            raise InputError(
-                f"Row {x_row} of hx and row {z_row} of hz, counted from 0, share an odd number of qubits. "
-                "The checks of a CSS code commute."
-            )
-    return memory(
-        basis, qubits, {"x": x_checks, "z": z_checks}, rounds, one_basis_at_a_time(x_checks, z_checks)
-    )
+        z_readings = read_checks(in_folder(text(hz), folder), "hz")
+    matrices = _the_code([*product(x_readings, z_readings)])
+    _check_size(matrices, checked_rounds(rounds))
+    x_checks, z_checks = map(_supports, matrices)
+    schedule = one_basis_at_a_time(x_checks, z_checks)
+    return memory(basis, matrices[0].shape[1], {"x": x_checks, "z": z_checks}, rounds, schedule)
+
+
+def _the_code(readings: list[tuple[Matrix, Matrix]]) -> tuple[Matrix, Matrix]:
+    """The one reading of the files that is a code. If none is, the likeliest says what is wrong."""
+    faults = [_fault(*reading) for reading in readings]
+    if all(faults):
+        raise InputError(faults[0])
+    codes = [reading for reading, fault in zip(readings, faults, strict=True) if not fault]
+    if len(codes) > 1:
+        codes = [(x, z) for x, z in codes if _logicals(x.shape[1], _supports(x), _supports(z))] or codes[:1]
+    if any(_supports(a) != _supports(b) for code in codes[1:] for a, b in zip(code, codes[0], strict=True)):
+        raise InputError(
+            "These matrices are a code whether an alist starts with its rows or with its columns, and "
+            "programs write both. Save them as .npy, .mtx or plain text."
+        )
+    return codes[0]
+
+
+def _fault(hx: Matrix, hz: Matrix) -> str:
+    if hx.shape[1] != hz.shape[1]:
+        return f"hx has {hx.shape[1]} columns and hz has {hz.shape[1]}. Each needs one for every qubit."
+    shared = (hx @ hz.T).tocoo()
+    for entry in np.flatnonzero(shared.data % 2):
+        return (
+            f"Row {shared.row[entry]} of hx and row {shared.col[entry]} of hz, counted from 0, share an odd "
+            "number of qubits. The checks of a CSS code commute."
+        )
+    return ""
+
+
+def _check_size(matrices: tuple[Matrix, Matrix], rounds: int) -> None:
+    """Here rather than by the parser, which would come after the whole circuit is written."""
+    qubits, checks = matrices[0].shape[1], sum(matrix.shape[0] for matrix in matrices)
+    if qubits + checks > MAX_QUBITS:
+        raise InputError(
+            f"The code has {qubits:,} qubits and {checks:,} checks, each with an ancilla. Together they pass "
+            f"the limit of {MAX_QUBITS:,} qubits. Use a smaller code."
+        )
+    depth = sum(max(matrix.sum(axis=axis).max(initial=0) for axis in (0, 1)) for matrix in matrices)
+    if int(depth) * qubits * rounds > MAX_UNROLLED_SIZE:
+        raise InputError(
+            f"With {depth:,} layers in a round, the circuit passes the limit of {MAX_UNROLLED_SIZE:,} "
+            "instructions and targets. Use fewer rounds, or lighter checks."
+        )
+
+
+def _supports(matrix: Matrix) -> Checks:
+    return list(matrix.tolil().rows)
 
 
 def one_basis_at_a_time(x_checks: Checks, z_checks: Checks) -> Schedule:
@@ -77,7 +122,7 @@ def memory(basis: str, qubits: int, checks: dict[str, Checks], rounds: int, sche
         head = f"DETECTOR({check}, {int(basis == 'z')}, 0)"
         lines.append(parity(head, [each - qubits for each in (result, *support)]))
     for index, logical in enumerate(logicals):
-        lines.append(parity(f"OBSERVABLE_INCLUDE({index})", [q - qubits for q in data if logical >> q & 1]))
+        lines.append(parity(f"OBSERVABLE_INCLUDE({index})", [q - qubits for q in _support(logical)]))
     return "\n".join([*lines, ""])
 
 
@@ -121,6 +166,10 @@ def _edge_colouring(checks: Checks) -> Steps:
 
 def _mask(support: Sequence[int]) -> int:
     return sum(1 << qubit for qubit in support)
+
+
+def _support(mask: int) -> list[int]:
+    return [one.start() for one in re.finditer("1", f"{mask:b}"[::-1])]
 
 
 def _logicals(qubits: int, commuting_with: Checks, stabilizers: Checks) -> list[int]:

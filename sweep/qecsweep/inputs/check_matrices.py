@@ -1,7 +1,9 @@
-"""Parity-check matrices from .npz, Matrix Market and alist files."""
+"""Parity-check matrices from NumPy, Matrix Market, alist and plain text files."""
 
 import io
+import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -12,14 +14,21 @@ from qecsweep.inputs.files import read_text
 from qecsweep_kernels.circuit.limits import MAX_QUBITS
 from qecsweep_kernels.errors import InputError
 
+Matrix = Any  # a scipy.sparse.csr_array of ones
 
-def read_checks(path: Path, name: str) -> tuple[int, list[list[int]]]:
-    """The number of columns, and the columns of each row's ones. `name` chooses an array of an .npz."""
+
+def read_checks(path: Path, name: str) -> list[Matrix]:
+    """What the file may mean, the likelier first. `name` chooses an array of an .npz.
+
+    An alist does not say whether it starts with the columns, as MacKay's do, or with the rows, as ldpc's do.
+    """
     from scipy.io import mmread
     from scipy.sparse import coo_array
 
     try:
-        match path.suffix.lower():
+        match suffix := path.suffix.lower():
+            case ".npy":
+                given = np.load(path)
             case ".npz":
                 given = _from_npz(path, name)
             case ".mtx" | ".mm":
@@ -27,7 +36,7 @@ def read_checks(path: Path, name: str) -> tuple[int, list[list[int]]]:
             case ".alist":
                 given = _from_alist([int(word) for word in read_text(path).split()])
             case _:
-                raise InputError(f"{path} is not a .npz, .mtx or .alist file. Save it as one of these.")
+                given = _from_text(read_text(path))
         matrix = coo_array(given)
     except InputError:
         raise
@@ -46,7 +55,38 @@ def read_checks(path: Path, name: str) -> tuple[int, list[list[int]]]:
             f"{path} has {matrix.data[entry]} in row {matrix.row[entry]}, column {matrix.col[entry]}, "
             "counted from 0. Entries are 0 or 1: take the matrix modulo 2."
         )
-    return matrix.shape[1], list(matrix.astype(bool).tolil().rows)
+    readings = [matrix, matrix.T] if suffix == ".alist" else [matrix]
+    return sorted((each.astype(int).tocsr() for each in readings), key=lambda each: -each.shape[1])
+
+
+def _from_text(text: str) -> Any:
+    rows: list[Any] = []
+    for line, cells in _text_rows(text):
+        if not rows and not any(re.fullmatch(r"[01]+([.,]0*(e.00)?)?", cell) for cell in cells):
+            continue  # a title, or the names of the columns
+        try:
+            rows.append(np.array(cells, np.float32))
+        except ValueError as error:
+            raise ValueError(f"line {line}: {error}. Write a 0 or a 1 for every qubit.") from None
+        if len(cells) != len(rows[0]):
+            raise ValueError(f"line {line} has {len(cells)} entries, and the first row {len(rows[0])}.")
+    if not rows:
+        raise ValueError("it has no row of 0 and 1. Write one for each check, with an entry for every qubit.")
+    return np.array(rows)
+
+
+def _text_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """A row is a line, or what stands in the innermost brackets of a printed array."""
+    text, line, counted = re.sub("#.*", "", text), 1, 0
+    for row in re.finditer(r"(?<=\[)[^][]*(?=\])" if re.search(r"\[\s*\[", text) else ".+", text):
+        line, counted = line + text.count("\n", counted, row.start()), row.start()
+        content = row[0].replace('"', "").strip(" \n[]").rstrip(";,\t")
+        separator = next((mark for mark in ";\t," if mark in content), None)
+        cells = [
+            cell.strip() for cell in content.replace(",", "," if separator == "," else ".").split(separator)
+        ]
+        if any(cells):
+            yield line, [*cells[0]] if re.fullmatch("[01]+", content) else cells
 
 
 def _from_npz(path: Path, name: str) -> Any:
@@ -62,7 +102,7 @@ def _from_npz(path: Path, name: str) -> Any:
 
 
 def _from_alist(numbers: list[int]) -> Any:
-    """MacKay's format lists each column's rows, then each row's columns, from 1. Zeros are padding."""
+    """As MacKay has it: each column's rows, then each row's columns, from 1. Zeros are padding."""
     from scipy.sparse import coo_array
 
     if len(numbers) < 4:
