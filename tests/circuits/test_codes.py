@@ -209,6 +209,7 @@ def test_a_code_past_the_limits_is_refused_before_it_is_built(tmp_path, length, 
         ("h.txt", "1 O 1\n1 1 0", "line 1: .*'O'"),
         ("h.txt", "1 0 1\n\n1 1", "line 3 has 2 entries, and the first row 3"),
         ("h.txt", "0 3 5\n1 2 4", "has 3.0 in row 0, column 1"),
+        ("h.csv", "#REF!,1,0\n1,1,0", "line 1: .*'#REF!'"),
         ("h.txt", "# empty", "no row of 0 and 1"),
     ],
 )

@@ -77,7 +77,8 @@ def _from_text(text: str) -> Any:
 
 def _text_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     """A row is a line, or what stands in the innermost brackets of a printed array."""
-    text, line, counted = re.sub("#.*", "", text), 1, 0
+    text = re.sub("#(?![A-Z]).*", "", text)  # a spreadsheet's #REF! is no comment
+    line, counted = 1, 0
     for row in re.finditer(r"(?<=\[)[^][]*(?=\])" if re.search(r"\[\s*\[", text) else ".+", text):
         line, counted = line + text.count("\n", counted, row.start()), row.start()
         content = row[0].replace('"', "").strip(" \n[]").rstrip(";,\t")
