@@ -103,8 +103,8 @@ def test_post_selected_observables_are_part_of_the_identity_and_not_scored(tmp_p
 def test_every_file_is_searched_for_ignored_noise(tmp_path, monkeypatch):
     monkeypatch.setattr("qecsweep.config.preflight.COMPILE_SECONDS", 0)
     (tmp_path / "a.stim").write_text(PAIR)
-    (tmp_path / "b.stim").write_text("I_ERROR[LOSS](0.1) 0\n" + PAIR)
-    with pytest.warns(UserWarning, match=r"b p=0.1: line 1: the tag of I_ERROR\[LOSS\]"):
+    (tmp_path / "b.stim").write_text("I[LOSS] 0\n" + PAIR)
+    with pytest.warns(UserWarning, match=r"b p=0.1: line 1: the tag of I\[LOSS\]"):
         load_sweep({"circuits": tmp_path / "*.stim", "grid": {"p": 0.1}, "stop": STOP})
 
 

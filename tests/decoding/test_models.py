@@ -104,7 +104,7 @@ def test_a_high_qubit_index_costs_nothing():
     ("circuit", "decoder", "message"),
     [
         (ERASED, "pymatching", "ignores heralds, such as detector 0"),
-        (f"I_ERROR[AMPLITUDE_DAMPING](0.1) 0\n{READ}", "none", "AMPLITUDE_DAMPING"),
+        (f"I[AMPLITUDE_DAMPING] 0\n{READ}", "none", "AMPLITUDE_DAMPING"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:The code has distance 2")

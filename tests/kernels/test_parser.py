@@ -122,8 +122,7 @@ def test_an_inverted_herald_reads_as_in_stim():
 @pytest.mark.parametrize(
     ("line", "name"),
     [
-        ("I_ERROR[loss](0.1) 0", "I_ERROR[loss]"),
-        ("II_ERROR[zz](0.1) 0 1", "II_ERROR[zz]"),
+        ("II_ERROR[zz] 0 1", "II_ERROR[zz]"),
         ("I[thermal(t1=30)] 0", "I[thermal]"),
         ("CZ[atom_loss=0.01] 0 1", "CZ[atom_loss]"),
     ],
@@ -131,6 +130,12 @@ def test_an_inverted_herald_reads_as_in_stim():
 def test_another_simulators_noise_gets_one_warning_with_its_name_and_line(line, name):
     (warning,) = dropped_noise_warnings(parse_circuit(f"H 0\nREPEAT 2 {{\n{line}\n}}\n{line}"))
     assert warning.startswith(f"line 3 and 1 more: the tag of {name} ")
+
+
+@pytest.mark.parametrize("line", ["I_ERROR[loss](0.1) 0", "II_ERROR[zz:0.1] 0 1"])
+def test_what_surely_is_another_simulators_noise_is_refused(line):
+    with pytest.raises(CircuitError, match=r"line 2: I+_ERROR.* would leave it out"):
+        dropped_noise_warnings(parse_circuit(f"H 0\n{line}"))
 
 
 def test_labels_and_rotations_get_no_warning():

@@ -96,8 +96,8 @@ def test_a_decoder_that_cannot_use_the_heralds_says_so():
 def test_a_word_in_a_tag_is_read_only_beside_a_table():
     text = "I_ERROR[loss](1) 0\nI_ERROR[LEAKAGE](1) 1\nHERALD_LOSS_EVENT 0 1\nHERALD_LEAKAGE_EVENT 0 1"
     assert Sampler(text, measurements=True, leakage={}).sample(1).measurements.tolist() == [[1, 0, 0, 1]]
-    with pytest.warns(UserWarning, match=r"\[leakage\] table"):
-        assert not Sampler(text, measurements=True).sample(1).measurements.any()
+    with pytest.raises(CircuitError, match=r"\[leakage\] table"):
+        Sampler(text, measurements=True)
 
 
 @pytest.mark.parametrize(
