@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from qecsweep.circuits.add_noise import Group, Qubits, is_marked, is_operation, qubits_of
 from qecsweep.circuits.joint_measurement import Factors, JointMeasurement
-from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
+from qecsweep_kernels.circuit.gates import GATES, Gate, Kind, Takes
 from qecsweep_kernels.circuit.model import Instruction, Product, Record
 from qecsweep_kernels.circuit.targets import groups
 
@@ -24,26 +24,11 @@ class _Piece(NamedTuple):
     position: int  # of the instruction in the stretch
     instruction: Instruction
     targets: Group
-
-    @property
-    def qubits(self) -> list[int]:
-        """With the one that a controlled Pauli acts on."""
-        is_padding = GATES[self.instruction.name].takes is Takes.BITS
-        return [] if is_padding else [qubit for target in self.targets for qubit in qubits_of((target,))]
-
-    @property
-    def takes_time(self) -> bool:
-        return _takes_time(self.instruction) and bool(qubits_of(self.targets))
-
-    @property
-    def keeps_order_of_records(self) -> bool:
-        gate = GATES[self.instruction.name]
-        return gate.appends_records or gate.kind is Kind.ANNOTATION or Record in map(type, self.targets)
-
-    @property
-    def waits_for_all(self) -> bool:
-        """So that EXP_VAL sees the idling before it, and a chain of correlated errors stays whole."""
-        return Product in map(type, self.targets) and not is_operation(self.instruction)
+    qubits: Qubits  # with the one that a controlled Pauli acts on
+    takes_time: bool
+    measured: Factors  # empty for anything but a measurement that takes time
+    keeps_order_of_records: bool
+    waits_for_all: bool  # so that EXP_VAL sees the idling before it, and a chain of E stays whole
 
 
 def timed_sites(instruction: Instruction) -> list[Qubits]:
@@ -54,8 +39,9 @@ def earliest_moments(instructions: list[Instruction]) -> list[list[Instruction]]
     """Noiseless operations at either end get a moment of their own, as their qubits would not idle."""
     timed = [at for at, instruction in enumerate(instructions) if timed_sites(instruction)]
     end = next((at for at in range(timed[-1] + 1, len(instructions)) if _sites(instructions[at])), None)
+    pieces = [*_pieces(instructions[:end])]
     # A line is usually meant as one layer, so it is cut up only if that saves a moment.
-    by_line, by_gate = (_placed(_units(instructions[:end], keeps_lines)) for keeps_lines in (True, False))
+    by_line, by_gate = (_placed(_units(pieces, keeps_lines)) for keeps_lines in (True, False))
     before, *moments = map(_joined, by_gate if len(by_gate) < len(by_line) else by_line)
     if any(map(_sites, before)):
         moments.insert(0, [])
@@ -81,13 +67,13 @@ def _placed(units: Iterator[list[_Piece]]) -> list[list[_Piece]]:
     return moments
 
 
-def _units(instructions: list[Instruction], keeps_lines: bool) -> Iterator[list[_Piece]]:
+def _units(pieces: list[_Piece], keeps_lines: bool) -> Iterator[list[_Piece]]:
     """What shares a moment: a gate or a line of them, or measurements in a row that can be made at once."""
     unit: list[_Piece] = []
     used: set[int] = set()
     joint: JointMeasurement | None = None
-    for piece in _pieces(instructions):
-        product = _measured(piece)
+    for piece in pieces:
+        product = piece.measured
         if joint:
             joins = joint.add(product) if product else not is_operation(piece.instruction)
         else:
@@ -105,19 +91,28 @@ def _units(instructions: list[Instruction], keeps_lines: bool) -> Iterator[list[
 
 def _pieces(instructions: list[Instruction]) -> Iterator[_Piece]:
     for position, instruction in enumerate(instructions):
-        gate = GATES[instruction.name]
-        is_whole = gate.kind is Kind.ANNOTATION or not instruction.targets
+        gate, is_timed = GATES[instruction.name], _takes_time(instruction)
+        is_annotation = gate.kind is Kind.ANNOTATION
+        is_whole = is_annotation or not instruction.targets
         for targets in [instruction.targets] if is_whole else groups(instruction.targets, gate.arity):
-            yield _Piece(position, instruction, targets)
+            site, kinds = qubits_of(targets), set(map(type, targets))
+            qubits = site or tuple(qubit for target in targets for qubit in qubits_of((target,)))
+            yield _Piece(
+                position,
+                instruction,
+                targets,
+                qubits=() if gate.takes is Takes.BITS else qubits,
+                takes_time=is_timed and bool(site),
+                measured=_factors(gate, targets) if is_timed and site and gate.appends_records else (),
+                keeps_order_of_records=gate.appends_records or is_annotation or Record in kinds,
+                waits_for_all=Product in kinds and not is_operation(instruction),
+            )
 
 
-def _measured(piece: _Piece) -> Factors:
-    """Empty for anything but a measurement that takes time."""
-    if not (GATES[piece.instruction.name].appends_records and piece.takes_time):
-        return ()
-    if isinstance(product := piece.targets[0], Product):
+def _factors(gate: Gate, targets: Group) -> Factors:
+    if isinstance(product := targets[0], Product):
         return product.factors
-    return tuple((qubit, GATES[piece.instruction.name].basis) for qubit in sorted(piece.qubits))
+    return tuple((qubit, gate.basis) for qubit in sorted(qubits_of(targets)))
 
 
 def _joined(pieces: list[_Piece]) -> list[Instruction]:
