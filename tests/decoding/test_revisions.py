@@ -51,7 +51,7 @@ POINTS = {
     "gaps": ("9a2490358e701c2d77d0fb3385b6c6d8", 0, 210, 143046),
     "correlated": ("100c070a5c441a36c74903d16f03aeec", 0, 218, 0),
     "vacuous": ("b4cb26ec2425531efb29ce20833867e0", 0, 746, 0),
-    "si1000": ("76d338d1693d0919291b67cd4386adae", 0, 581, 0),
+    "si1000": ("ade5b5276ded12e7227f7fa4f9adb6c3", 0, 707, 0),
     "biased": ("eff16b976dec3a12d474af83c90279d6", 0, 50, 0),
     "own decoder": ("d169c63b90f0465c20329911b3013f98", 0, 210, 0),
     "own model": ("4995d2e5a0e1c26aaf1f4811e1a92e39", 0, 491, 0),

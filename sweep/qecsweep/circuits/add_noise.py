@@ -43,6 +43,16 @@ class Moment:
 class Rules:
     """A method may raise CircuitError, and need not give the line."""
 
+    @property
+    def idles(self) -> bool:
+        """Whether any noise depends on the circuit's moments."""
+        return True
+
+    @property
+    def knows_durations(self) -> bool:
+        """Whether `idle` adds up the time of a qubit's operations, so that a moment may hold several."""
+        return False
+
     def result_flip(self, gate: Gate, site: Qubits) -> float | None:
         return None
 
@@ -62,12 +72,13 @@ def reset_flip(gate: Gate, p: float) -> Channel:
 
 
 def is_clean(circuit: Circuit) -> bool:
-    return not any(map(_is_stochastic, written(circuit)))
+    """Noise that is tagged as noiseless does not count."""
+    return not any(map(_is_own_noise, written(circuit)))
 
 
 def require_clean(circuit: Circuit) -> None:
     for instruction in written(circuit):
-        if _is_stochastic(instruction) and not is_marked(instruction):
+        if _is_own_noise(instruction):
             raise CircuitError(
                 f"{instruction.name} is noise already, and a model is for a clean circuit. Remove the model, "
                 f"or tag the line {instruction.name}[{NOISELESS_TAG}] to keep it as it is.",
@@ -83,8 +94,7 @@ def is_operation(instruction: Instruction) -> bool:
 
 def add_noise(circuit: Circuit, rules: Rules) -> Circuit:
     adder = _NoiseAdder(rules, contents_of(circuit).qubits)
-    marked = _mark_mpp_block(_mark_mpp_block(circuit)[::-1])[::-1]
-    check_size(noisy := adder.block(marked))
+    check_size(noisy := adder.block(circuit))
     return (*noisy, *adder.idle(circuit[-1].line)) if adder.moment.busy else noisy
 
 
@@ -194,22 +204,14 @@ def _disjoint_runs(groups: list[Group]) -> Iterator[list[Group]]:
     yield run
 
 
-def _mark_mpp_block(circuit: Circuit) -> Circuit:
-    """Make an opening block of MPP noiseless: it stands for a perfect preparation or readout."""
-    block: list[Instruction] = []
-    for item in circuit:
-        if isinstance(item, Repeat) or (item.name != "MPP" and GATES[item.name].kind is not Kind.ANNOTATION):
-            break
-        block.append(item)
-    while block and block[-1].name != "MPP":
-        block.pop()
-    return (*(replace(item, tag=NOISELESS_TAG) for item in block), *circuit[len(block) :])
-
-
 def is_marked(instruction: Instruction) -> bool:
     return instruction.tag == NOISELESS_TAG
 
 
-def _is_stochastic(instruction: Instruction) -> bool:
+def _is_own_noise(instruction: Instruction) -> bool:
+    return is_stochastic(instruction) and not is_marked(instruction)
+
+
+def is_stochastic(instruction: Instruction) -> bool:
     acts = GATES[instruction.name].args_are_probabilities and instruction.name not in ("I_ERROR", "II_ERROR")
     return acts and any(instruction.args)

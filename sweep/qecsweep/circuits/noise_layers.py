@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from qecsweep.circuits.add_noise import Channel, add_noise
+from qecsweep.circuits.add_noise import Channel, Rules, add_noise
 from qecsweep.circuits.calibration import Calibrated
 from qecsweep.circuits.erasure import with_erasures
+from qecsweep.circuits.moments import scheduled
 from qecsweep.circuits.noise_models import MODELS, NoiseModel, depolarize, parameter
+from qecsweep.circuits.perfect_ends import with_perfect_ends
 from qecsweep.circuits.places import GATE_PLACES, AtPlaces
 from qecsweep.inputs.values import Parameters
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG
@@ -26,13 +28,18 @@ class LayerKind:
     needs_clean: bool = False  # it stands in for the circuit's own Pauli noise
 
 
+def _with_noise(circuit: Circuit, rules: Rules) -> Circuit:
+    circuit = with_perfect_ends(circuit)
+    return add_noise(scheduled(circuit, rules.knows_durations) if rules.idles else circuit, rules)
+
+
 def _named(model: NoiseModel, circuit: Circuit, parameters: Parameters) -> Circuit:
-    return add_noise(circuit, model.rules(parameters))
+    return _with_noise(circuit, model.rules(parameters))
 
 
 def _depolarizing(circuit: Circuit, parameters: Parameters, after: tuple[str, ...]) -> Circuit:
     p = parameter(parameters, "p", most=1)
-    return add_noise(
+    return _with_noise(
         circuit, AtPlaces(frozenset(after), {size: depolarize(size, p) for size in (1, 2, 3)}.get)
     )
 
@@ -41,23 +48,26 @@ def _over_rotation(circuit: Circuit, parameters: Parameters, after: tuple[str, .
     theta = parameter(parameters, "theta", least=-2, most=2)
     rotation = Channel(f"R_{axis}", (theta,), tag=COHERENT_NOISE_TAG)
     places = frozenset(["2q"] if len(axis) == 2 and after == GATE_PLACES else after)
-    return add_noise(circuit, AtPlaces(places, lambda size: rotation if len(axis) in (1, size) else None))
+    return _with_noise(circuit, AtPlaces(places, lambda size: rotation if len(axis) in (1, size) else None))
 
 
 def _leaving(
     gate: str, name: str, circuit: Circuit, parameters: Parameters, after: tuple[str, ...]
 ) -> Circuit:
     channel = Channel(gate, (parameter(parameters, name, most=1),))
-    return add_noise(circuit, AtPlaces(frozenset(after), lambda _: channel))
+    return _with_noise(circuit, AtPlaces(frozenset(after), lambda _: channel))
 
 
 def _erasure(circuit: Circuit, parameters: Parameters, after: tuple[str, ...]) -> Circuit:
     return with_erasures(circuit, parameter(parameters, "erasure_fraction", most=1), frozenset(after))
 
 
-def _calibration(circuit: Circuit, parameters: Parameters, table: Any, average_infidelity: bool) -> Circuit:
+def _calibration(
+    circuit: Circuit, parameters: Parameters, table: Any, average_infidelity: bool | str
+) -> Circuit:
     scale = parameter({"scale": 1, **parameters}, "scale")
-    return add_noise(circuit, Calibrated(table, scale, average_infidelity))
+    is_average = average_infidelity if isinstance(average_infidelity, bool) else None
+    return _with_noise(circuit, Calibrated(table, scale, is_average))
 
 
 _AFTER_GATES, _AFTER_PAIRS = {"after": GATE_PLACES}, {"after": ("2q",)}
@@ -71,7 +81,7 @@ LAYERS = {
         "calibration",
         ("scale",),
         _calibration,
-        {"table": None, "average_infidelity": False},
+        {"table": None, "average_infidelity": "auto"},
         needs_clean=True,
     ),
     "over_rotation": LayerKind("over_rotation", ("theta",), _over_rotation, {**_AFTER_GATES, "axis": "Z"}),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from qecsweep.circuits.add_noise import COLLAPSES, Channel, Moment, Qubits, Rules, on
 from qecsweep.circuits.noise_models import no_rule
-from qecsweep_kernels.circuit.gates import ALIASES, GATES, Gate, Kind
+from qecsweep_kernels.circuit.gates import ALIASES, GATES, Gate, Kind, Takes
 from qecsweep_kernels.circuit.model import Instruction
 from qecsweep_kernels.errors import InputError, suggestion
 
@@ -34,10 +34,21 @@ def places_of(gate: Gate, size: int) -> tuple[str, ...]:
     return gate.name, *(_OF_COLLAPSES[gate.kind] if gate.kind in COLLAPSES else [f"{min(size, 3)}q"])
 
 
+def size_of(place: str) -> int | None:
+    """The number of qubits of its sites, or None if that varies."""
+    if gate := GATES.get(place):
+        return gate.arity if gate.takes is Takes.QUBITS else None
+    return {"1q": 1, "2q": 2, RESET: 1, IDLE: 1}.get(place)
+
+
 @dataclass(frozen=True)
 class AtPlaces(Rules):
     places: frozenset[str]
     channel: Callable[[int], Channel | None]  # from the number of qubits of a site
+
+    @property
+    def idles(self) -> bool:
+        return IDLE in self.places
 
     def after(self, gate: Gate, sites: list[Qubits]) -> Iterable[Instruction]:
         if self.places.isdisjoint(places_of(gate, size := len(sites[0]))):
@@ -47,4 +58,4 @@ class AtPlaces(Rules):
         return on(channel, [qubit for site in sites for qubit in site])
 
     def idle(self, moment: Moment, idle: Qubits) -> Iterable[Instruction]:
-        return on(self.channel(1), idle) if IDLE in self.places else ()
+        return on(self.channel(1), idle) if self.idles else ()
