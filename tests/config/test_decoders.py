@@ -23,7 +23,7 @@ def test_options_take_grid_values_and_are_part_of_the_identity(tmp_path):
     table = {"name": "bposd", "osd_order": "{2 * k}", "max_iter": 1e3}
     points = points_of(tmp_path, decoder=table, grid={"p": 0.1, "k": [0, 3]})
 
-    assert [(point.decoder.kind.osd_order, point.decoder.kind.max_iter) for point in points] == [
+    assert [(point.decoder.stage.osd_order, point.decoder.stage.max_iter) for point in points] == [
         (0, 1000),
         (6, 1000),
     ]
@@ -103,8 +103,8 @@ def test_post_selected_observables_are_part_of_the_identity_and_not_scored(tmp_p
 def test_every_file_is_searched_for_ignored_noise(tmp_path, monkeypatch):
     monkeypatch.setattr("qecsweep.config.preflight.COMPILE_SECONDS", 0)
     (tmp_path / "a.stim").write_text(PAIR)
-    (tmp_path / "b.stim").write_text("I_ERROR[LOSS](0.1) 0\n" + PAIR)
-    with pytest.warns(UserWarning, match=r"b p=0.1: line 1: the tag of I_ERROR\[LOSS\]"):
+    (tmp_path / "b.stim").write_text("I[LOSS] 0\n" + PAIR)
+    with pytest.warns(UserWarning, match=r"b p=0.1: line 1: the tag of I\[LOSS\]"):
         load_sweep({"circuits": tmp_path / "*.stim", "grid": {"p": 0.1}, "stop": STOP})
 
 

@@ -1,28 +1,30 @@
 """Circuits whose error rates are known exactly, and splitters for them."""
 
+from dataclasses import replace
 from itertools import product
 from math import comb
+from types import SimpleNamespace
 
 import numpy as np
 
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
-from qecsweep_kernels.decoding.interface import Decoded, DecoderKind, Target
+from qecsweep_kernels.decoders.stages.interface import Abilities, Decoded, Stage, Target
 from qecsweep_kernels.runtime.backend import backend_type
 from qecsweep_kernels.runtime.program import compile_task
 from qecsweep_kernels.scoring.counter import open_scorer
 from qecsweep_kernels.splitting.sets import Mover
 
 
-class Majority(DecoderKind):
+class Majority(Stage):
     """For `repetition_text`, and far quicker than matching."""
 
-    form = "whole"
+    can = Abilities("whole")
     distance: int
 
-    def compile(self, model, scored, target):
-        return self
+    def compile(self, task, target):
+        return SimpleNamespace(decode=self.decode, watched=None, has_stragglers=False)
 
     def decode(self, syndromes):
         differing = syndromes.copy()  # from the observed qubit
@@ -62,5 +64,6 @@ def rotated_text(d, p):
 
 def mover_for(text, decoder="matching", device="cpu", model=None, **settings):
     program = compile_task(Task(parse_circuit(text), **settings))
-    spec = decoder_spec(decoder) if isinstance(decoder, str) else DecoderSpec("majority", decoder, model)
+    spec = decoder_spec(decoder) if isinstance(decoder, str) else DecoderSpec("majority", decoder)
+    spec = replace(spec, model=model)
     return Mover.of(program, open_scorer(program, spec, Target(device, backend_type(device).xp)))

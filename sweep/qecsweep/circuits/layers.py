@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import whole_number
 from qecsweep_kernels.circuit.limits import MAX_UNROLLED_SIZE
+from qecsweep_kernels.errors import located
 
 Layer = Mapping[str, Sequence[int]]  # each gate's targets
 
 MAX_DISTANCE = 101
 RESET, MEASURE = {"x": "RX", "z": "R"}, {"x": "MX", "z": "M"}
 _BEFORE = {"M": "X_ERROR", "MX": "Z_ERROR"}
-_AFTER = {"R": "X_ERROR", "RX": "Z_ERROR", "CX": "DEPOLARIZE2"}
+_AFTER = {"R": "X_ERROR", "RX": "Z_ERROR", "H": "DEPOLARIZE1", "CX": "DEPOLARIZE2", "CZ": "DEPOLARIZE2"}
 
 
 def layer_lines(layer: Layer, live: Iterable[int] = ()) -> Iterator[str]:

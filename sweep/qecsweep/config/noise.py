@@ -6,20 +6,21 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from qecsweep.circuits.add_noise import require_clean
-from qecsweep.circuits.calibration_table import read_calibration
+from qecsweep.circuits.add_noise import is_marked, require_clean
+from qecsweep.circuits.calibration_csv import read_calibration
 from qecsweep.circuits.noise_layers import LAYERS
+from qecsweep.circuits.perfect_ends import NOISY_TAG
 from qecsweep.config.functions import Function, users_function
 from qecsweep.config.lines import quoting
 from qecsweep.config.schema import Noise
 from qecsweep.inputs.files import in_folder
-from qecsweep.inputs.messages import located
 from qecsweep.inputs.values import Parameters, number
-from qecsweep_kernels.circuit.model import Circuit, written
+from qecsweep_kernels.circuit.model import Circuit, rewritten, written
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.circuit.text import circuit_digest, format_circuit
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import InputError, located
 
 
 class _BuiltIn:
@@ -46,7 +47,12 @@ class _BuiltIn:
             with located(f"noise.{name}"):
                 own[name] = formula(parameters)
         noisy = self._kind.apply(circuit, own, **self._settings)
-        if must_act and "after" in self._settings and _size(noisy) == _size(circuit):
+        if must_act and _size(noisy) == _size(circuit):
+            if "after" not in self._settings:
+                raise InputError(
+                    f"The noise layer {self.name!r} changes nothing: each operation is tagged [noiseless], "
+                    f"or is a perfect MPP at an end of the circuit. MPP[{NOISY_TAG}] gets noise there too."
+                )
             lacks = "no depolarizing error" if self.name == "erasure" else "nothing"
             raise InputError(
                 f"The noise layer {self.name!r} changes nothing: the circuit has {lacks} at "
@@ -105,6 +111,12 @@ class NoiseLayers:
                 raise InputError(f"{strength} is below 0.")
         return strength / self.rescale_from
 
+    def rescaled(self, circuit: Circuit, parameters: Parameters) -> Circuit:
+        factor = self.scale(parameters)
+        return rewritten(
+            circuit, lambda each: written(scale_noise((each,), 1 if is_marked(each) else factor))
+        )
+
     def applied(
         self, circuit: Circuit, parameters: Parameters, with_base: bool = True, must_act: bool = True
     ) -> Circuit:
@@ -128,4 +140,4 @@ def _layer(table: Noise, model: str | Callable[..., Any], folder: Path, is_first
 
 
 def _size(circuit: Circuit) -> int:
-    return sum(len(instruction.targets) for instruction in written(circuit))
+    return sum(len(instruction.targets) + len(instruction.args) for instruction in written(circuit))

@@ -15,8 +15,8 @@ from qecsweep.methods.outlook import Outlook, Standing
 from qecsweep.methods.splitting.levels import NAME, Descents, Levels, seconds_left
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Shard
-from qecsweep_actors import __version__
 from qecsweep_actors.job import Sampled, Worker
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.runtime.program import compile_task
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.splitting.noise import check_splittable
@@ -52,7 +52,7 @@ class SplittingPlanner:
         if not sampled.details:  # its time counts, and its shots stay free for a run with more
             stream = stream._replace(role="abandoned")
             offset = self._ledger.ranges.get(stream, RangeSet()).lowest_free()
-        origin = sampled.finished, shard.worker.device_name, shard.worker.name, __version__
+        origin = sampled.finished, shard.worker.device_name, shard.worker.name, build_id()
         self._ledger.add(Entry(NAME, stream, offset, tally, *origin, Descents(sampled.details)))
         if self._seconds_left(state.job_id) <= 0:
             self._scheduler.set_quota(state, 0)
