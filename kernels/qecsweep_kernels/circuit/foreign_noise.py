@@ -41,5 +41,7 @@ def _carries_noise(instruction: Instruction) -> bool:
         return True
     if GATES[instruction.name].kind in (Kind.ANNOTATION, Kind.NOISE):  # a word here is only a label
         return False
+    if instruction.name == "MPAD" and instruction.args:  # as on the errors of a .dem
+        return False
     is_identity = instruction.name in ("I", "II")
     return bool(_NOISE_WORD.search(tag) or (is_identity and _PARAMETER.search(tag)))
