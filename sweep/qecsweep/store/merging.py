@@ -6,9 +6,10 @@ alone, never at their counts, and so biases no rate.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Any
 
 from qecsweep.config.point import Label
 from qecsweep.counting.entry import Entry, Stream
@@ -37,6 +38,7 @@ class ImportedCounts:
     key: str
     counts: Counts
     seconds: float
+    facts: Mapping[str, Any] = field(default_factory=dict)  # fields of its `Listing`
 
 
 @dataclass(slots=True)
@@ -80,8 +82,9 @@ def import_counts(location: Location, rows: Iterable[ImportedCounts]) -> MergeRe
     with open_writer(location) as writer:
         _check_totals(entries, writer.ledger)
         for row in rows:
-            if row.point_id not in writer.catalog:
-                writer.list_point(row.point_id, Listing(row.label, stop=None))
+            known = writer.catalog.get(row.point_id)
+            if known is None or (known.stop is None and row.facts):
+                writer.list_point(row.point_id, replace(known or Listing(row.label, stop=None), **row.facts))
         return _store(entries, writer)
 
 
