@@ -87,7 +87,7 @@ def test_a_bad_file_is_named_and_nothing_is_written(decode, line, message):
     Path("short.01").write_text("0\n" * 499)
     Path("long.01").write_text("0\n" * 501)
 
-    status, _, said = decode(f"--out p.01 {line}")
+    status, _, said = decode(line if "--out " in line else f"--out p.01 {line}")
 
     assert status == 2
     assert message in said

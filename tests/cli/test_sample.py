@@ -26,9 +26,12 @@ def sample(cli, monkeypatch):
     """Batches are small, so that each file takes several."""
     monkeypatch.setattr(shot_files, "_BATCH_BYTES", 2**14)
     Path("c.stim").write_text(CIRCUIT)
-    return lambda out, *options: cli(
-        "sample", "c.stim", "--shots", "2e3", "--seed", "5", "--out", out, *options
-    )
+
+    def run(out, *options):
+        shots = () if "--shots" in options else ("--shots", "2e3")
+        return cli("sample", "c.stim", *shots, "--seed", "5", "--out", out, *options)
+
+    return run
 
 
 def expected(shot_offset=0, **settings):

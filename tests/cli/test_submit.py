@@ -57,7 +57,8 @@ def test_the_users_text_reaches_the_run_unchanged_and_its_status_is_the_jobs(cli
     ],
 )
 def test_what_would_fail_later_is_refused_at_once(cli, options, complaint):
-    status, script, errors = cli(*JOB, "--dry-run", *options)
+    place = JOB.index(options[0]) if options[0] in JOB else len(JOB)
+    status, script, errors = cli(*JOB[:place], *JOB[place + 2 :], "--dry-run", *options)
 
     assert (status, script) == (2, "")
     assert complaint in errors
