@@ -4,8 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 
 import qecsweep
+from qecsweep.cli import COMMANDS, app
 from qecsweep.config.examples import example_names
 from qecsweep.config.sweep import load_sweep
 from qecsweep_kernels.build import build_id
@@ -74,6 +76,9 @@ def test_an_export_imports_to_the_same_counts_and_threshold(cli):
         ("fit", EXAMPLE, "--per-round", "r"),
         ("plot", EXAMPLE, "--out", "a.doc"),
         ("export", EXAMPLE, "--out", "."),
+        ("export", EXAMPLE, "--out", "t.tex"),
+        ("export", EXAMPLE, "--out", "t.csv.gz"),
+        ("merge", EXAMPLE, "--out", "all.csv"),
         ("import", "absent.csv", "--out", "a"),
     ],
 )
@@ -82,3 +87,31 @@ def test_bad_input_gets_one_line_and_status_2(cli, arguments):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert err.startswith("error: ")
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("name", ["t.CSV", "t.txt", "t", "p0.001"])
+def test_export_takes_a_name_that_promises_no_other_format(cli, name):
+    assert cli("export", EXAMPLE, "--out", name)[0] == 0
+    assert "strong_id" in Path(name).read_text()
+
+
+def test_predictions_are_not_written_under_another_formats_name(cli):
+    Path("m.dem").write_text("error(0.1) D0 L0")
+    Path("e.01").write_text("1\n")
+
+    assert "must end in .01 or" in cli("decode", "m.dem", "--in", "e.01", "--out", "p.csv")[2]
+    assert cli("decode", "m.dem", "--in", "e.01", "--out", "p.txt")[0] == 0
+    assert Path("p.txt").read_text() == "1\n"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_no_option_of_any_command_can_be_given_twice(cli, name):
+    for option in typer.main.get_command(app).commands[name].params:
+        if option.param_type_name == "option" and (not option.multiple or option.opts == ["--set"]):
+            names = option.opts[0], [*option.opts, *option.secondary_opts][-1]
+            given = names if option.is_flag else (names[0], "a=1", f"{names[1]}=a=2")
+            status, _, err = cli(name, *given)
+
+            assert status == 2
+            assert err.startswith(f"error: {names[0]} ")
+            assert "is given 2 times" in err

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from qecsweep.cli.options import Command
 from qecsweep_kernels.build import build_id
 from qecsweep_kernels.errors import DeviceError, InputError
 
@@ -40,7 +41,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _name in COMMANDS:
-    app.command(_name)(import_module(f"{__name__}.{_name}").command)
+    app.command(_name, cls=Command)(import_module(f"{__name__}.{_name}").command)
 
 
 def _print_version(wanted: bool) -> None:

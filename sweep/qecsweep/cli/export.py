@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from qecsweep.cli.options import Folder, Where, write_output
+from qecsweep.cli.options import Folder, Where, output_format, write_output
 
 
 def command(
@@ -15,4 +15,5 @@ def command(
     from qecsweep.analysis.selection import selected
     from qecsweep.analysis.sinter_export import sinter_csv
 
+    output_format(out, ["csv"], "csv")
     write_output(out, sinter_csv(selected(folder, where)).encode())

@@ -1,11 +1,17 @@
-"""What several commands share: their options, and the writing of a file."""
+"""What several commands share: their options, the checks of those, and the writing of a file."""
 
+import re
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand
 
 from qecsweep_kernels.errors import InputError
+
+Format = TypeVar("Format", bound=str)
 
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A results folder.")]
 Overrides = Annotated[
@@ -22,6 +28,52 @@ PerRound = Annotated[
 PerObservable = Annotated[
     str | None, typer.Option(help="Give rates per observable, for so many observables.")
 ]
+
+
+# Any other ending, such as .txt or .out, promises nothing about what a file holds.
+_FORMATS = re.compile(
+    r"csv|tsv|jsonl?|ya?ml|toml|xml|html?|md|rst|tex|xlsx?|ods|docx?|parquet|feather|arrow|h5|hdf5?|np[yz]|mat|"
+    r"pkl|pickle|db|sqlite3?|png|svg|pdf|jpe?g|gif|tiff?|e?ps|webp|gz|bz2|xz|zst|zip|tar|"
+    r"stim|dem|01|b8|r8|ptb64|hits|dets"
+)
+
+
+class Command(TyperCommand):
+    """Refuses what would be dropped in silence: the first of two values, or the ending of a folder's name."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        values, _, given = self.make_parser(ctx).parse_args([*args])
+        options: list[Any] = [option for option in given if option.param_type_name == "option"]
+        for option, times in Counter(options).items():
+            name, value = " or ".join([*option.opts, *option.secondary_opts]), values[option.name]
+            if times > 1 and not option.multiple:
+                raise InputError(f"{name} is given {times} times, and only one can count. Give it once.")
+            if option.multiple and "=" in (option.metavar or ""):
+                key, times = Counter(pair.partition("=")[0].strip() for pair in value).most_common(1)[0]
+                if times > 1:
+                    raise InputError(
+                        f"{name} {key} is given {times} times, and only one can count. Give it once."
+                    )
+            is_new_folder = option.metavar == "DIR" and isinstance(value, str) and not Path(value).is_dir()
+            if is_new_folder and _FORMATS.fullmatch(ending := _ending(Path(value))) and not ending.isdigit():
+                raise InputError(
+                    f"{name} {value} would be a folder, not a .{ending} file. Leave out the ending."
+                )
+        return super().parse_args(ctx, args)
+
+
+def output_format(out: Path, written: Sequence[Format], default: Format | None = None) -> Format:
+    """That of the file's ending, or the default if the ending names none."""
+    ending = _ending(out)
+    if chosen := next(
+        (form for form in written if form == ending), None if _FORMATS.fullmatch(ending) else default
+    ):
+        return chosen
+    raise InputError(f"--out {out} must end in {' or '.join(f'.{form}' for form in written)}. Rename it.")
+
+
+def _ending(path: Path) -> str:
+    return path.suffix.lower().removeprefix(".")
 
 
 def write_output(path: Path, data: bytes) -> None:

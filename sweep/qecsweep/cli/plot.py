@@ -4,8 +4,7 @@ from typing import Annotated
 import typer
 
 from qecsweep.cli.fit import Combine, Observable, Qubits, Target
-from qecsweep.cli.options import Folder, PerObservable, PerRound, Size, Where, X, write_output
-from qecsweep_kernels.errors import InputError
+from qecsweep.cli.options import Folder, PerObservable, PerRound, Size, Where, X, output_format, write_output
 
 FORMATS = ("png", "svg", "pdf")
 
@@ -33,9 +32,7 @@ def command(
     from qecsweep.analysis.plot import View, rendered
     from qecsweep.analysis.selection import RateUnit
 
-    file_format = out.suffix.lower().removeprefix(".")
-    if file_format not in FORMATS:
-        raise InputError(f"--out {out} must end in one of: .{', .'.join(FORMATS)}.")
+    file_format = output_format(out, FORMATS)
     view = View(
         kind, x, y, size, where, RateUnit(per_round, per_observable, observable, combine), target, qubits
     )
