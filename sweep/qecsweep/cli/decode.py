@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeVar, get_args
 
 import typer
 
+from qecsweep.cli.options import output_format
 from qecsweep_kernels.errors import InputError
 
 InFormat = Literal["01", "b8", "dets"]
@@ -50,6 +51,7 @@ def command(
     if not (form := in_format or _ending(events, get_args(InFormat))):
         raise InputError(f"--in {events} does not end in .01, .b8 or .dets. Give --in-format.")
     if out:
+        out_format = out_format or output_format(out, get_args(OutFormat), form)
         check_destination(out, [model, events, *filter(None, [observables])])
     source = read_circuit_or_model(model)
     with located(model):
@@ -71,7 +73,7 @@ def command(
         may_lack_flips = truths.form == "dets" if truths else appended_observables and form != "01"
         decoding = Decoding(scorer, RecordedShots(reader, truths, flips, scorer.target.xp), may_lack_flips)
         if out:
-            decoding.write(out, out_format or _ending(out, get_args(OutFormat)) or form)
+            decoding.write(out, out_format or form)
         else:
             decoding.count()
     is_piped = out is not None and (not out.is_file() or out == Path("/dev/stdout"))
