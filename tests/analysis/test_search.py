@@ -35,6 +35,29 @@ def test_the_interval_covers_in_90_of_100_searches_half_of_which_drift():
     assert sum(each.low <= THRESHOLD <= each.high for each in found) >= 90
 
 
+def with_lifetime(law):
+    """The noise falls as the parameter grows, and the threshold stays where it is."""
+    return lambda d, lifetime: law(d, THRESHOLD**2 / lifetime)
+
+
+def test_the_interval_covers_as_often_where_the_noise_falls_as_the_parameter_grows():
+    laws = [*map(with_lifetime, (saturating, drifting, scaling, shifting))]
+    find = FIND.model_copy(update={"range": (0.003, 0.03), "precision": 0.01})
+    found = [search(laws[seed % 4], seed, find, (5, 9, 17))[0].threshold for seed in range(40)]
+    assert sum(each.low <= THRESHOLD <= each.high for each in found) >= 36
+    assert np.median([*map(relative_margin, found[::2])]) <= 0.01
+
+
+@pytest.mark.parametrize(
+    ("ends", "advice"),
+    [((0.002, 0.005), "weaker noise at higher"), ((0.009, 0.02), "stronger noise at lower")],
+)
+def test_a_grid_that_misses_such_a_threshold_is_told_which_way_it_lies(ends, advice):
+    assert (
+        advice in fit_threshold(as_samples(sampled(with_lifetime(saturating), np.geomspace(*ends, 5)))).note
+    )
+
+
 def test_half_a_percent_takes_a_fifth_of_the_shots_of_a_grid_that_knows_where_to_look():
     runs = [search(saturating, seed) for seed in range(5)]
     assert np.median([relative_margin(step.threshold) for step, _ in runs]) <= 0.005
@@ -49,6 +72,8 @@ def test_half_a_percent_takes_a_fifth_of_the_shots_of_a_grid_that_knows_where_to
     [
         (saturating, (0.001, 0.005), "Raise the range"),
         (saturating, (0.009, 0.03), "Lower the range"),
+        (with_lifetime(saturating), (0.002, 0.005), "worse at 0.005. Raise the range"),
+        (with_lifetime(saturating), (0.01, 0.03), "better at 0.01. Lower the range"),
         (lambda d, p: 0, (0.001, 0.03), "no clear crossing"),
         (drifting, (0.001, 0.03), "Add larger"),
     ],

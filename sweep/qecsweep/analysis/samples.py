@@ -57,6 +57,14 @@ class Samples:
     def measured(self) -> "Samples":
         return self[self.errors > 0]
 
+    def direction(self) -> int:
+        """1 if the noise grows with x, and -1 if the curves clearly fall, as with a coherence time."""
+        samples = self[(self.x > 0) & (self.kept > 0)]
+        (y, spread), log_x = samples.log_odds(), np.log(samples.x)
+        curves = [samples.size == size for size in samples.sizes()]
+        lines = [weighted_line(log_x[own], y[own], spread[own]) for own in curves if np.ptp(log_x[own])]
+        return -1 if sum(slope / error for _, slope, error in lines) < -3 * len(lines) ** 0.5 else 1
+
     def to_unit(self, per_shot: ArrayLike) -> Floats:
         return self.unit.from_shots(per_shot, self.rounds, self.observables)
 
@@ -136,8 +144,12 @@ def listed(numbers: Sequence[float] | Floats) -> str:
 
 
 def _groups(rows: pd.DataFrame) -> NDArray[np.intp]:
-    shared = pd.factorize(rows["shot_group"])[0] if "shot_group" in rows else np.full(len(rows), -1)
-    return np.where(shared < 0, np.arange(len(rows)), shared + len(rows))
+    """Rows share shots if they are one point, or of one `shot_group`."""
+    groups = np.arange(len(rows))
+    for name in (name for name in ("point_id", "shot_group") if name in rows):
+        shared = pd.factorize(rows[name])[0]
+        groups = np.where(shared < 0, groups, shared + groups.max(initial=0) + 1)
+    return groups
 
 
 def _equivalent_counts(rate: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:

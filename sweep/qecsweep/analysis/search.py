@@ -52,18 +52,21 @@ def relative_margin(found: Threshold) -> float:
 
 
 def _bracketing(samples: Samples, sizes: Sequence[float], find: Find, found: Threshold) -> Step:
-    least, most = find.range
-    places, slopes, errors = trends(samples[samples.kept > 0])
-    places, scores = np.exp(places), slopes / errors
+    direction = samples.direction()
+    weak, strong = find.range[::direction]
+    places, slopes, errors = trends(samples[samples.kept > 0], direction)
+    (least, most), places, scores = (weak**direction, strong**direction), np.exp(places), slopes / errors
     better = places[scores < -SIGNIFICANT]
     worse = places[(scores > SIGNIFICANT) & (places > better.min(initial=most) * bool(len(better)))]
     high = worse.min(initial=most)
     low = better[better < high * 0.999].max(initial=least)
     if found.threshold is None and len(places):
+        toward, away = ("Raise", "Lower")[::direction]
         if math.isclose(places[-1], most) and scores[-1] < -_CERTAIN:
-            return Step(found, shortfall=f"Larger sizes are still better at {most:g}. Raise the range.")
+            return Step(found, shortfall=f"Larger sizes are still better at {strong:g}. {toward} the range.")
         if math.isclose(places[0], least) and scores[0] > _CERTAIN:
-            return Step(found, shortfall=f"Larger sizes are already worse at {least:g}. Lower the range.")
+            return Step(found, shortfall=f"Larger sizes are already worse at {weak:g}. {away} the range.")
+    low, high = sorted((low**direction, high**direction))  # from strengths back to x
     inside = samples[(samples.x > low * 0.999) & (samples.x < high * 1.001)]
     shots = max(FIRST_SHOTS, _BRACKET_GROWTH * int(np.median(inside.kept)) if len(inside.x) else 0)
     shots = max(shots, int(samples.kept.sum() / (_ACROSS * len(sizes))))  # so that the search ends

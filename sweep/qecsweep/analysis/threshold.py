@@ -88,9 +88,9 @@ class _NoCrossingError(Exception):
 
 
 def fit_threshold(samples: Samples) -> Threshold:
-    samples = samples[samples.x > 0].measured()
+    direction, samples = samples.direction(), samples[samples.x > 0].measured()
     try:
-        below, crossing, above = _bracket(samples)
+        below, crossing, above = _bracket(samples, direction)
     except _NoCrossingError as reason:
         return Threshold(note=str(reason))
     for window in WINDOWS:
@@ -99,7 +99,8 @@ def fit_threshold(samples: Samples) -> Threshold:
         if law.estimate.chi2 <= POOR_FIT * law.estimate.freedom:
             break
     fits = (
-        np.log(near.x.min()) < law.estimate.value < np.log(near.x.max()) and min(law.exponent, law.slope) > 0
+        np.log(near.x.min()) < law.estimate.value < np.log(near.x.max())
+        and min(law.exponent, direction * law.slope) > 0
     )
     centre = law.estimate.value if fits else crossing
     spanning = near[_spans(near, centre)]
@@ -238,31 +239,46 @@ def _finer_grid(samples: Samples, centre: float) -> list[float]:
     ]
 
 
-def _bracket(samples: Samples) -> tuple[float, float, float]:
-    """The logarithms of where a larger size is last clearly better, crosses, and is first clearly worse."""
+def _bracket(samples: Samples, direction: int) -> tuple[float, float, float]:
+    """The logarithms of where a larger size is last clearly better, crosses, and is first clearly worse.
+
+    They come in rising order, whichever way the noise grows.
+    """
     if len(samples.sizes()) < 2:
         raise _NoCrossingError("The curves do not cross: there are no two sizes with errors.")
-    places, slopes, errors = trends(samples)
+    places, slopes, errors = trends(samples, direction)
     better, worse = places[slopes < -SIGNIFICANT * errors], places[slopes > SIGNIFICANT * errors]
     if len(better) and (worse > better[0]).any():
         above = worse[worse > better[0]][0]
         below = better[better < above][-1]
         ends = np.isin(places, [below, above])
-        return float(below), float(np.interp(0, slopes[ends], places[ends])), float(above)
+        found = direction * np.array([below, np.interp(0, slopes[ends], places[ends]), above])
+        return float(found.min()), float(found[1]), float(found.max())
+    stronger, weaker = ("higher values", "lower values")[::direction]
     if len(better) and not len(worse):
-        finding = f"larger sizes are better up to {np.exp(better[-1]):.3g}, and nowhere clearly worse"
-        raise _NoCrossingError(f"The curves do not cross: {finding}. Add stronger noise, or more shots.")
-    if len(worse):
-        finding = f"larger sizes are already worse at {np.exp(worse[0]):.3g}"
+        end = f"{'up' if direction > 0 else 'down'} to {np.exp(direction * better[-1]):.3g}"
         raise _NoCrossingError(
-            f"The curves do not cross from below: {finding}. Add weaker noise, or more shots."
+            f"The curves do not cross: larger sizes are better {end}, and nowhere clearly worse. "
+            f"Add stronger noise at {stronger}, or more shots."
+        )
+    if len(worse):
+        finding = f"larger sizes are already worse at {np.exp(direction * worse[0]):.3g}"
+        raise _NoCrossingError(
+            f"The curves do not cross from below: {finding}. Add weaker noise at {weaker}, or more shots."
         )
     raise _NoCrossingError("The curves do not cross: no two sizes differ clearly. Add shots.")
 
 
-def trends(samples: Samples) -> tuple[Floats, Floats, Floats]:
-    """At each strength that two curves span: the slope of the log-odds in size, and its standard error."""
-    (y, spread), log_x, size = samples.log_odds(), np.log(samples.x), samples.size / samples.size.max()
+def trends(samples: Samples, direction: int) -> tuple[Floats, Floats, Floats]:
+    """At each strength that two curves span: the slope of the log-odds in size, and its standard error.
+
+    A strength is given as `direction` times the logarithm of x, so the weakest noise is first.
+    """
+    (y, spread), log_x, size = (
+        samples.log_odds(),
+        direction * np.log(samples.x),
+        samples.size / samples.size.max(),
+    )
     curves = [np.flatnonzero(size == value) for value in np.unique(size)]
     curves = [curve[np.argsort(log_x[curve])] for curve in curves]
     found = []
