@@ -5,6 +5,9 @@ import pytest
 import sinter
 
 import qecsweep
+from harness import in_process
+from qecsweep.analysis.observables import chosen_rates, observable_rates
+from qecsweep.analysis.selection import RateUnit
 from qecsweep.analysis.sinter_export import sinter_csv
 from qecsweep.analysis.sinter_import import read_sinter_files
 from qecsweep.store.merging import import_counts, merge_folders
@@ -170,3 +173,50 @@ def test_the_published_cultivation_counts_survive_import_and_export(circuits_dir
     expected = sinter.read_stats_from_csv_files(published)
     assert totals(exported) == totals(expected)
     assert [stats.json_metadata for stats in exported] == [stats.json_metadata for stats in expected]
+
+
+def memories(d, p, device):
+    """Four observables that fail apart in each of three rounds. The device changes nothing."""
+    outputs = "".join(f"OBSERVABLE_INCLUDE({i}) rec[-{i + 1}]\n" for i in range(4))
+    return f"REPEAT 3 {{\nX_ERROR({p / d}) 0 1 2 3\n}}\nM 0 1 2 3\n{outputs}"
+
+
+@pytest.mark.parametrize("through_sinter", [False, True])
+def test_an_export_imports_to_the_same_rates_in_every_unit(read, tmp_path, through_sinter):
+    config = {"generator": memories, "grid": {"d": [1, 3], "p": [0.1], "device": [1, 2]}, "seed": 1}
+    sampled = in_process.run(
+        config | {"observables": [0, 1, 3], "stop": {"max_shots": 10**5}}, tmp_path / "run"
+    )
+    text = sinter_csv(sampled)
+    if through_sinter:
+        stats = sinter.read_stats_from_csv_files(io.StringIO(text))
+        text = "\n".join([sinter.CSV_HEADER, *(row.to_csv_line() for row in stats), ""])
+    import_counts(tmp_path / "copy", read(text))
+    copy = qecsweep.load(tmp_path / "copy")
+
+    def rates(table, unit):
+        rows = chosen_rates(table, None, unit)
+        return unit.convert(rows["error_rate"], rows).tolist()
+
+    assert (len(sampled), sampled["point_id"].nunique()) == (4, 2)
+    assert {*copy} == {*sampled}
+    assert rates(copy, RateUnit(3)) == pytest.approx([1 - (1 - 0.1 / d) ** 3 for d in copy["d"]], rel=0.03)
+    for unit in (RateUnit(3), RateUnit(3, 3), RateUnit(3, observable="each")):
+        assert rates(copy, unit) == rates(sampled, unit)
+    assert sinter_csv(copy) == text
+
+
+def test_sinters_masks_give_the_number_of_observables(summary_of):
+    masks = {"obs_mistake_mask=E_": 200, "obs_mistake_mask=_E": 160}
+    unit, table = RateUnit(2), summary_of([{"shots": 1000, "errors": 360, "custom_counts": masks}])
+    rows = chosen_rates(table, None, unit)
+    each = (1 - (1 - 2 * 0.2) ** 0.5) / 2
+
+    assert unit.convert(rows["error_rate"], rows) == pytest.approx(1 - (1 - each) ** 2)
+
+
+def test_counts_by_observable_of_only_some_shots_give_no_rate(summary_of):
+    counts = {"errors_of_L0": 5, "shots_by_observable": 100}
+    table = summary_of([{"shots": shots, "errors": 9, "custom_counts": counts} for shots in (100, 200)])
+
+    assert observable_rates(table)["error_rate"].tolist() == [0.05]

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from qecsweep.analysis.families import NAME_COLUMNS, parameters, without_parameters
+from qecsweep.analysis.observable_counts import errors_by_observable
 from qecsweep.analysis.selection import OBSERVABLES, RateUnit, Results, rate_columns, records, selected
 from qecsweep.inputs.values import whole_number
 from qecsweep.statistics.intervals import Floats, exact_interval
 from qecsweep_kernels.errors import InputError, located, suggestion
 
 EACH = "each"
-_MASK = "obs_mistake_mask="  # sinter's key, before one character for each observable
 
 
 def chosen_rates(results: Results, where: str | None, unit: RateUnit) -> pd.DataFrame:
@@ -35,7 +35,7 @@ def observable_rates(summary: pd.DataFrame) -> pd.DataFrame:
 
     Points that do not count errors by observable, as stratified ones do not, give no rows.
     """
-    counts = [_errors_by_observable(row) for row in records(summary)]
+    counts = [errors_by_observable(row) for row in records(summary)]
     rows = summary.iloc[np.repeat(np.arange(len(summary)), list(map(len, counts)))].reset_index(drop=True)
     errors = np.array([count for own in counts for count in own], np.int64)
     kept = (rows["shots"] - rows["discards"]).to_numpy(np.int64)
@@ -51,16 +51,6 @@ def observable_rates(summary: pd.DataFrame) -> pd.DataFrame:
         scored_observables=1,
         custom_counts=np.full(len(rows), {}),
     )
-
-
-def _errors_by_observable(row: dict[str, Any]) -> list[int]:
-    if pd.isna(row["errors"]):
-        return []
-    masks = {key[len(_MASK) :]: n for key, n in dict(row["custom_counts"]).items() if key.startswith(_MASK)}
-    if len(row["observable_errors"]) or sum(masks.values()) != row["errors"]:
-        return list(row["observable_errors"])
-    width = max(map(len, masks), default=0)
-    return [sum(n for mask, n in masks.items() if mask[index : index + 1] == "E") for index in range(width)]
 
 
 def _of_observable(table: pd.DataFrame, choice: str | int) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from qecsweep.analysis import rates
+from qecsweep.analysis.observable_counts import errors_by_observable
 from qecsweep.columns import VARIED_KIND, VARIED_SCALE, parameter_columns
 from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.values import positive_number
@@ -136,9 +137,9 @@ class RateUnit:
 
 
 def _scored_observables(row: dict[str, Any]) -> int:
-    """Imported counts do not say, so all that they have are taken to be scored."""
+    """Where imported counts do not say, all that they have are taken to be scored."""
     scored = row.get("scored_observables", np.nan)
-    return max(1, len(row["observable_errors"]) if pd.isna(scored) else int(scored))
+    return max(1, len(errors_by_observable(row)) if pd.isna(scored) else int(scored))
 
 
 def _evaluated(option: str, text: str | int, table: pd.DataFrame) -> list[float]:

@@ -1,5 +1,7 @@
 """A summary as sinter's CSV."""
 
+import hashlib
+import json
 import re
 from collections import Counter
 
@@ -7,7 +9,9 @@ import pandas as pd
 import sinter
 
 from qecsweep.analysis.gaps import GAP_KEY, has_gaps
+from qecsweep.analysis.observable_counts import as_custom_counts
 from qecsweep.analysis.selection import records
+from qecsweep.analysis.sinter_metadata import FACTS
 from qecsweep.columns import parameter_columns
 from qecsweep.methods.registry import COUNTING_METHODS
 from qecsweep_kernels.errors import InputError
@@ -25,18 +29,26 @@ def sinter_csv(table: pd.DataFrame) -> str:
         )
     lines = [sinter.CSV_HEADER]
     names = ["circuit", "noise_model", *parameter_columns(table)]
-    for row in records(table):
-        counts = dict(row["custom_counts"])
+    for row, is_shared in zip(records(table), table["point_id"].duplicated(keep=False), strict=True):
+        counts = dict(row["custom_counts"]) | as_custom_counts(row)
         if has_gaps(counts):  # the tools that read gaps refuse any other key beside them
             counts = {key: count for key, count in counts.items() if GAP_KEY.fullmatch(key)}
+        label = {
+            name: row[name]
+            for name in names
+            if pd.notna(row[name]) and (row[name] != "" or name in names[2:])
+        }
+        facts = {
+            name: int(row[name])
+            for name, usual in FACTS.items()
+            if pd.notna(row.get(name)) and row[name] != usual
+        }
+        # Several rows can be one point, and sinter allows an id only one set of metadata.
+        own = hashlib.sha256(json.dumps(label, sort_keys=True).encode()).hexdigest()[:8]
         stats = sinter.TaskStats(
-            strong_id=_inert(row["point_id"]),
+            strong_id=_inert(row["point_id"] + f"-{own}" * is_shared),
             decoder=_inert(row["decoder"]),
-            json_metadata={
-                name: row[name]
-                for name in names
-                if pd.notna(row[name]) and (row[name] != "" or name in names[2:])
-            },
+            json_metadata=label | facts,
             shots=row["shots"],
             errors=row["errors"],
             discards=row["discards"],

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from qecsweep.analysis.sinter_export import FORMULA
-from qecsweep.analysis.sinter_metadata import label_of
+from qecsweep.analysis.sinter_metadata import facts_of, label_of
 from qecsweep.config.point import Label
 from qecsweep.inputs import values
 from qecsweep.inputs.files import read_text
@@ -42,7 +42,7 @@ def read_sinter_files(paths: Iterable[Path]) -> list[ImportedCounts]:
         for line, cells in _rows(path):
             with located(f"{path}, line {line}"):
                 try:
-                    point_id, label, counts, seconds = _parsed(cells)
+                    point_id, label, facts, counts, seconds = _parsed(cells)
                 except _OversizedError:
                     oversized.append(line)
                     continue
@@ -53,7 +53,7 @@ def read_sinter_files(paths: Iterable[Path]) -> list[ImportedCounts]:
             content = [point_id, counts.shots, counts.discards, counts.errors, seconds, counts.custom_counts]
             digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:24]
             seen[digest] += 1  # equal rows of one file are separate increments
-            rows.append(ImportedCounts(point_id, label, f"{digest}-{seen[digest]}", counts, seconds))
+            rows.append(ImportedCounts(point_id, label, f"{digest}-{seen[digest]}", counts, seconds, facts))
         if oversized:
             _warn_of_oversized(path, oversized)
     return rows
@@ -106,7 +106,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         line = skipped + reader.line_num + 1
 
 
-def _parsed(cells: dict[str, str]) -> tuple[str, Label, Counts, float]:
+def _parsed(cells: dict[str, str]) -> tuple[str, Label, dict[str, int], Counts, float]:
     shots, errors, discards = (_count(name, cells[name]) for name in ("shots", "errors", "discards"))
     if errors + discards > shots:
         raise InputError(f"{errors} errors and {discards} discards are more than the {shots} shots.")
@@ -119,9 +119,10 @@ def _parsed(cells: dict[str, str]) -> tuple[str, Label, Counts, float]:
         raise InputError("The strong_id is empty.")
     metadata, decoder = _json("json_metadata", cells["json_metadata"] or "null"), _text(cells["decoder"])
     with located("json_metadata"):
+        facts, metadata = facts_of(metadata)
         label = label_of(metadata, decoder)
     counts = Counts(shots=shots, discards=discards, errors=errors, custom_counts=custom)
-    return _text(cells["strong_id"]), label, counts, _seconds(cells["seconds"])
+    return _text(cells["strong_id"]), label, facts, counts, _seconds(cells["seconds"])
 
 
 def _count(name: str, cell: str) -> int:

@@ -11,8 +11,18 @@ from qecsweep.inputs.values import Value
 from qecsweep_kernels.errors import InputError
 
 RENAMED_PREFIX = "file_"
+# What a folder knows of a point beside its label and counts, and what each is where nothing says.
+FACTS = {"scored_observables": None, "decoder_revision": None, "method_revision": 1}
 MAX_DEPTH = 8
 MAX_LIST = 8  # a longer list is data rather than parameters, and stays one column
+
+
+def facts_of(metadata: Any) -> tuple[dict[str, int], Any]:
+    """Those of `FACTS` that it gives, and the rest of it."""
+    if not isinstance(metadata, dict):
+        return {}, metadata
+    facts = {name: n for name in FACTS if type(n := metadata.get(name)) is int and 0 <= n <= values.MAX_COUNT}
+    return facts, {name: value for name, value in metadata.items() if name not in facts}
 
 
 def label_of(metadata: Any, decoder: str) -> Label:
