@@ -179,3 +179,51 @@ def test_leakage_has_a_share(tmp_path):
     summary = in_process.run(config | {"noise": {"budget": True}, "stop": {"max_shots": 10**6}}, tmp_path)
     slopes = noise_budget(summary).set_index("kind")["slope"].to_dict()
     assert slopes == pytest.approx({"leakage": 0.0196 / 0.0296, "measurement": 0.0096 / 0.0296}, abs=0.06)
+
+
+def slopes_by_either_way(source, out, way):
+    config = {"generator": lambda: source, "seed": 1, "stop": {"max_shots": 10**6}}
+    config |= {"method": "stratified"} if way == "stratified" else {"noise": {"budget": True}}
+    in_process.run(config, out)
+    return noise_budget(out).set_index("kind")["slope"].to_dict()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("way", ["stratified", "variants"])
+def test_a_dems_kinds_are_its_tags(tmp_path, way):
+    """An odd number of the five errors flips the observable."""
+    text = "error[crosstalk](0.01) L0\nrepeat 2 {\n error[a \\C](0.01) L0\n}\nerror(0.01) L0\nerror(0.03) L0"
+    slopes = slopes_by_either_way(stim.DetectorErrorModel(text), tmp_path, way)
+    even = 0.98**4 * 0.94
+    one, three = (even / (1 - even) * 2 * p / (1 - 2 * p) for p in (0.01, 0.03))
+
+    assert slopes == pytest.approx({"crosstalk": one, "a \\C": 2 * one, "untagged": one + three}, abs=0.04)
+
+
+def test_a_dem_without_tags_is_not_measurement_noise(tmp_path):
+    slopes = slopes_by_either_way(stim.DetectorErrorModel("error(0.01) L0"), tmp_path, "stratified")
+
+    assert [*slopes] == ["untagged"]
+    assert "error[gates]" in CliRunner().invoke(app, ["explain", str(tmp_path)]).output
+
+
+@pytest.mark.parametrize("way", ["stratified", "variants"])
+def test_each_link_of_a_chain_has_the_kind_of_its_tag(tmp_path, way):
+    chain = "E[first](0.1) X0\nELSE_CORRELATED_ERROR[noiseless](0.2) X0\nELSE_CORRELATED_ERROR(0.05) X0\n"
+    slopes = slopes_by_either_way(chain + "M 0\nOBSERVABLE_INCLUDE(0) rec[-1]", tmp_path, way)
+    spared, chances = 0.9 * 0.8 * 0.95, {"first": 0.1, "noiseless": 0.2, "correlated": 0.05}
+
+    assert slopes == pytest.approx(
+        {k: spared / (1 - spared) * p / (1 - p) for k, p in chances.items()}, abs=0.03
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("X_ERROR[t](0.1) 0", "DEPOLARIZE2[t](0.1) 0 1", "PAULI_CHANNEL_1[t](0.1, 0, 0) 0", "E[t](0.1) X0"),
+        *("M[t](0.1) 0", "MPP[t](0.1) X0*X1", "MPAD[t](0.1) 0", "HERALDED_ERASE[t](0.1) 0", "LOSS[t](0.1) 0"),
+    ],
+)
+def test_a_tag_comes_before_every_rule(line):
+    assert kinds_in(parse_circuit(f"REPEAT 2 {{\nH 0\n{line}\nM 0\n}}")) == ["t"]

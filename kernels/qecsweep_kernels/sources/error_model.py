@@ -4,10 +4,13 @@ The circuit has no qubits. Each error is a noisy record, and an output reads tho
 Point ids hash this circuit, so its form must never change.
 """
 
+import re
+from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+import stim
 from scipy.sparse import csc_array
 
 from qecsweep_kernels.circuit.limits import MAX_OBSERVABLES, MAX_UNROLLED_SIZE
@@ -24,9 +27,9 @@ def model_circuit(text: str) -> Circuit:
     table = error_table(model)
     _check_size(model.num_errors + model.num_detectors + len(table.detectors) + len(table.observables))
     detectors, observables = table.check_matrices(model.num_detectors, model.num_observables)
-    # Errors of one probability share an instruction, which is far quicker to compile.
-    order = np.argsort(table.probabilities, kind="stable")
-    chances, repeats = np.unique(table.probabilities, return_counts=True)
+    # Errors of one probability and tag share an instruction, which is far quicker to compile.
+    errors = [*zip(table.probabilities.tolist(), _tags(model), strict=True)]
+    order = np.array(sorted(range(len(errors)), key=errors.__getitem__), np.intp)
     records = [Record(lookback) for lookback in range(len(order), 0, -1)]
 
     def reads(flips: csc_array) -> list[tuple[Record, ...]]:
@@ -36,10 +39,7 @@ def model_circuit(text: str) -> Circuit:
 
     coordinates = model.get_detector_coordinates()
     lines = [
-        *(
-            Instruction("MPAD", (p,), (0,) * n)
-            for p, n in zip(chances.tolist(), repeats.tolist(), strict=True)
-        ),
+        *(Instruction("MPAD", (p,), (0,) * n, tag=tag) for (p, tag), n in sorted(Counter(errors).items())),
         *(Instruction("DETECTOR", tuple(coordinates[i]), read) for i, read in enumerate(reads(detectors))),
         *(Instruction("OBSERVABLE_INCLUDE", (float(i),), read) for i, read in enumerate(reads(observables))),
     ]
@@ -57,6 +57,13 @@ def scale_model(text: str, factor: float) -> str:
         return chance
 
     return with_probabilities(parse_model(text), scaled)
+
+
+def _tags(model: stim.DetectorErrorModel) -> list[str]:
+    """Of each error, with loops written out. Escapes stay as they are in the text, as in a circuit's tags."""
+    if "error[" not in str(model):
+        return [""] * int(model.num_errors)
+    return re.findall(r"(?m)^error(?:\[(.*?)\])?\(", str(model.flattened()))
 
 
 def _check_size(size: int, observables: int = 0) -> None:

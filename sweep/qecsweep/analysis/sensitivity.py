@@ -6,6 +6,7 @@ mean number of that kind's faults in an error, less their mean number in a kept 
 fast its rate grows with that strength, which is about 1 for weak noise.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,9 +22,10 @@ from qecsweep.config.variants import SCALES
 from qecsweep.statistics.intervals import Floats
 from qecsweep.statistics.strata import Strata
 from qecsweep.statistics.weighted import estimate
+from qecsweep_kernels.circuit.model import rewritten, written
 from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.runtime.program import Program
-from qecsweep_kernels.strata.faults import Faults, counted_faults, origins
+from qecsweep_kernels.strata.faults import Faults, Origin, counted_faults, origins
 
 LEAST_ERRORS = 30  # effective ones, for their mean to be about normal
 _KEPT_SHOTS = 1 << 16  # that are drawn to find what post-selection lets through
@@ -87,21 +89,44 @@ def suppression_slopes(by_size: dict[float, Slopes]) -> Slopes:
 def _parts_of_events(program: Program, faults: Faults) -> tuple[list[str], Floats]:
     """The kinds, and the derivative of the logarithm of each event's rate in that of each kind's strength."""
     by_instruction, totals = noise_kinds(program.task.circuit), faults.rates.events.rates
-    weaker = Program(
-        replace(program.task, circuit=scale_noise(program.task.circuit, 1 - _STEP)), program.compiled
-    )
-    weaker_rates = {origin.channel.source: origin.rates for origin in origins(weaker)}
     rates: dict[str, Floats] = {}
-    for origin in (origin for origin in origins(program) if any(origin.rates)):
-        growth = np.subtract(origin.rates, weaker_rates[origin.channel.source]) / _STEP
+    for origin, first, growth in _growths(program, by_instruction):
         # The sites of an instruction in a loop are its groups of targets, again and again.
-        sites = np.resize(by_instruction[origin.channel.source], len(origin.events))
+        sites = np.resize(by_instruction[first], len(origin.events))
         for kind in dict.fromkeys(sites.tolist()):
             events = origin.events[sites == kind]
             own = rates.setdefault(kind, np.zeros(len(totals)))
             np.add.at(own, events.ravel(), np.tile(growth, len(events)))
     table = np.reshape([*rates.values()], (len(rates), len(totals))).T
     return [*rates], table * np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)[:, None]
+
+
+def _growths(program: Program, kinds: list[list[str]]) -> Iterator[tuple[Origin, int, Floats]]:
+    """Each channel, an instruction of it, and how fast its rates grow with that one's kind of noise.
+
+    Only a chain of `E` has several instructions. Its kinds are made weaker in turn.
+    """
+    circuit, channels = program.task.circuit, [origin for origin in origins(program) if any(origin.rates)]
+    turns = [0] * len(kinds)  # by instruction
+    firsts: dict[int, list[int]] = {}  # by a channel's source: its first instruction of each kind
+    own: list[int] = []
+    for index, instruction in enumerate(written(circuit)):
+        if instruction.name != "ELSE_CORRELATED_ERROR":
+            firsts[index] = own = []
+        known = [kinds[first] for first in own]
+        own += [index] * (kinds[index] not in known)
+        turns[index] = [*known, kinds[index]].index(kinds[index])
+
+    def weaker(turn: int) -> Program:
+        factors = (1 - _STEP * (each == turn) for each in turns)
+        scaled = rewritten(circuit, lambda instruction: written(scale_noise((instruction,), next(factors))))
+        return Program(replace(program.task, circuit=scaled), program.compiled)
+
+    for turn in sorted(set(turns)):
+        rates = {origin.channel.source: origin.rates for origin in origins(weaker(turn))}
+        for origin in channels:
+            for first in firsts[origin.channel.source][turn : turn + 1]:
+                yield origin, first, np.subtract(origin.rates, rates[origin.channel.source]) / _STEP
 
 
 def _mean_in_errors(

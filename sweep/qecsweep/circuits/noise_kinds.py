@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from qecsweep.circuits.add_noise import NOISELESS_TAG, qubits_of
+from qecsweep.circuits.add_noise import qubits_of
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Kind, Takes
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
 from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.circuit.targets import groups
 
-MEASUREMENT, RESET, IDLING = "measurement", "reset", "idling"
+MEASUREMENT, RESET, IDLING, UNTAGGED = "measurement", "reset", "idling", "untagged"
 _FLIPS = ("X_ERROR", "Y_ERROR", "Z_ERROR")
 _LEAKS = ("LEAKAGE", "LOSS")
 _MEASURING = (Kind.MEASURE, Kind.MEASURE_RESET)
@@ -78,8 +78,10 @@ def _own_kind(instruction: Instruction) -> str:
     gate = GATES[instruction.name]
     if _is_coherent(instruction):
         return "rotations"
-    if instruction.tag not in ("", NOISELESS_TAG):
+    if instruction.tag:
         return instruction.tag
+    if gate.takes is Takes.BITS:  # the errors of a .dem, which belong to no operation
+        return UNTAGGED
     if gate.kind in _MEASURING or gate.takes is Takes.RECORDS or gate.name.startswith("HERALD_"):
         return MEASUREMENT
     if gate.takes is Takes.PAULIS:

@@ -26,6 +26,7 @@ def command(
     """Give error budgets, by faults, lines and kinds of noise, or the faults of one shot."""
     from qecsweep.analysis.noise_budget import SUPPRESSION, budget_table, budgeted_points
     from qecsweep.analysis.selection import records
+    from qecsweep.circuits.noise_kinds import UNTAGGED
     from qecsweep.methods.registry import METHODS
     from qecsweep.store.display import print_text
 
@@ -54,7 +55,11 @@ def command(
         _print_kinds([*same])
         print()
     if any(METHODS[point["method"]].has_error_budget for point in points):
-        print_text("Lines are those of the circuit's file or, if it was generated, of `qecsweep circuit`.")
+        print_text(
+            "Lines are those of the circuit's file or, for a generator or a .dem, of `qecsweep circuit`."
+        )
+    if {row["kind"] for row in kinds} == {UNTAGGED}:
+        print_text("A .dem has kinds of noise only where its errors have tags, as in error[gates](0.001) D0.")
 
 
 def _print_kinds(rows: list[dict[str, Any]]) -> None:
