@@ -66,7 +66,7 @@ def test_rare_bursts_that_need_a_common_fault_count():
 
 def test_a_surface_code_with_a_bad_qubit_and_a_rare_shortcut_fails_as_under_pymatching(device):
     """The oracle decodes every set of up to four faults."""
-    text = "X_ERROR(0.01) 12\nE(1e-10) X0 X5 X10 X15\n" + rotated_text(5, 2e-5)
+    text = "X_ERROR(0.01) 12\nE(1e-10) X5 X10 X15\n" + rotated_text(5, 2e-5)
     model = stim.Circuit(text).detector_error_model()
     chances, flips = errors_of(model)
     matcher, exact = pymatching.Matching.from_detector_error_model(model), 0
@@ -131,4 +131,4 @@ def test_rare_bursts_all_over_a_memory_count_although_the_search_meets_only_some
     mover = mover_for(text, "pymatching", device, str(model))
 
     assert Splitter(mover).lifts[mover.noise.rates < 2e-9].all()
-    assert_gives(mover, exact)
+    assert_gives(mover, exact, 256)

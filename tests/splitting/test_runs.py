@@ -83,21 +83,24 @@ def test_a_few_rare_faults_are_counted_or_the_rate_is_withheld(tmp_path, device,
         assert "stratified" in SPLITTING.caution(row)
 
 
-@pytest.mark.parametrize("seconds", [5, 60, 300, 1500])
+@pytest.mark.parametrize("seconds", [0.2, 10, 60, 700, 4000])
 def test_max_seconds_ends_the_work_wherever_it_is_and_more_go_on(tmp_path, monkeypatch, seconds):
-    """By a clock on which each batch of decoded shots takes a second."""
-    clock, score = SimpleNamespace(perf_counter=lambda: len(batches)), Scorer.score
-    batches = []
-    monkeypatch.setattr(Scorer, "score", lambda *given, **named: batches.append(1) or score(*given, **named))
+    """By a clock on which each decoded shot takes a millisecond, and a first population 33 s."""
+    shots, score = [0], Scorer.score
+
+    def timed(scorer, records, postselects):
+        shots[0] += len(records.discarded)
+        return score(scorer, records, postselects)
+
+    monkeypatch.setattr(Scorer, "score", timed)
     for module in (deadline, pace):
-        monkeypatch.setattr(module, "time", clock)
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: shots[0] / 1000))
     short = config(tmp_path, stop={"max_seconds": seconds, "relative_error": 1e-3})
     cut = in_process.run(short, tmp_path / "cut", shard_seconds=None)
-    spent = len(batches)
 
     assert cut["complete"].all()
-    assert cut["seconds"].item() == pytest.approx(spent - 1)  # one builds the kernels
-    assert spent <= seconds + 65  # the shard in a worker's queue had its limit before the last one ended
+    assert cut["seconds"].item() == pytest.approx(shots[0] / 1000, abs=0.01)
+    assert cut["seconds"].item() <= 1.02 * seconds
     assert in_process.run(short, tmp_path / "cut", shard_seconds=None).equals(cut)
     if seconds < 1000:
         resumed, whole = (in_process.run(config(tmp_path), tmp_path / name) for name in ("cut", "whole"))

@@ -21,6 +21,7 @@ from qecsweep_kernels.splitting.noise import Noise
 UNIT = 1 / 16  # of the logarithm of a rate. Lifts are whole numbers, so every device sums them alike.
 MOST_HIDDEN = 100  # a failing set's share of the errors at the bottom, over its share at the top
 _SLACK, _SLACK_PER_FAULT = math.log(8), 0.25  # a set that falls short of the gain by less is left alone
+_NOTABLE = math.log(1e-5)  # the chance at the top, once lifted, above which a set has the least slack
 _RAREST = math.log(200)  # sets with so much less than all errors are left alone too
 _FAMILY, _RARE_FAMILY = 8, 0.1  # so many lifted events speak for a family with so few faults in a shot
 _HIGHEST = math.log(0.45)  # the chance to which an event can be lifted
@@ -60,9 +61,9 @@ def choose_lifts(
         step = step / 2 if is_bracketed else 2 * step
     if not has_errors:
         return lifts_for(gain, gains < gain)
-    is_short = gains < gain - np.minimum(
-        _SLACK + _SLACK_PER_FAULT * np.diff(sets.indptr), math.log(MOST_HIDDEN)
-    )
+    # A large code has countless rare sets with a fault fewer than the rest, and its moves do lead to those.
+    slack = np.minimum(_SLACK + _SLACK_PER_FAULT * np.diff(sets.indptr), math.log(MOST_HIDDEN))
+    is_short = gains < gain - np.where(at_bottom + gain > _NOTABLE, _SLACK, slack)
     matters = is_short.any() and (not is_bracketed or adds_errors(lifts_for(gain + _RAREST, is_short)))
     return lifts_for(gain, is_short) if matters else None
 

@@ -29,6 +29,7 @@ def likely_failures(mover: Mover) -> csr_array:
     # Equal weights serve a decoder whose model is not that of the noise.
     parts = [part for own in (weights, np.ones(len(weights))) for part in _parts(mover, own, random)]
     tried = vstack([eye_array(len(weights), dtype=np.uint8), *parts], "csr")
+    tried = tried[random.permutation(tried.shape[0])]  # so that the first show how slow the decoder is
     failing = tried[np.concatenate([batch.move(0, 0, 1) > 0 for batch in _batches(mover, tried)])]
     # The likeliest may all lie in one part of the circuit, so the ranks only thin out toward the rarest.
     count, ranks = failing.shape[0], np.linspace(0, 1, min(failing.shape[0], _EXPLORED), endpoint=False)

@@ -175,20 +175,24 @@ class FaultSets:
         self, chosen: DeviceArray, tries: int, chances: tuple[float, float], survival: DeviceArray, key: int
     ) -> DeviceArray:
         """Whether each proposal fails, by set and try. The chances are to drop a fault, and that it hops."""
-        mover, xp, words, rows = self.mover, self._xp, self._words, self._rows[: len(chosen) * tries]
-        mover.deadline.check()
+        mover, rows = self.mover, self._rows[: len(chosen) * tries]
         stream = np.uint64(key), np.uint64(self._first), np.int64(self._moves)
         state = self._faults, self._sizes, self._slots, chosen, rows
         mover.propose(*mover.tables, *stream, *thresholds(chances), survival, *state)
+        failed = [self._fail(rows[part]) for part in mover.deadline.batch(len(rows))]
+        return (self._xp.concatenate(failed) if len(failed) > 1 else failed[0]).reshape(len(chosen), tries)
+
+    def _fail(self, rows: DeviceArray) -> DeviceArray:
+        xp, words = self._xp, self._words
         discarded, no_values = xp.zeros(len(rows), bool), xp.zeros((len(rows), 0))
         records = Records(rows[:, :words], rows[:, words:], rows[:, :0], discarded, no_values)
-        scored = mover.scorer.score(records, postselects=False)
+        scored = self.mover.scorer.score(records, postselects=False)
         if scored.counts.discards:
             raise InputError(
                 "Splitting keeps every shot, but this point's decoder discards some. "
                 'Use method = "stratified" or "direct".'
             )
-        return scored.failed.reshape(len(chosen), tries)
+        return scored.failed
 
     def _take(self, tries: DeviceArray) -> None:
         """Counted from 1. With 0 a set stays as it is."""
