@@ -39,6 +39,7 @@ class ImportedCounts:
     counts: Counts
     seconds: float
     facts: Mapping[str, Any] = field(default_factory=dict)  # fields of its `Listing`
+    is_total: bool = False  # of a run so far, so that it may hold the shots of any other row of its point
 
 
 @dataclass(slots=True)
@@ -74,12 +75,12 @@ def merge_folders(sources: Sequence[Location], out: Location) -> MergeReport:
 def import_counts(location: Location, rows: Iterable[ImportedCounts]) -> MergeReport:
     rows = list(rows)
     origin = datetime.now(UTC), IMPORTED, "", build_id()
-    entries = [
-        Entry(DIRECT.name, Stream(row.point_id, row.key), 0, Tally(row.counts, row.seconds), *origin)
-        for row in rows
-        if row.counts.shots
-    ]
     with open_writer(location) as writer:
+        # A total takes the key of what its point has already, and so is seen to overlap that.
+        keys, entries = {stream.point_id: stream.seed for stream in writer.ledger.ranges}, []
+        for row in (row for row in rows if row.counts.shots):
+            stream = Stream(row.point_id, keys.setdefault(row.point_id, row.key) if row.is_total else row.key)
+            entries.append(Entry(DIRECT.name, stream, 0, Tally(row.counts, row.seconds), *origin))
         _check_totals(entries, writer.ledger)
         for row in rows:
             known = writer.catalog.get(row.point_id)
