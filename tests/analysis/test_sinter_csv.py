@@ -220,3 +220,16 @@ def test_counts_by_observable_of_only_some_shots_give_no_rate(summary_of):
     table = summary_of([{"shots": shots, "errors": 9, "custom_counts": counts} for shots in (100, 200)])
 
     assert observable_rates(table)["error_rate"].tolist() == [0.05]
+
+
+def test_two_exports_of_one_run_count_no_shot_twice(read, tmp_path):
+    config = {"generator": memories, "grid": {"d": [1], "p": [0.1], "device": [1]}, "seed": 1}
+    early, late = (
+        read(sinter_csv(in_process.run(config | {"stop": {"max_shots": shots}}, tmp_path / "run")))
+        for shots in (100, 300)
+    )
+    import_counts(tmp_path / "apart", early)
+
+    assert import_counts(tmp_path / "together", early + late).added == 300
+    assert str(import_counts(tmp_path / "apart", late)).endswith("Left out 300 that may overlap stored ones.")
+    assert qecsweep.load(tmp_path / "apart")["shots"].item() == 100

@@ -18,6 +18,7 @@ from qecsweep_kernels.errors import InputError
 
 # A spreadsheet runs a cell that opens like this, unless an apostrophe stands before it.
 FORMULA = re.compile(r"'*\s*[=+\-@]")
+EXPORTED_ID = re.compile(r"[0-9a-f]{32}(-[0-9a-f]{8})?")  # sinter's own have 64 digits
 
 
 def sinter_csv(table: pd.DataFrame) -> str:

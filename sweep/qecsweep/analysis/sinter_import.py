@@ -13,7 +13,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from qecsweep.analysis.sinter_export import FORMULA
+from qecsweep.analysis.sinter_export import EXPORTED_ID, FORMULA
 from qecsweep.analysis.sinter_metadata import facts_of, label_of
 from qecsweep.config.point import Label
 from qecsweep.inputs import values
@@ -53,7 +53,8 @@ def read_sinter_files(paths: Iterable[Path]) -> list[ImportedCounts]:
             content = [point_id, counts.shots, counts.discards, counts.errors, seconds, counts.custom_counts]
             digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:24]
             seen[digest] += 1  # equal rows of one file are separate increments
-            rows.append(ImportedCounts(point_id, label, f"{digest}-{seen[digest]}", counts, seconds, facts))
+            key, is_total = f"{digest}-{seen[digest]}", bool(EXPORTED_ID.fullmatch(point_id))
+            rows.append(ImportedCounts(point_id, label, key, counts, seconds, facts, is_total))
         if oversized:
             _warn_of_oversized(path, oversized)
     return rows
