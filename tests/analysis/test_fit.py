@@ -4,7 +4,7 @@ import sinter
 import stim
 
 import qecsweep
-from harness.curves import LAWS, THRESHOLD, as_samples, drifting, power_law, sampled, scaling
+from harness.curves import LAWS, THRESHOLD, as_samples, drifting, power_law, sampled, saturating, scaling
 from qecsweep.analysis.threshold import fit_threshold
 from qecsweep.config.sweep import read_sweep
 from qecsweep_kernels.circuit.text import format_circuit
@@ -108,3 +108,17 @@ def test_the_threshold_agrees_with_sinters_decoding_of_the_same_grid(summary_of)
         np.hypot(*(fit["crossing_high"] - fit["crossing_low"] for fit in (our_fit, their_fit))) / 3.92
     )
     assert abs(our_fit["threshold"] - their_fit["threshold"]) < 4.5 * standard_error < 0.015
+
+
+@pytest.mark.parametrize("factor", [1, 1.5])
+def test_points_that_look_alike_are_fitted_together_only_if_they_agree(summary_of, factor):
+    strengths = np.geomspace(0.005, 0.009, 7)
+    other = sampled(lambda d, p: saturating(d, p / factor), strengths, seed=1)
+    with pytest.warns(UserWarning, match="42 points have the name and parameters of another"):
+        (result,) = qecsweep.fit(summary_of(sampled(saturating, strengths) + other))
+
+    if factor == 1:
+        assert result["low"] < THRESHOLD < result["high"]
+    else:
+        assert (result["threshold"], result["suppression"]) == (None, [])
+        assert "have different rates" in result["note"]

@@ -227,3 +227,14 @@ def test_each_link_of_a_chain_has_the_kind_of_its_tag(tmp_path, way):
 )
 def test_a_tag_comes_before_every_rule(line):
     assert kinds_in(parse_circuit(f"REPEAT 2 {{\nH 0\n{line}\nM 0\n}}")) == ["t"]
+
+
+def test_no_share_is_given_where_some_noise_has_no_slope(tmp_path):
+    """The rotation flips as often as the channel, which is not all of the error rate."""
+    text = "R_X[noise](0.0638) 0\nX_ERROR[flip](0.01) 0\nM 0\nOBSERVABLE_INCLUDE(0) rec[-1]"
+    in_process.run(stratified(lambda: text, {}, 10**5), tmp_path)
+    with pytest.warns(UserWarning, match="no share is known"):
+        (row,) = noise_budget(tmp_path).to_dict("records")
+
+    assert row["slope"] == pytest.approx(0.01 * 0.98 / 0.0198, abs=0.02)
+    assert np.isnan(row["share"])

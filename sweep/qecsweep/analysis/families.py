@@ -88,7 +88,7 @@ def families(table: pd.DataFrame, x: str | None, size: str | None) -> list[Famil
     if twins := table.duplicated([*NAME_COLUMNS, *parameters(table)], keep=False).sum():
         warnings.warn(
             f"{twins} points have the name and parameters of another, but a different circuit or settings. "
-            "They are taken as one curve. To keep them apart, select by point_id.",
+            "They are drawn as one curve, and fitted if they agree. To keep them apart, select by point_id.",
             stacklevel=1,
         )
     numeric = numeric_parameters(table)

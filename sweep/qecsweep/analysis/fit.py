@@ -21,10 +21,14 @@ from qecsweep.analysis.qubits import QubitCount, qubit_counts
 from qecsweep.analysis.samples import Samples, of_one_parity, samples_of
 from qecsweep.analysis.selection import RateUnit, Results
 from qecsweep.analysis.suppression import fit_suppression
-from qecsweep.analysis.threshold import METHOD, fit_threshold
+from qecsweep.analysis.threshold import METHOD, Threshold, fit_threshold
 from qecsweep_kernels.errors import InputError
 
 DEFAULT_TARGET = 1e-12
+_RIVALS = (
+    "Points with one name and the same parameters have different rates, so no curve is fitted through them. "
+    "Choose among them with --where, by point_id or decoder_revision."
+)
 
 
 def fit(
@@ -66,7 +70,7 @@ def fit(
 
 def threshold_of(rows: pd.DataFrame, x: str, size: str, unit: RateUnit) -> dict[str, Any]:
     samples, left_out = _comparable(rows, x, size, unit)
-    result = asdict(fit_threshold(samples))
+    result = asdict(Threshold(note=_RIVALS) if samples.has_rivals() else fit_threshold(samples))
     del result["sensitivity"]
     return {**result, "note": " ".join(filter(None, [result["note"], left_out]))}
 
@@ -114,7 +118,7 @@ def _by_strength(samples: Samples, target: float, count: QubitCount) -> dict[str
     suppression, footprint = [], []
     for x in np.unique(samples.x).tolist():
         here = samples[samples.x == x]
-        if len(here.sizes()) > 1:
+        if len(here.sizes()) > 1 and not here.has_rivals():
             factor, needed = fit_suppression(here, target)
             if factor:
                 suppression.append({"x": x, **asdict(factor), "distance": needed.distance})

@@ -51,6 +51,7 @@ class _Subject:
     label: str
     point_id: str | None
     slopes: Slopes
+    is_partial: bool  # some of its noise has no slope
 
 
 def noise_budget(folder: Results, *, where: str | None = None, size: str | None = None) -> pd.DataFrame:
@@ -90,13 +91,15 @@ def budget_table(
 ) -> pd.DataFrame:
     size = checked_parameter(table, size) if size else next(filter(is_size, varying(table)), None)
     found = {key: differenced_slopes(rows) for key, rows in variants.items()}
+    partial: set[str] = set()
     if budgets:
         replayed = [key for key in table[table["error_rate"] > 0]["point_id"] if key not in variants]
         found |= {key: error_rate_slopes(budgets, key) for key in replayed}
-        if any(_has_uncounted_noise(budgets.program(key)) for key in replayed):
+        partial = {key for key in replayed if _has_uncounted_noise(budgets.program(key))}
+        if partial:
             warnings.warn(
-                "Rotations and noise of probability 1/2 or more are no faults, and have no share here. "
-                "Run with budget = true under [noise] to give them one.",
+                "Rotations and noise of probability 1/2 or more are no faults, and have no slope here. So no "
+                "share is known. Run with budget = true under [noise] to get them.",
                 stacklevel=1,
             )
     slopes = {key: each for key, each in found.items() if each}
@@ -109,14 +112,25 @@ def budget_table(
         rows = family.rows[family.rows["point_id"].isin(slopes)]
         for key, same_size in grouped(rows, [size] if size else []):
             label = described({**family.key, **key})
-            subjects += [_Subject(ERROR_RATE, label, each, slopes[each]) for each in same_size["point_id"]]
+            subjects += [
+                _Subject(ERROR_RATE, label, each, slopes[each], each in partial)
+                for each in same_size["point_id"]
+            ]
         if size:
             by_size = _of_one_parity(
                 {row[size]: slopes[row["point_id"]] for row in records(rows.dropna(subset=size))}
             )
             if len(by_size) > 1:
                 label = described({**family.key, size: listed(sorted(by_size))})
-                subjects.append(_Subject(SUPPRESSION, label, None, suppression_slopes(by_size)))
+                subjects.append(
+                    _Subject(
+                        SUPPRESSION,
+                        label,
+                        None,
+                        suppression_slopes(by_size),
+                        bool(partial & {*rows["point_id"]}),
+                    )
+                )
     return pd.DataFrame([row for subject in subjects for row in _rows(subject)], columns=[*COLUMNS])
 
 
@@ -131,11 +145,11 @@ def _of_one_parity(by_size: dict[float, Slopes]) -> dict[float, Slopes]:
 
 
 def _rows(subject: _Subject) -> list[tuple[object, ...]]:
-    """Greatest first. Shares have Fieller's interval, and are NaN unless the sum is clearly above 0."""
+    """Greatest first. Shares have Fieller's interval, and are NaN unless the sum is whole and above 0."""
     values, covariance, z = subject.slopes.values, subject.slopes.covariance, ndtri(1 - TAIL)
     total, margins = values.sum(), z * np.sqrt(np.diag(covariance))
     shares = np.full((3, len(values)), np.nan)
-    if total > 0 and (a := total**2 - z**2 * covariance.sum()) > 0:
+    if not subject.is_partial and total > 0 and (a := total**2 - z**2 * covariance.sum()) > 0:
         b, c = values * total - z**2 * covariance.sum(axis=1), values**2 - margins**2
         root = np.sqrt(np.maximum(b**2 - a * c, 0))
         shares = np.array([values / total, (b - root) / a, (b + root) / a])

@@ -71,6 +71,12 @@ class Samples:
     def to_shots(self, rate: ArrayLike) -> Floats:
         return self.unit.to_shots(rate, self.rounds, self.observables)
 
+    def has_rivals(self) -> bool:
+        """Whether two points at one place have clearly different rates, and so cannot lie on one curve."""
+        y, spread = self.log_odds()
+        ends = pd.DataFrame({"low": y - 3 * spread, "high": y + 3 * spread}).groupby([self.x, self.size])
+        return bool((ends["low"].max() > ends["high"].min()).any())
+
     def rate_of_each_observable(self) -> Floats:
         return rates.per_observable(self.errors / self.kept, self.observables)
 

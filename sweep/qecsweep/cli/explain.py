@@ -72,7 +72,7 @@ def _print_kinds(rows: list[dict[str, Any]]) -> None:
     cells = [
         {
             "kind of noise": row["kind"],
-            "share (95%)": "unclear; add shots" if math.isnan(row["share"]) else share.format(**row),
+            "share (95%)": "unclear" if math.isnan(row["share"]) else share.format(**row),
             "log-log slope (95%)": slope.format(**row),
         }
         for row in rows
