@@ -107,7 +107,9 @@ def test_predictions_are_not_written_under_another_formats_name(cli):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_no_option_of_any_command_can_be_given_twice(cli, name):
     for option in typer.main.get_command(app).commands[name].params:
-        if option.param_type_name == "option" and (not option.multiple or option.opts == ["--set"]):
+        if option.param_type_name != "option" or (option.is_flag and not option.secondary_opts):
+            continue
+        if not option.multiple or option.opts == ["--set"]:
             names = option.opts[0], [*option.opts, *option.secondary_opts][-1]
             given = names if option.is_flag else (names[0], "a=1", f"{names[1]}=a=2")
             status, _, err = cli(name, *given)

@@ -46,7 +46,11 @@ class Command(TyperCommand):
         options: list[Any] = [option for option in given if option.param_type_name == "option"]
         for option, times in Counter(options).items():
             name, value = " or ".join([*option.opts, *option.secondary_opts]), values[option.name]
-            if times > 1 and not option.multiple:
+            # A flag that is repeated loses nothing, unless its opposite is given too.
+            can_clash = not option.is_flag or all(
+                {*args} & {*own} for own in (option.opts, option.secondary_opts)
+            )
+            if times > 1 and can_clash and not option.multiple:
                 raise InputError(f"{name} is given {times} times, and only one can count. Give it once.")
             if option.multiple and "=" in (option.metavar or ""):
                 key, times = Counter(pair.partition("=")[0].strip() for pair in value).most_common(1)[0]
