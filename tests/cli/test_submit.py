@@ -64,6 +64,12 @@ def test_what_would_fail_later_is_refused_at_once(cli, options, complaint):
     assert complaint in errors
 
 
+def test_a_device_for_the_run_takes_the_place_of_the_default(cli):
+    status, script, _ = cli(*JOB, "--dry-run", "--", "--device=cpu")
+
+    assert (status, script.count("--device")) == (0, 1)
+
+
 def test_without_sbatch_the_way_out_is_named(cli, monkeypatch):
     monkeypatch.setenv("PATH", "")
 

@@ -38,8 +38,9 @@ def command(
         raise InputError("Name the scheduler with --slurm. For a running Ray cluster, use `run --address`.")
     if not (cpus := cpus_per_node or _CORES_PER_GPU * gpus_per_node):
         raise InputError("Without GPUs, give --cpus-per-node.")
+    has_device = any(option.partition("=")[0] == "--device" for option in more or ())
     arguments = [
-        "--device=gpu" if gpus_per_node else "--device=cpu",
+        *([] if has_device else ["--device=gpu" if gpus_per_node else "--device=cpu"]),
         *([] if out is None else [f"--out={out}"]),
         *(f"--set={override}" for override in overrides or ()),
         *(more or ()),
