@@ -78,7 +78,7 @@ DECODER_PINS = {
 METHOD_PINS = {
     ("direct", 1): "201ebfddbf87",
     ("stratified", 1): "f2016877b464",
-    ("splitting", 1): "591234bd7df4",
+    ("splitting", 2): "591234bd7df4",
 }
 
 

@@ -10,6 +10,7 @@ import pytest
 
 import qecsweep
 from harness import in_process
+from qecsweep.analysis.families import families
 from qecsweep.store import ledger
 from qecsweep.store.merging import merge_folders
 
@@ -76,3 +77,14 @@ def test_it_merges_with_a_ledger_that_has_gained_a_column(old, tmp_path, monkeyp
 
     assert qecsweep.load(out).set_index("point_id").shots.to_dict() == expected.to_dict()
     assert pd.read_parquet(out / "shards").shots.sum() == expected.sum()
+
+
+@pytest.mark.parametrize("old", ["4662b8b"], indirect=True)
+@pytest.mark.filterwarnings("ignore:.*starts a new row")
+def test_two_revisions_of_a_decoder_are_two_curves(old):
+    table = in_process.run(config_of(old) | {"decoder": "matching"}, old).query("method == 'direct'")
+    assert {str(family) for family in families(table, "p", None)} == {
+        "matching revision 1",
+        "matching of 0.1",
+        "relay",
+    }

@@ -85,6 +85,7 @@ def choose_axes(table: pd.DataFrame, x: str | None, size: str | None) -> tuple[s
 def families(table: pd.DataFrame, x: str | None, size: str | None) -> list[Family]:
     """Split by all but x, the size, and what merely follows them, as rounds = 3 * d does."""
     table = table.assign(circuit=[*map(without_parameters, table["circuit"])])
+    table = table.assign(decoder=_decoders_by_revision(table))
     if twins := table.duplicated([*NAME_COLUMNS, *parameters(table)], keep=False).sum():
         warnings.warn(
             f"{twins} points have the name and parameters of another, but a different circuit or settings. "
@@ -100,6 +101,15 @@ def families(table: pd.DataFrame, x: str | None, size: str | None) -> list[Famil
     return [
         part for group in grouped(table, keys, sort=False) for part in _split(Family(*group), free, x, size)
     ]
+
+
+def _decoders_by_revision(table: pd.DataFrame) -> "pd.Series[str]":
+    """A decoder of which the table has several revisions is several decoders."""
+    if (revisions := table.get("decoder_revision")) is None:
+        return table["decoder"]
+    names = table["decoder"]
+    texts = revisions.map(lambda revision: "of 0.1" if pd.isna(revision) else f"revision {revision:g}")
+    return names.mask(texts.groupby(names).transform("nunique") > 1, names + " " + texts)
 
 
 def without_parameters(circuit: str) -> str:

@@ -24,6 +24,7 @@ _OF_THE_SPREAD = ("populations", "log_spread", "accepted", "ancestors", "unmoved
 
 class Splitting(Method[Levels]):
     name = NAME
+    revision = 2
     interval = populations.METHOD
     work = "qecsweep_actors.splitting_work:SplittingWork"
     summary_columns = tuple(f"{NAME}_{name}" for name in ("status", "moves", *_OF_THE_SPREAD, "half_ratio"))
