@@ -16,8 +16,8 @@ from qecsweep_kernels.circuit.model import unrolled
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.circuit.task import Task
-from qecsweep_kernels.runtime.engine import open_engine
-from qecsweep_kernels.runtime.program import compile_task
+from qecsweep_kernels.sampler.engine import open_engine
+from qecsweep_kernels.sampler.program import compile_task
 
 NOISE = (
     "after_clifford_depolarization",

@@ -159,7 +159,7 @@ def start():
 @app.command()
 def gaps(seconds: float = 0.3):
     """In the heralded circuit, half of the errors of two-qubit gates are erasures."""
-    from qecsweep.circuits.erasure import with_erasures
+    from qecsweep.noise.erasure import with_erasures
     from qecsweep_kernels.circuit.parser import parse_circuit
     from qecsweep_kernels.circuit.text import format_circuit
 

@@ -19,8 +19,8 @@ from unittest.mock import patch
 import pandas as pd
 
 import qecsweep
-from qecsweep_actors.cluster import Request, connect
-from qecsweep_actors.launcher import Launcher
+from qecsweep_actors.ray.cluster import Request, connect
+from qecsweep_actors.ray.launcher import Launcher
 
 SHARING = 4
 
@@ -61,7 +61,7 @@ def measure(circuit: str | None, seconds: float) -> None:
         for title, (workers, shard_shots, stop) in cases.items():
             config, out = {**source, "postselect": "all", "stop": stop}, Path(scratch, title)
             with (
-                patch("qecsweep_actors.launcher.Launcher", launcher),
+                patch("qecsweep_actors.ray.launcher.Launcher", launcher),
                 patch("qecsweep.driver.execution._plot"),
             ):
                 qecsweep.run(config, out, workers=workers, shard_shots=shard_shots)

@@ -11,9 +11,9 @@ import numpy as np
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
-from qecsweep_kernels.cpu.backend import CpuBackend
-from qecsweep_kernels.runtime.engine import open_runner
-from qecsweep_kernels.runtime.program import compile_task
+from qecsweep_kernels.sampler.cpu.backend import CpuBackend
+from qecsweep_kernels.sampler.engine import open_runner
+from qecsweep_kernels.sampler.program import compile_task
 
 
 def chances(circuit, precision):

@@ -17,9 +17,9 @@ from oracles.circuits import layered_text, measure_all
 from oracles.rare import mixed_text
 from oracles.sampling import engine_for
 from qecsweep import Sampler
-from qecsweep_kernels.gpu import unrolled
-from qecsweep_kernels.splitting.ladder import Splitter
-from qecsweep_kernels.strata.sampler import StrataSampler
+from qecsweep_kernels.estimators.splitting.ladder import Splitter
+from qecsweep_kernels.estimators.stratified.sampler import StrataSampler
+from qecsweep_kernels.sampler.gpu import unrolled
 from splitting.models import mover_for, repetition_text
 
 

@@ -22,7 +22,7 @@ import ray
 import qecsweep
 from driver import sustained
 from qecsweep_actors import __version__
-from qecsweep_actors.job import Compiled, Prepared, Sampled
+from qecsweep_actors.worker.job import Compiled, Prepared, Sampled
 from qecsweep_kernels.shots.counts import Counts
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -94,7 +94,7 @@ if __name__ == "__main__":
     os.environ.update(FRUGAL_RAY)
     with (
         loopback_cluster(num_cpus=0, include_dashboard=False) as cluster,
-        patch("qecsweep_actors.launcher.SamplingActor", LightActor),
+        patch("qecsweep_actors.ray.launcher.SamplingActor", LightActor),
     ):
         for _ in range(given.nodes):
             cluster.add_node(num_cpus=-(-given.actors // given.nodes), object_store_memory=2**27)

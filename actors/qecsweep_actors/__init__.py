@@ -1,1 +1,1 @@
-"""Ray: cluster start-up, sampling actors, decoder workers and metrics."""
+"""The workers, as plain processes or as Ray's actors."""

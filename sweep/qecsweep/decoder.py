@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from qecsweep.sampling.settings import CircuitOrModel, parsed, spec_for
-from qecsweep.sampling.standalone import standalone_scorer
+from qecsweep.config.settings import CircuitOrModel, parsed, spec_for
+from qecsweep.config.standalone import standalone_scorer
 from qecsweep_kernels.errors import InputError, located
-from qecsweep_kernels.scoring.arrays import batch_rows, decoded_columns
+from qecsweep_kernels.estimators.scoring.arrays import batch_rows, decoded_columns
 from qecsweep_kernels.shots.bits import to_words
 from qecsweep_kernels.shots.collection import Columns, collected
 from qecsweep_kernels.shots.records import DeviceArray, on_host

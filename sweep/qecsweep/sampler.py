@@ -6,17 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qecsweep.config import settings
 from qecsweep.config.scoring import Score, with_scoring
+from qecsweep.config.settings import CircuitOrModel
 from qecsweep.inputs.values import whole_number
-from qecsweep.sampling import settings
-from qecsweep.sampling.settings import CircuitOrModel
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.task import Precision
 from qecsweep_kernels.decoders.stages.interface import Target
 from qecsweep_kernels.errors import InputError, located
-from qecsweep_kernels.scoring.arrays import batch_rows, record_columns, scored_columns
-from qecsweep_kernels.scoring.cautions import model_warnings, program_warnings
-from qecsweep_kernels.scoring.counter import ScoredCounter, open_scorer, with_decoders_postselection
+from qecsweep_kernels.estimators.scoring.arrays import batch_rows, record_columns, scored_columns
+from qecsweep_kernels.estimators.scoring.cautions import model_warnings, program_warnings
+from qecsweep_kernels.estimators.scoring.counter import (
+    ScoredCounter,
+    open_scorer,
+    with_decoders_postselection,
+)
 from qecsweep_kernels.shots.collection import Columns, collected
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.records import Shots

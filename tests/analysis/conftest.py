@@ -1,7 +1,7 @@
 import pytest
 
 from qecsweep.config.point import Label
-from qecsweep.counting.tally import Tally
+from qecsweep.scheduling.tally import Tally
 from qecsweep.store.catalog import Listing
 from qecsweep.store.summary import summarize, to_frame
 from qecsweep_kernels.shots.counts import Counts

@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 import qecsweep
 from harness import in_process
 from qecsweep.analysis.noise_budget import noise_budget
-from qecsweep.circuits.add_noise import add_noise
-from qecsweep.circuits.noise_kinds import kinds_in, noise_kinds, scale_kind
-from qecsweep.circuits.noise_models import MODELS
 from qecsweep.cli import app
+from qecsweep.noise.add_noise import add_noise
+from qecsweep.noise.kinds import kinds_in, noise_kinds, scale_kind
+from qecsweep.noise.models import MODELS
 from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.circuit.parser import parse_circuit
 
@@ -101,7 +101,7 @@ def test_shares_of_the_rate_and_of_its_fall_are_those_of_finite_differences(tmp_
     ("sizes", "settings"), [([3], {"postselect": "all"}), ([3, 5], {"decoder": "pymatching"})]
 )
 def test_the_intervals_cover_at_strong_noise(tmp_path, monkeypatch, sizes, settings):
-    monkeypatch.setattr("qecsweep_actors.work.sets_allowed", lambda _: 0)
+    monkeypatch.setattr("qecsweep_actors.worker.work.sets_allowed", lambda _: 0)
     three, five = (exact_slopes(d, 0.03, "decoder" in settings) for d in (3, 5))
     exact = {"": three, "d = 3": three, "d = 5": five, "d = 3, 5": {k: five[k] - three[k] for k in five}}
     covered = []
@@ -139,7 +139,7 @@ def test_a_decoded_codes_slopes_are_stims_finite_differences(tmp_path):
 
 
 def test_too_few_errors_give_no_budget(tmp_path, monkeypatch):
-    monkeypatch.setattr("qecsweep_actors.work.sets_allowed", lambda _: 0)
+    monkeypatch.setattr("qecsweep_actors.worker.work.sets_allowed", lambda _: 0)
     in_process.run(stratified(voting, {"d": [9], "p": [0.01]}, 2000, postselect="all"), tmp_path)
     with pytest.warns(UserWarning, match="1 points have too few errors"):
         assert noise_budget(tmp_path).empty

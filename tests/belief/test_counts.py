@@ -4,7 +4,7 @@ from scipy.stats import binom, binomtest
 
 import qecsweep
 from harness import in_process
-from qecsweep.circuits.generators import GENERATORS
+from qecsweep.codes.generators import GENERATORS
 
 COLOUR = GENERATORS["color_code:superdense_memory_z"](d=5, rounds=3).replace("{p}", "0.002")
 BICYCLE = GENERATORS["bivariate_bicycle:memory_z"](code="bb72", rounds=2).replace("{p}", "0.005")

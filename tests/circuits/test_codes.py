@@ -8,8 +8,8 @@ import scipy.sparse
 import stim
 
 from qecsweep import InputError
-from qecsweep.circuits.bicycle import CODES
-from qecsweep.circuits.generators import GENERATORS
+from qecsweep.codes.bicycle import CODES
+from qecsweep.codes.generators import GENERATORS
 from qecsweep.config.sweep import load_sweep
 from qecsweep_kernels.circuit.text import format_circuit
 

@@ -1,8 +1,8 @@
 import pytest
 import stim
 
-from qecsweep.circuits.coverage import without_noise
-from qecsweep.circuits.noise_layers import LAYERS
+from qecsweep.noise.coverage import without_noise
+from qecsweep.noise.layers import LAYERS
 from qecsweep_kernels.circuit.parser import parse_circuit
 
 D, ROUNDS = 3, 5

@@ -5,7 +5,7 @@ import stim
 from scipy.stats import binomtest
 
 import qecsweep
-from qecsweep.circuits.generators import GENERATORS, STIM_TASKS
+from qecsweep.codes.generators import GENERATORS, STIM_TASKS
 from qecsweep.config.sweep import read_sweep
 from qecsweep_kernels.circuit.text import format_circuit
 

@@ -3,9 +3,9 @@ import random
 import pytest
 import stim
 
-from qecsweep.circuits.generators import STIM_TASKS
-from qecsweep.circuits.moments import scheduled
-from qecsweep.circuits.noise_layers import LAYERS
+from qecsweep.codes.generators import STIM_TASKS
+from qecsweep.noise.layers import LAYERS
+from qecsweep.noise.moments import scheduled
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.text import format_circuit
 

@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 
 import qecsweep
 from qecsweep import InputError
-from qecsweep.circuits.erasure import with_erasures
 from qecsweep.config.sweep import load_sweep, read_sweep
+from qecsweep.noise.erasure import with_erasures
 from qecsweep_kernels.circuit.model import unrolled, written
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.text import format_circuit

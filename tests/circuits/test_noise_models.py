@@ -5,10 +5,10 @@ import pytest
 import stim
 
 from qecsweep import CircuitError, InputError
-from qecsweep.circuits.add_noise import require_clean
-from qecsweep.circuits.generators import STIM_TASKS
-from qecsweep.circuits.noise_layers import LAYERS
+from qecsweep.codes.generators import STIM_TASKS
 from qecsweep.config.sweep import read_sweep
+from qecsweep.noise.add_noise import require_clean
+from qecsweep.noise.layers import LAYERS
 from qecsweep_kernels.circuit.model import unrolled
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.text import format_circuit
@@ -184,7 +184,7 @@ def test_idle_noise_counts_toward_the_size_limit():
 
 
 def test_idle_noise_past_the_limit_is_refused_before_it_is_all_made(monkeypatch):
-    monkeypatch.setattr("qecsweep.circuits.add_noise.MAX_UNROLLED_SIZE", 10)
+    monkeypatch.setattr("qecsweep.noise.add_noise.MAX_UNROLLED_SIZE", 10)
     with pytest.raises(CircuitError, match=r"line 5: with the noise of its idle qubits"):
         noisy("R 0 1 2 3" + "; TICK" * 6, "uniform", p=0.01)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from harness.sweeps import write_decoder
-from qecsweep.counting.stop import StopRule
 from qecsweep.driver import survey, trial
 from qecsweep.driver.survey import Estimate, estimate
+from qecsweep.scheduling.stop import StopRule
 from qecsweep_kernels.shots.counts import Counts
 
 NOISY = """

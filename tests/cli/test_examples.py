@@ -21,9 +21,9 @@ from qecsweep.cli import app
 from qecsweep.config.examples import example_path
 from qecsweep.config.sweep import load_sweep
 from qecsweep.config.template import Template
-from qecsweep_kernels.runtime.engine import open_engine
-from qecsweep_kernels.runtime.program import compile_task
-from qecsweep_kernels.scoring.counter import open_counter
+from qecsweep_kernels.estimators.scoring.counter import open_counter
+from qecsweep_kernels.sampler.engine import open_engine
+from qecsweep_kernels.sampler.program import compile_task
 
 # Installing, building, and whatever needs a server or a cluster, has tests of its own.
 ELSEWHERE = re.compile(

@@ -10,7 +10,7 @@ import pytest
 import stim
 
 from qecsweep import Sampler
-from qecsweep.sampling import shot_files
+from qecsweep.shot_files import writing as shot_files
 
 QUBITS = " ".join(map(str, range(11)))
 CIRCUIT = (

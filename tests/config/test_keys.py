@@ -7,7 +7,7 @@ import pytest
 from qecsweep import InputError
 from qecsweep.config.reader import read_config
 from qecsweep.config.sweep import load_sweep, read_sweep
-from qecsweep.counting.stop import StopRule
+from qecsweep.scheduling.stop import StopRule
 
 CLEAN = """\
 # naïve comment

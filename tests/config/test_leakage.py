@@ -3,7 +3,7 @@ import pytest
 from qecsweep import InputError
 from qecsweep.store.definitions import definition, stored_task
 from qecsweep_kernels.circuit.leakage import Rules, rules_of
-from qecsweep_kernels.runtime.program import compile_task
+from qecsweep_kernels.sampler.program import compile_task
 
 LEAKY = "LEAKAGE({p}) 0\nTICK\nCX 0 1\nM 1\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
 

@@ -5,7 +5,7 @@ from scipy.stats import binom
 
 from harness import in_process
 from qecsweep import InputError, Sampler
-from qecsweep_kernels.scoring.scorer import BATCH_BYTES
+from qecsweep_kernels.estimators.scoring.scorer import BATCH_BYTES
 
 CIRCUIT = stim.Circuit.generated(
     "surface_code:rotated_memory_x", distance=3, rounds=3, after_clifford_depolarization=0.02

@@ -8,8 +8,8 @@ from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.external.users import DecoderObject
 from qecsweep_kernels.decoders.spec import decoder_spec
-from qecsweep_kernels.runtime.engine import open_engine
-from qecsweep_kernels.runtime.program import compile_task
+from qecsweep_kernels.sampler.engine import open_engine
+from qecsweep_kernels.sampler.program import compile_task
 
 
 def program_of(circuit, **settings):

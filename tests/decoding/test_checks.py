@@ -12,9 +12,9 @@ from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.decoders.external.users import DecoderFile
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
 from qecsweep_kernels.errors import CircuitError, InputError
-from qecsweep_kernels.scoring import trial
-from qecsweep_kernels.scoring.counter import open_counter
-from qecsweep_kernels.scoring.trial import check_decoder
+from qecsweep_kernels.estimators.scoring import trial
+from qecsweep_kernels.estimators.scoring.counter import open_counter
+from qecsweep_kernels.estimators.scoring.trial import check_decoder
 
 READ = "M 0\nDETECTOR(1, 2) rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
 NOISY = "X_ERROR(0.1) 0\n" + READ

@@ -17,8 +17,8 @@ from qecsweep_kernels.decoders.matching import device as device_matching
 from qecsweep_kernels.decoders.matching import stages as matching
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
 from qecsweep_kernels.decoders.stages import cache
-from qecsweep_kernels.scoring import scorer
-from qecsweep_kernels.scoring.counter import open_counter
+from qecsweep_kernels.estimators.scoring import scorer
+from qecsweep_kernels.estimators.scoring.counter import open_counter
 from qecsweep_kernels.shots.counts import Counts
 
 SURFACE = memory_circuit(5, 0.006)

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 import qecsweep
 from matching.problems import memory_circuit
 from qecsweep import Decoder, Sampler
-from qecsweep.circuits.generators import GENERATORS
+from qecsweep.codes.generators import GENERATORS
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.decoders.models.model import ErrorModel
 

@@ -14,7 +14,7 @@ from decoding.decoders import Answering
 from matching.problems import memory_circuit, memory_model
 from oracles.sampling import assert_binomial
 from qecsweep import Decoder, InputError, Sampler, sinter_decoders
-from qecsweep_kernels.scoring import arrays
+from qecsweep_kernels.estimators.scoring import arrays
 from qecsweep_kernels.shots.records import on_host
 
 CIRCUIT, MODEL = memory_circuit(3, 0.01, rounds=9), memory_model(3, 0.01, rounds=9)

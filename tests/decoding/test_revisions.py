@@ -14,7 +14,7 @@ import stim
 from decoding.registry import every_decoder
 from harness import in_process
 from qecsweep import Sampler
-from qecsweep.circuits.generators import GENERATORS
+from qecsweep.codes.generators import GENERATORS
 from qecsweep.config.sweep import read_sweep
 from qecsweep.methods.registry import METHODS
 from qecsweep.store.display import print_summary
@@ -76,9 +76,9 @@ DECODER_PINS = {
     ("tesseract", 1): "04629df434aa",
 }
 METHOD_PINS = {
-    ("direct", 1): "201ebfddbf87",
-    ("stratified", 1): "f2016877b464",
-    ("splitting", 2): "591234bd7df4",
+    ("direct", 1): "db92205bcc61",
+    ("stratified", 1): "4a82b75a5618",
+    ("splitting", 2): "1dc35f86ade9",
 }
 
 
@@ -138,10 +138,16 @@ def decoder_pin(name):
 
 
 def method_pin(name, folder):
-    config = {"generator": "repetition_code:memory", "grid": {"d": 3, "p": 0.01}, "decoder": "pymatching"}
-    stop = {"max_shots": 600_000 if name == "splitting" else 20_000}
+    """A long repetition code beside a short one with rare faults, which each method treats in its own way."""
+    long = [f"error(0.03) D{i} D{i + 1}" for i in range(5)] + ["error(0.03) D0 L0", "error(0.03) D5"]
+    short = ["error(1e-3) D6 L0", "error(1e-3) D6 D7", "error(1e-3) D7"]
+    (folder / "m.dem").write_text("\n".join(long + short))
+    config, folder = {"circuits": str(folder / "m.dem"), "decoder": "pymatching"}, folder / "out"
+    stop = {"max_shots": 600_000}
     row = in_process.run(config | {"method": name, "stop": stop, "seed": 1}, folder).iloc[0]
-    return (name, METHODS[name].revision), digest(int(row.shots), f"{row.error_rate:.6g}")
+    return (name, METHODS[name].revision), digest(
+        [f"{value:.6g}" for value in row.drop("seconds") if isinstance(value, float)]
+    )
 
 
 @pytest.mark.parametrize("name", CONFIGS)

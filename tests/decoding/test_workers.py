@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from matching.problems import edge_model, memory_model, sample_rows
-from qecsweep_actors.decoder_workers import DecoderWorkers, default_decoder_workers
-from qecsweep_actors.embedded import embedded_ray
+from qecsweep_actors.ray.decoder_workers import DecoderWorkers, default_decoder_workers
+from qecsweep_actors.ray.embedded import embedded_ray
 from qecsweep_kernels.decoders.matching.stages import PyMatching
-from qecsweep_kernels.decoders.stages.interface import Decoded
+from qecsweep_kernels.decoders.stages.interface import Decoded, DecodingTask
 from qecsweep_kernels.decoders.stages.on_cpu import Portable
 from qecsweep_kernels.errors import InputError
 
@@ -60,7 +60,10 @@ def test_workers_share_the_rows_and_survive_failures():
     first = decode_until_shared(pool, decoder, 2)
 
     model = memory_model(7, 0.01)
-    pymatching, rows = Portable(PyMatching(gaps=True), edge_model(model), (0,)), sample_rows(model, 2000)
+    pymatching, rows = (
+        Portable(PyMatching(), DecodingTask(edge_model(model), (0,), True)),
+        sample_rows(model, 2000),
+    )
     assert (pool.decode(pymatching, rows).gaps == pymatching.decode(rows).gaps).all()
 
     with pytest.raises(InputError, match=r"^cannot decode 999$"):

@@ -5,7 +5,7 @@ import pytest
 def orders(tmp_path, monkeypatch):
     """Runs in this process get actors that follow the orders."""
     from harness.cluster import Orders, faulty_actor
-    from qecsweep_actors import launcher
+    from qecsweep_actors.ray import launcher
 
     given = Orders(tmp_path / "orders")
     monkeypatch.setattr(launcher, "SamplingActor", faulty_actor(given))

@@ -15,7 +15,7 @@ from qecsweep.driver.loader import PointLoader
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.store.merging import ImportedCounts, import_counts, merge_folders
 from qecsweep.store.writer import open_writer
-from qecsweep_actors.job import Job
+from qecsweep_actors.worker.job import Job
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.counts import Counts
 

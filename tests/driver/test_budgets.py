@@ -10,10 +10,10 @@ import pytest
 import qecsweep
 from harness import in_process
 from harness.sweeps import write_decoder
-from qecsweep_actors import pace
-from qecsweep_actors.job import Order
+from qecsweep_actors.worker import pace
+from qecsweep_actors.worker.job import Order
+from qecsweep_kernels.estimators.stratified import deadline
 from qecsweep_kernels.shots.counts import Counts
-from qecsweep_kernels.strata import deadline
 
 NOISY = {"generator": "repetition_code:memory", "grid": {"d": 15, "p": 0.1}, "seed": 1}
 

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from qecsweep.counting.stop import StopRule
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
-from qecsweep_actors import job_runner
-from qecsweep_actors.cards import least_used_card
-from qecsweep_actors.job import Failed, Job, Order, Sampled, Worker
+from qecsweep.scheduling.stop import StopRule
+from qecsweep_actors.worker import job_runner
+from qecsweep_actors.worker.cards import least_used_card
+from qecsweep_actors.worker.job import Failed, Job, Order, Sampled, Worker
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.shots.counts import Counts
 

@@ -20,7 +20,7 @@ from harness.background import running
 from harness.cluster import http_get, loopback_cluster, wait_until
 from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
 from qecsweep.driver import loop
-from qecsweep_actors import metrics
+from qecsweep_actors.ray import metrics
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster"), RANDOM_ON_PURPOSE]
 

@@ -6,7 +6,7 @@ import pytest
 import qecsweep
 from harness import in_process
 from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
-from qecsweep.counting.part import Part
+from qecsweep.scheduling.part import Part
 from qecsweep.store.merging import MergeReport, merge_folders
 
 pytestmark = RANDOM_ON_PURPOSE

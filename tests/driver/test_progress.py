@@ -3,8 +3,6 @@ from contextlib import closing
 
 import pytest
 
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.driver.progress import Progress
 from qecsweep.driver.status import Speed, Speedometer, status_of
 from qecsweep.methods.direct import DIRECT
@@ -12,9 +10,11 @@ from qecsweep.methods.interface import Run
 from qecsweep.methods.stratified.rows import progress as stratified_progress
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics.strata import Sample, Strata
+from qecsweep_kernels.estimators.stratified.weights import Weights
 from qecsweep_kernels.shots.counts import Counts
-from qecsweep_kernels.strata.weights import Weights
 
 
 def half_done(stop):

@@ -4,10 +4,10 @@ import sys
 import pytest
 
 from harness.simulation import Card, Simulation, cards, tile
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
 from qecsweep_kernels.shots.counts import Counts
 
 

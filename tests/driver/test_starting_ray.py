@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from qecsweep_actors import embedded
-from qecsweep_actors.cluster import Request, connect
+from qecsweep_actors.ray import embedded
+from qecsweep_actors.ray.cluster import Request, connect
 from qecsweep_kernels.errors import DeviceError, InputError
 
 ROOT = Path(__file__).parents[2]

@@ -17,9 +17,9 @@ from ray._private import ray_constants
 from ray._private.authentication_test_utils import reset_auth_token_state
 from ray.cluster_utils import Cluster
 
-from qecsweep_actors.embedded import private_home, private_settings
-from qecsweep_actors.joining import init_ray
-from qecsweep_actors.sampling_actor import SamplingActor
+from qecsweep_actors.ray.embedded import private_home, private_settings
+from qecsweep_actors.ray.joining import init_ray
+from qecsweep_actors.ray.sampling_actor import SamplingActor
 
 
 @contextmanager
@@ -110,13 +110,13 @@ def faulty_actor(orders):
             self.node = ray.get_runtime_context().get_node_id()
             self.first_gpu = ray.get_gpu_ids()[:1] in ([0], ["0"])
             if orders.stands("outdated"):
-                from qecsweep_actors import sampling_actor
+                from qecsweep_actors.ray import sampling_actor
 
                 sampling_actor.build_id = lambda: "0.2.0+other"
 
         def prepare(self):
-            from qecsweep_actors import job_runner, known_count
-            from qecsweep_kernels.runtime.engine import open_engine
+            from qecsweep_actors.worker import job_runner, known_count
+            from qecsweep_kernels.sampler.engine import open_engine
 
             def engine_on_cpu(program, seed, device):
                 faulty = device == "gpu" and self.first_gpu and orders.stands("miscount")

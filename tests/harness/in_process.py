@@ -4,12 +4,12 @@ from contextlib import closing
 from dataclasses import replace
 
 from qecsweep.config.sweep import read_sweep
-from qecsweep.counting.part import WHOLE
 from qecsweep.driver.loader import PointLoader
+from qecsweep.scheduling.part import WHOLE
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.store.writer import open_writer
-from qecsweep_actors.job import Sampled, Worker
-from qecsweep_actors.job_runner import JobRunner
+from qecsweep_actors.worker.job import Sampled, Worker
+from qecsweep_actors.worker.job_runner import JobRunner
 
 
 def drive(scheduler, planner, job_of, device="cpu", workers=1, most_shards=None, shard_seconds=1e-3):

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from qecsweep.config.point import Label
-from qecsweep.counting.entry import Entry, Stream
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
+from qecsweep.scheduling.entry import Entry, Stream
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
 from qecsweep.store.catalog import Listing
 from qecsweep.store.writer import open_writer
 from qecsweep_kernels.shots.counts import Counts

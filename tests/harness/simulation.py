@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
-from qecsweep_actors.job import Compiled, Failed, Sampled, Worker
+from qecsweep_actors.worker.job import Compiled, Failed, Sampled, Worker
 from qecsweep_kernels.shots.counts import Counts
 
 LATENCY = 0.002

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from harness.cluster import free_port, wait_until
-from qecsweep_actors.embedded import private_home
+from qecsweep_actors.ray.embedded import private_home
 
 PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
 

@@ -5,8 +5,8 @@ import pytest
 
 from harness.simulation import tile
 from qecsweep.config.sweep import read_sweep
-from qecsweep_kernels.runtime.engine import open_engine
-from qecsweep_kernels.runtime.program import compile_task
+from qecsweep_kernels.sampler.engine import open_engine
+from qecsweep_kernels.sampler.program import compile_task
 
 CIRCUIT = """
 RX 0

@@ -9,7 +9,7 @@ import numpy as np
 from oracles.cuda_on_host import MOST_SHARED_BYTES, HostKernel
 from qecsweep_kernels.hardware import cuda
 
-_BOUND_TO_CUPY = "qecsweep_kernels.gpu."
+_BOUND_TO_CUPY = "qecsweep_kernels.sampler.gpu."
 
 
 class _Array(np.ndarray):

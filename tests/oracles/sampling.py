@@ -7,9 +7,9 @@ from scipy.stats import binom
 
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
-from qecsweep_kernels.compiler.stages import ALL_PASSES
-from qecsweep_kernels.runtime.engine import open_engine
-from qecsweep_kernels.runtime.program import compile_task
+from qecsweep_kernels.sampler.compiler.stages import ALL_PASSES
+from qecsweep_kernels.sampler.engine import open_engine
+from qecsweep_kernels.sampler.program import compile_task
 from qecsweep_kernels.shots.records import unpacked
 
 

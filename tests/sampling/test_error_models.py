@@ -13,7 +13,7 @@ from qecsweep import InputError, Sampler
 from qecsweep.config.sweep import load_sweep
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.text import format_circuit
-from qecsweep_kernels.sources.error_model import model_circuit
+from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 
 MODEL = stim.DetectorErrorModel("""
 error[tag](0.1) D0 D1 ^ D1 L1

@@ -12,7 +12,7 @@ from qecsweep import InputError, Sampler
 
 pytestmark = RANDOM_ON_PURPOSE
 
-CASES = json.loads((Path(__file__).parents[1] / "kernels/data/cases.json").read_text())
+CASES = json.loads((Path(__file__).parents[1] / "sampler/data/cases.json").read_text())
 EXTREMES = ["0", "-0", "1", "2", "0.5", "0.75", "0.9375", "0.9999999999999999", "1e-17", "1e-320", "-1e308"]
 
 

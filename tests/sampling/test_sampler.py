@@ -13,8 +13,8 @@ from oracles import dense
 from oracles.sampling import assert_binomial, assert_distribution, histogram
 from qecsweep import Sampler
 from qecsweep.config.sweep import read_sweep
-from qecsweep_kernels.runtime import engine as engine_module
-from qecsweep_kernels.runtime.program import compile_task
+from qecsweep_kernels.sampler import engine as engine_module
+from qecsweep_kernels.sampler.program import compile_task
 
 pytestmark = RANDOM_ON_PURPOSE
 

@@ -11,10 +11,10 @@ from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
 from qecsweep_kernels.decoders.stages.interface import Abilities, Decoded, Stage, Target
-from qecsweep_kernels.runtime.backend import backend_type
-from qecsweep_kernels.runtime.program import compile_task
-from qecsweep_kernels.scoring.counter import open_scorer
-from qecsweep_kernels.splitting.sets import Mover
+from qecsweep_kernels.estimators.scoring.counter import open_scorer
+from qecsweep_kernels.estimators.splitting.sets import Mover
+from qecsweep_kernels.sampler.backend import backend_type
+from qecsweep_kernels.sampler.program import compile_task
 
 
 class Majority(Stage):

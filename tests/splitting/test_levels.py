@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.splitting.levels import MOST_MOVES, Level, Levels
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
+from qecsweep_kernels.estimators.splitting.outcome import SETS, Population
 from qecsweep_kernels.shots.counts import Counts
-from qecsweep_kernels.splitting.outcome import SETS, Population
 
 
 def run(stop, variance, seed=0, unmoved=0.1):

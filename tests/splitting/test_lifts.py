@@ -9,7 +9,7 @@ import stim
 
 from matching.problems import memory_circuit
 from qecsweep.statistics.populations import Spread
-from qecsweep_kernels.splitting.ladder import Splitter
+from qecsweep_kernels.estimators.splitting.ladder import Splitter
 from splitting.models import Majority, mover_for, repetition_rate, repetition_text, rotated_text, side_by_side
 
 

@@ -14,11 +14,11 @@ from matching.problems import memory_circuit
 from oracles.cuda_on_host import HostModule
 from oracles.nvrtc import compile_without_gpu
 from qecsweep.statistics.populations import Spread
-from qecsweep_kernels.splitting import sets
-from qecsweep_kernels.splitting.hops import hop_tables
-from qecsweep_kernels.splitting.ladder import Splitter
-from qecsweep_kernels.splitting.populations import Populations
-from qecsweep_kernels.splitting.sets import SOURCE, TRIES, FaultSets, propose_with
+from qecsweep_kernels.estimators.splitting import sets
+from qecsweep_kernels.estimators.splitting.hops import hop_tables
+from qecsweep_kernels.estimators.splitting.ladder import Splitter
+from qecsweep_kernels.estimators.splitting.populations import Populations
+from qecsweep_kernels.estimators.splitting.sets import SOURCE, TRIES, FaultSets, propose_with
 from splitting.models import Majority, mover_for, repetition_rate, repetition_text, rotated_text
 
 

@@ -14,12 +14,12 @@ from qecsweep.methods.splitting.method import SPLITTING
 from qecsweep.store.display import print_summary
 from qecsweep.store.merging import merge_folders
 from qecsweep.store.summary import load_summary
-from qecsweep_actors import pace
-from qecsweep_actors.job import Job, Order
-from qecsweep_actors.splitting_work import SplittingWork
+from qecsweep_actors.worker import pace
+from qecsweep_actors.worker.job import Job, Order
+from qecsweep_actors.worker.splitting_work import SplittingWork
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.scoring.scorer import Scorer
-from qecsweep_kernels.strata import deadline
+from qecsweep_kernels.estimators.scoring.scorer import Scorer
+from qecsweep_kernels.estimators.stratified import deadline
 from splitting.models import repetition_rate, repetition_text, side_by_side
 
 FLIPS = repetition_text(7, "X_ERROR(0.02)")
@@ -69,7 +69,9 @@ def test_a_starved_run_warns_and_gives_no_rate(tmp_path):
 @pytest.mark.parametrize("is_lifted", [True, False])
 def test_a_few_rare_faults_are_counted_or_the_rate_is_withheld(tmp_path, device, monkeypatch, is_lifted):
     if not is_lifted:
-        monkeypatch.setattr("qecsweep_kernels.splitting.ladder.choose_lifts", lambda *_, **__: None)
+        monkeypatch.setattr(
+            "qecsweep_kernels.estimators.splitting.ladder.choose_lifts", lambda *_, **__: None
+        )
     text, exact = side_by_side((15, 0.01), (3, 1e-5))
     (row,) = in_process.run(config(tmp_path, text), tmp_path / "out", device).to_dict("records")
 

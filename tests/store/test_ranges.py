@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qecsweep.counting.ranges import RangeSet
+from qecsweep.scheduling.ranges import RangeSet
 
 
 @settings(derandomize=True, deadline=None)

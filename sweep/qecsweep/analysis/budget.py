@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from qecsweep.counting.entry import Entry
 from qecsweep.methods.stratified.rows import strata_of
+from qecsweep.scheduling.entry import Entry
 from qecsweep.statistics.strata import Strata
 from qecsweep.statistics.weighted import estimate
 from qecsweep.store.definitions import definition_parts, stored_task
@@ -16,11 +16,11 @@ from qecsweep.store.folder import Location, open_folder
 from qecsweep.store.summary import read_ledger
 from qecsweep_kernels.build import build_id
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.runtime.program import Program, compile_task
+from qecsweep_kernels.estimators.stratified.fault_sets import Indices
+from qecsweep_kernels.estimators.stratified.faults import Faults
+from qecsweep_kernels.estimators.stratified.provenance import Replay, Source, Sources
+from qecsweep_kernels.sampler.program import Program, compile_task
 from qecsweep_kernels.shots.records import Shots
-from qecsweep_kernels.strata.fault_sets import Indices
-from qecsweep_kernels.strata.faults import Faults
-from qecsweep_kernels.strata.provenance import Replay, Source, Sources
 
 _REPLAYED_PER_STRATUM = 1 << 14
 _LEAST_SHARE = 1e-4  # of a stratum that is replayed

@@ -25,8 +25,8 @@ from qecsweep.methods.registry import METHODS
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG
 from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.runtime.program import Program
-from qecsweep_kernels.strata.faults import counted_faults
+from qecsweep_kernels.estimators.stratified.faults import counted_faults
+from qecsweep_kernels.sampler.program import Program
 
 ERROR_RATE, SUPPRESSION = "error rate", "1/Λ"
 COLUMNS = (

@@ -16,16 +16,16 @@ from scipy.special import ndtri
 from qecsweep.analysis.budget import Budgets
 from qecsweep.analysis.samples import TAIL
 from qecsweep.analysis.selection import rate_columns
-from qecsweep.circuits.noise_kinds import noise_kinds
 from qecsweep.columns import VARIED_KIND, VARIED_SCALE
 from qecsweep.config.variants import SCALES
+from qecsweep.noise.kinds import noise_kinds
 from qecsweep.statistics.intervals import Floats
 from qecsweep.statistics.strata import Strata
 from qecsweep.statistics.weighted import estimate
 from qecsweep_kernels.circuit.model import rewritten, written
 from qecsweep_kernels.circuit.scaling import scale_noise
-from qecsweep_kernels.runtime.program import Program
-from qecsweep_kernels.strata.faults import Faults, Origin, counted_faults, origins
+from qecsweep_kernels.estimators.stratified.faults import Faults, Origin, counted_faults, origins
+from qecsweep_kernels.sampler.program import Program
 
 LEAST_ERRORS = 30  # effective ones, for their mean to be about normal
 _KEPT_SHOTS = 1 << 16  # that are drawn to find what post-selection lets through

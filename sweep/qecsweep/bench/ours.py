@@ -7,8 +7,8 @@ from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Precision, Task
 from qecsweep_kernels.hardware.devices import Device
-from qecsweep_kernels.runtime.engine import Engine, open_engine
-from qecsweep_kernels.runtime.program import Program, compile_task
+from qecsweep_kernels.sampler.engine import Engine, open_engine
+from qecsweep_kernels.sampler.program import Program, compile_task
 
 
 def compile_workload(workload: Workload, precision: Precision) -> Program:

@@ -42,17 +42,17 @@ def command(
 
 
 def _circuit_text(path: Path) -> str:
-    from qecsweep.sampling.settings import read_circuit_or_model
+    from qecsweep.config.settings import read_circuit_or_model
     from qecsweep_kernels.circuit.text import format_circuit
-    from qecsweep_kernels.sources.error_model import model_circuit
+    from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 
     source = read_circuit_or_model(path)
     return source if isinstance(source, str) else format_circuit(model_circuit(str(source)))
 
 
 def _built_in_circuits() -> dict[str, str]:
-    from qecsweep.circuits.distillation import fifteen_to_one
-    from qecsweep.circuits.generators import stim_memory
+    from qecsweep.codes.distillation import fifteen_to_one
+    from qecsweep.codes.generators import stim_memory
 
     return {
         "15-to-1 distillation, p = 0.01": fifteen_to_one().replace("{p}", "0.01"),

@@ -86,7 +86,7 @@ def _cells(finding: "Finding", parameters: Container[str]) -> dict[str, str]:
 
 
 def _rows_without_noise(findings: list["Finding"], parameters: dict[str, None]) -> list[dict[str, str]]:
-    from qecsweep.circuits.coverage import without_noise
+    from qecsweep.noise.coverage import without_noise
     from qecsweep.store.display import point_cells
 
     rows: dict[tuple[str, ...], dict[str, str]] = {}

@@ -36,12 +36,12 @@ def command(
 ) -> None:
     """Decode recorded shots. Write the predictions, or count the errors, or both."""
     from qecsweep.config.reader import overridden
-    from qecsweep.sampling.file_decoding import Decoding, open_shots
-    from qecsweep.sampling.settings import parsed, read_circuit_or_model, spec_for
-    from qecsweep.sampling.shot_files import check_destination
-    from qecsweep.sampling.standalone import standalone_scorer
+    from qecsweep.config.settings import parsed, read_circuit_or_model, spec_for
+    from qecsweep.config.standalone import standalone_scorer
+    from qecsweep.shot_files.decoding import Decoding, open_shots
+    from qecsweep.shot_files.writing import check_destination
     from qecsweep_kernels.errors import located
-    from qecsweep_kernels.sources.recorded import BitReader, RecordedShots
+    from qecsweep_kernels.shots.recorded import BitReader, RecordedShots
 
     has_truth = observables is not None or appended_observables
     if observables and appended_observables:

@@ -26,8 +26,8 @@ def command(
     """Give error budgets, by faults, lines and kinds of noise, or the faults of one shot."""
     from qecsweep.analysis.noise_budget import SUPPRESSION, budget_table, budgeted_points
     from qecsweep.analysis.selection import records
-    from qecsweep.circuits.noise_kinds import UNTAGGED
     from qecsweep.methods.registry import METHODS
+    from qecsweep.noise.kinds import UNTAGGED
     from qecsweep.store.display import print_text
 
     table, variants, budgets = budgeted_points(folder, where)

@@ -33,8 +33,7 @@ def command(
     device: Annotated[Literal["auto", "gpu", "cpu"], typer.Option(help="gpu never falls back.")] = "auto",
 ) -> None:
     """Write each shot's detectors, observables, measurements and expectation values."""
-    from qecsweep.inputs.values import whole_number
-    from qecsweep.sampling.settings import (
+    from qecsweep.config.settings import (
         checked_seed,
         engine_for,
         parsed,
@@ -42,7 +41,8 @@ def command(
         sampled_circuit,
         task_for,
     )
-    from qecsweep.sampling.shot_files import check_destination, numbered_batches, write_shots
+    from qecsweep.inputs.values import whole_number
+    from qecsweep.shot_files.writing import check_destination, numbered_batches, write_shots
     from qecsweep_kernels.build import build_id
     from qecsweep_kernels.errors import located
 

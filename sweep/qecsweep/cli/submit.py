@@ -32,7 +32,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the script instead.")] = False,
 ) -> None:
     """Run a config as a Slurm job on several nodes. Submitting it again resumes."""
-    from qecsweep.slurm.job import Job, script, submit
+    from qecsweep.driver.slurm.job import Job, script, submit
 
     if not slurm:
         raise InputError("Name the scheduler with --slurm. For a running Ray cluster, use `run --address`.")

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from qecsweep.circuits.add_noise import is_clean
 from qecsweep.config.circuit_sources import sources_of
 from qecsweep.config.decoders import ModelFiles, decoders_of
 from qecsweep.config.grid import with_inputs
@@ -23,14 +22,15 @@ from qecsweep.config.variants import varied
 from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.values import Parameters
 from qecsweep.methods.registry import method_named
+from qecsweep.noise.add_noise import is_clean
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
+from qecsweep_kernels.decoders.models.as_circuit import model_circuit, scale_model
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.errors import InputError, located
-from qecsweep_kernels.scoring.counter import with_decoders_postselection
-from qecsweep_kernels.sources.error_model import model_circuit, scale_model
+from qecsweep_kernels.estimators.scoring.counter import with_decoders_postselection
 
 _parsed = lru_cache(maxsize=4)(parse_circuit)
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import stim
 
-from qecsweep.circuits.generators import GENERATORS, built_in
+from qecsweep.codes.generators import GENERATORS, built_in
 from qecsweep.columns import RESERVED_NAMES
 from qecsweep.config.file_names import PREFIX, parameters_in_name
 from qecsweep.config.functions import Function, users_function

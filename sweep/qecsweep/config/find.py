@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from qecsweep.config.schema import Config, Find
-from qecsweep.counting.stop import StopRule
 from qecsweep.methods.registry import COUNTING_METHODS
+from qecsweep.scheduling.stop import StopRule
 from qecsweep_kernels.errors import InputError
 
 FIRST_SHOTS = 1000

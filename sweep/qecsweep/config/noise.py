@@ -6,15 +6,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from qecsweep.circuits.add_noise import is_marked, require_clean
-from qecsweep.circuits.calibration_csv import read_calibration
-from qecsweep.circuits.noise_layers import LAYERS
-from qecsweep.circuits.perfect_ends import NOISY_TAG
 from qecsweep.config.functions import Function, users_function
 from qecsweep.config.lines import quoting
 from qecsweep.config.schema import Noise
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.values import Parameters, number
+from qecsweep.noise.add_noise import is_marked, require_clean
+from qecsweep.noise.calibration_csv import read_calibration
+from qecsweep.noise.layers import LAYERS
+from qecsweep.noise.perfect_ends import NOISY_TAG
 from qecsweep_kernels.circuit.model import Circuit, rewritten, written
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.scaling import scale_noise

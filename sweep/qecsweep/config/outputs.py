@@ -7,10 +7,10 @@ from qecsweep.config.lines import quoting
 from qecsweep.config.point import Label, Point
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.errors import located
-from qecsweep_kernels.runtime.program import Program, compile_task
-from qecsweep_kernels.scoring.cautions import circuit_warnings, model_warnings, program_warnings
-from qecsweep_kernels.scoring.counter import checked_model
-from qecsweep_kernels.scoring.trial import check_decoder
+from qecsweep_kernels.estimators.scoring.cautions import circuit_warnings, model_warnings, program_warnings
+from qecsweep_kernels.estimators.scoring.counter import checked_model
+from qecsweep_kernels.estimators.scoring.trial import check_decoder
+from qecsweep_kernels.sampler.program import Program, compile_task
 
 MAX_NAMED = 12
 

@@ -17,8 +17,6 @@ from pydantic import (
     model_validator,
 )
 
-from qecsweep.circuits.noise_layers import AXES, LAYERS
-from qecsweep.circuits.places import place_named
 from qecsweep.config.scoring import Score, checked_min_gap, checked_score
 from qecsweep.inputs import values
 from qecsweep.inputs.expression import Expression
@@ -26,6 +24,8 @@ from qecsweep.inputs.leakage import LeakageTable
 from qecsweep.inputs.values import Value
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.registry import method_named
+from qecsweep.noise.layers import AXES, LAYERS
+from qecsweep.noise.places import place_named
 from qecsweep_kernels.circuit.task import Precision, Reference
 from qecsweep_kernels.errors import InputError, located, suggestion
 

@@ -17,9 +17,9 @@ from qecsweep.config.point import Label, Point
 from qecsweep.config.preflight import preflight
 from qecsweep.config.reader import read_config
 from qecsweep.config.variants import with_variants
-from qecsweep.counting.stop import StopRule
 from qecsweep.methods.interface import Method
 from qecsweep.methods.registry import method_named
+from qecsweep.scheduling.stop import StopRule
 from qecsweep_kernels.errors import InputError, located
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None

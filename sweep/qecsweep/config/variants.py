@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from qecsweep.circuits.noise_kinds import kinds_in, scale_kind
 from qecsweep.columns import VARIED_KIND, VARIED_SCALE
 from qecsweep.config.point import Label
 from qecsweep.inputs.values import Parameters, check_points, number
+from qecsweep.noise.kinds import kinds_in, scale_kind
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.errors import located
 

@@ -16,13 +16,13 @@ from qecsweep.config.find import stop_at
 from qecsweep.config.point import Label, Point
 from qecsweep.config.schema import Config
 from qecsweep.config.sweep import Sweep
-from qecsweep.counting.part import WHOLE, Part
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.driver.loader import PointLoader
 from qecsweep.inputs.values import Value
+from qecsweep.scheduling.part import WHOLE, Part
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
 from qecsweep.store.display import printable
 from qecsweep.store.writer import Writer
 from qecsweep_kernels.errors import InputError, located

@@ -14,19 +14,19 @@ from typing import Any
 
 from qecsweep.config.point import Label, Point
 from qecsweep.config.sweep import Sweep
-from qecsweep.counting.entry import Stream
-from qecsweep.counting.part import WHOLE, Part
-from qecsweep.counting.ranges import RangeSet
-from qecsweep.counting.stop import StopRule
 from qecsweep.driver.succession import Succession
 from qecsweep.methods.interface import Bundle, Run
+from qecsweep.scheduling.entry import Stream
+from qecsweep.scheduling.part import WHOLE, Part
+from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.scheduler import Scheduler
+from qecsweep.scheduling.stop import StopRule
 from qecsweep.store.catalog import Listing
 from qecsweep.store.definitions import definition
 from qecsweep.store.display import printable
 from qecsweep.store.parts import Row
 from qecsweep.store.writer import Writer
-from qecsweep_actors.job import Job
+from qecsweep_actors.worker.job import Job
 from qecsweep_kernels.errors import InputError, located
 
 _AHEAD = 64

@@ -12,12 +12,12 @@ from qecsweep.driver.signals import Interruption
 from qecsweep.driver.status import Speedometer, status_of
 from qecsweep.scheduling.scheduler import Scheduler, Shard
 from qecsweep.store.writer import Writer
-from qecsweep_actors.job import Compiled, Failed, Outcome, Rejected, Sampled
-from qecsweep_actors.pool import Pool
+from qecsweep_actors.worker.job import Compiled, Failed, Outcome, Rejected, Sampled
+from qecsweep_actors.worker.pool import Pool
 from qecsweep_kernels.shots.counts import Counts
 
 if TYPE_CHECKING:
-    from qecsweep_actors.metrics import Metrics
+    from qecsweep_actors.ray.metrics import Metrics
 
 _POLL_SECONDS = 0.05
 _BACKLOG_SECONDS = 60  # a new node takes about this long to arrive

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from qecsweep.counting.part import WHOLE, Part
 from qecsweep.inputs.values import number, whole_number
-from qecsweep_actors.cluster import DeviceChoice, Request
+from qecsweep.scheduling.part import WHOLE, Part
+from qecsweep_actors.ray.cluster import DeviceChoice, Request
 from qecsweep_kernels.errors import InputError, located
 
 _MAX_WORKERS = 10_000

@@ -10,12 +10,12 @@ from qecsweep.config.outputs import OutputWatch, compile_point
 from qecsweep.config.point import Label, Point
 from qecsweep.config.preflight import check_edges, spread
 from qecsweep.config.sweep import Sweep
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import error_goal
 from qecsweep.driver.trial import TrialWorker
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import error_goal
 from qecsweep_kernels.errors import located
 from qecsweep_kernels.hardware.devices import Device
-from qecsweep_kernels.runtime.program import Program
+from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.shots.counts import Counts
 
 MAX_SURVEYED = 60  # points, apart from those at the edges of the grid

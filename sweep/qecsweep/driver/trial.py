@@ -5,9 +5,9 @@ from typing import Any
 
 from qecsweep.config.point import Point
 from qecsweep.methods.direct import DIRECT
-from qecsweep_actors.job import Failed, Job, Order, Rejected, Sampled, Stratum
-from qecsweep_actors.job_runner import JobRunner
-from qecsweep_actors.local_process import LocalProcess
+from qecsweep_actors.local.process import LocalProcess
+from qecsweep_actors.worker.job import Failed, Job, Order, Rejected, Sampled, Stratum
+from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.hardware.devices import Device

@@ -5,15 +5,15 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from qecsweep.driver.options import Options
-from qecsweep_actors.cluster import Cluster, Request, connect, is_connected
-from qecsweep_actors.local_pool import LocalPool
-from qecsweep_actors.pool import Pool
+from qecsweep_actors.local.pool import LocalPool
+from qecsweep_actors.ray.cluster import Cluster, Request, connect, is_connected
+from qecsweep_actors.worker.pool import Pool
 from qecsweep_kernels.hardware.devices import resolve_device, visible_gpus
 from qecsweep_kernels.hardware.system import check_platform, usable_cores
 
 if TYPE_CHECKING:
     from qecsweep.scheduling.scheduler import Shard
-    from qecsweep_actors.metrics import Metrics
+    from qecsweep_actors.ray.metrics import Metrics
 
 
 class Workers:
@@ -37,9 +37,9 @@ class Workers:
                 yield self._local, None
             return
         with connect(self._request) as cluster:
-            from qecsweep_actors.launcher import Launcher
-            from qecsweep_actors.metrics import Metrics, metrics_address
-            from qecsweep_actors.ray_pool import RayPool
+            from qecsweep_actors.ray.launcher import Launcher
+            from qecsweep_actors.ray.metrics import Metrics, metrics_address
+            from qecsweep_actors.ray.pool import RayPool
 
             _announce_dashboard(cluster, say)
             say(f"Metrics: {metrics_address()}")

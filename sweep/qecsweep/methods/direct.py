@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from qecsweep.counting.entry import Entry, Stream
-from qecsweep.counting.ranges import RangeSet
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.interface import AnyPoint, Bundle, Method, Planner, Run
 from qecsweep.methods.outlook import Outlook, Standing
+from qecsweep.scheduling.entry import Entry, Stream
 from qecsweep.scheduling.point_state import PointState
+from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.scheduler import Shard
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics import intervals
-from qecsweep_actors.job import Sampled
+from qecsweep_actors.worker.job import Sampled
 from qecsweep_kernels.build import build_id
 
 _TIMED_SECONDS = 0.1  # in shorter shards, the time is mostly overhead
@@ -28,7 +28,7 @@ _LONGEST_BUILD_SECONDS = 10
 class Direct(Method[None]):
     name = "direct"
     interval = intervals.METHOD
-    work = "qecsweep_actors.work:DirectWork"
+    work = "qecsweep_actors.worker.work:DirectWork"
     counts_give_rates = divides_by_range = True
 
     def planner(self, run: Run) -> Planner:

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from qecsweep.counting.entry import Entry, Stream
-from qecsweep.counting.ranges import RangeSet
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.outlook import Outlook, Standing
+from qecsweep.scheduling.entry import Entry, Stream
+from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.scheduler import Scheduler, Shard
-from qecsweep_actors.job import Sampled, Stratum
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
+from qecsweep_actors.worker.job import Sampled, Stratum
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec

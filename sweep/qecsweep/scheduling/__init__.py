@@ -1,1 +1,1 @@
-"""Which worker samples which shots. Nothing here knows of Ray, files or methods."""
+"""Which shots are counted, which are out with a worker, and when a point is done."""

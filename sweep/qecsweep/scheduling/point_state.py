@@ -8,10 +8,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from qecsweep.counting.ranges import RangeSet
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally, error_goal
-from qecsweep_actors.job import Stratum, Worker
+from qecsweep.scheduling.ranges import RangeSet
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally, error_goal
+from qecsweep_actors.worker.job import Stratum, Worker
 
 _FIRST_SHOTS = 16  # toward a goal of errors or kept shots, which all of them may be
 _GROWTH = 64

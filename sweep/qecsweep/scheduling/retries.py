@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from qecsweep_actors.job import Failed
+from qecsweep_actors.worker.job import Failed
 
 _LIMIT = 6
 _WEIGHTS = {"death": 1, "error": 2, "hang": 3}

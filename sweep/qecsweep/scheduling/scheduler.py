@@ -9,12 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.scheduling.point_state import SHORT_SECONDS, PointState
 from qecsweep.scheduling.retries import Incident, Retries
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
 from qecsweep.scheduling.waiting import Waiting
-from qecsweep_actors.job import WARM_JOBS, Compiled, Failed, Order, Sampled, Worker
+from qecsweep_actors.worker.job import WARM_JOBS, Compiled, Failed, Order, Sampled, Worker
 
 TIMEOUT_SECONDS = 30.0  # that a shard may pass its time limit by
 _UNLIMITED_TIMEOUTS = 10  # for compiling, and for a shard that has no time limit

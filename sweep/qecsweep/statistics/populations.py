@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from qecsweep_kernels.splitting.outcome import Population
+from qecsweep_kernels.estimators.splitting.outcome import Population
 
 METHOD = "splitting 95% (t, approximate)"
 FEWEST_POPULATIONS = 16

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import gammaln, pdtrc, xlogy
 
 from qecsweep.statistics.intervals import Floats
-from qecsweep_kernels.strata.weights import Weights
+from qecsweep_kernels.estimators.stratified.weights import Weights
 
 Role = Literal["exact", "abandoned", "pilot", "estimate"]
 

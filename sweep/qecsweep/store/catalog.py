@@ -7,11 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 from qecsweep.config.point import Label
-from qecsweep.counting.part import WHOLE, Part
-from qecsweep.counting.stop import StopRule
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.interface import Method
 from qecsweep.methods.registry import METHODS
+from qecsweep.scheduling.part import WHOLE, Part
+from qecsweep.scheduling.stop import StopRule
 from qecsweep.store.failures import DamagedFileError
 from qecsweep.store.folder import Folder, parse_parquet
 from qecsweep.store.parts import Row

@@ -10,10 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from qecsweep.counting.entry import Entry, Stream
-from qecsweep.counting.ranges import RangeSet
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.registry import METHODS
+from qecsweep.scheduling.entry import Entry, Stream
+from qecsweep.scheduling.ranges import RangeSet
+from qecsweep.scheduling.tally import Tally
 from qecsweep.store.catalog import stored_method
 from qecsweep.store.folder import Folder
 from qecsweep.store.parts import Parts, Row

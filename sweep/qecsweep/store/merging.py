@@ -12,11 +12,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from qecsweep.config.point import Label
-from qecsweep.counting.entry import Entry, Stream
-from qecsweep.counting.part import WHOLE
-from qecsweep.counting.tally import Tally
 from qecsweep.inputs.values import MAX_COUNT
 from qecsweep.methods.direct import DIRECT
+from qecsweep.scheduling.entry import Entry, Stream
+from qecsweep.scheduling.part import WHOLE
+from qecsweep.scheduling.tally import Tally
 from qecsweep.store.catalog import Listing, read_catalog
 from qecsweep.store.definitions import definition_parts
 from qecsweep.store.folder import Folder, Location, open_folder

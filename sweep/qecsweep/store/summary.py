@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from qecsweep.columns import REVISIONS
 from qecsweep.config.point import Label
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.interface import Method
+from qecsweep.scheduling.tally import Tally
 from qecsweep.store.catalog import Catalog, Listing, read_catalog, stored_method
 from qecsweep.store.failures import DamagedFileError
 from qecsweep.store.folder import Folder, Location, open_folder

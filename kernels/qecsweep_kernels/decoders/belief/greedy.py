@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.cpu.jit import compiled, inner, stage
-from qecsweep_kernels.cpu.machine import count_ones
 from qecsweep_kernels.decoders.belief.graph import TYPICAL_PRIOR, WEIGHT_PARTS, TannerGraph
 from qecsweep_kernels.hardware import cuda
+from qecsweep_kernels.hardware.intrinsics import count_ones
+from qecsweep_kernels.hardware.jit import compiled, inner, stage
 from qecsweep_kernels.shots.bits import Words, pack
 from qecsweep_kernels.shots.records import DeviceArray
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.cpu.jit import compiled, stage
 from qecsweep_kernels.decoders.belief.graph import MAX_MARGINAL, MAX_MESSAGE, MAX_PRIOR, ONE, TannerGraph
 from qecsweep_kernels.decoders.belief.legs import Legs
 from qecsweep_kernels.decoders.belief.vectors import (
@@ -18,6 +17,7 @@ from qecsweep_kernels.decoders.belief.vectors import (
     store,
     times_fraction,
 )
+from qecsweep_kernels.hardware.jit import compiled, stage
 from qecsweep_kernels.shots.bits import Words
 
 _SIGN = -0x8000

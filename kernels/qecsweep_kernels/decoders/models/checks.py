@@ -17,7 +17,7 @@ from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.models.refusals import RandomOutputError
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, eighth_turns
 from qecsweep_kernels.errors import CircuitError, InputError, located
-from qecsweep_kernels.runtime.program import Program
+from qecsweep_kernels.sampler.program import Program
 
 _HERALDS_HINT = (
     " The circuit's last {} are heralds of readouts. Give a circuit with the same leakage and loss as the "

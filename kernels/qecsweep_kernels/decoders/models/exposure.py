@@ -15,8 +15,8 @@ from qecsweep_kernels.circuit.gates import GATES, Kind
 from qecsweep_kernels.circuit.leakage import HERALDS, count_heralds, rules_of, without_leakage
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, unrolled
 from qecsweep_kernels.circuit.targets import groups
-from qecsweep_kernels.leakage.axes import CONTROLLED, LETTERS, Axes
-from qecsweep_kernels.leakage.steps import Step, Steps
+from qecsweep_kernels.sampler.frames.axes import CONTROLLED, LETTERS, Axes
+from qecsweep_kernels.sampler.frames.steps import Step, Steps
 
 PROBE_TAG = "leakage probe "
 _PROBE_CHANCE = 0.01  # any would do: only what a probe flips is read

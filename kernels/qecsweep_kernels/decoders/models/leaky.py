@@ -8,9 +8,9 @@ import numpy as np
 import stim
 
 from qecsweep_kernels.circuit.model import Circuit
-from qecsweep_kernels.compiler.sharing import collector_paused
 from qecsweep_kernels.decoders.models.exposure import PROBE_TAG, Exposure, Share
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy
+from qecsweep_kernels.sampler.compiler.sharing import collector_paused
 
 _PROBE = re.compile(rf"^error\[{PROBE_TAG}(\d+)\]\(.*?\) (.*)$", re.MULTILINE)
 _MOST_LEVELS = 12  # of a herald's chances. Each repeats the edges of those above it

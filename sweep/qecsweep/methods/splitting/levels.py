@@ -8,10 +8,10 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally, error_goal
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally, error_goal
 from qecsweep.statistics.populations import FEWEST_POPULATIONS, UNSEEN, Spread, doubt
-from qecsweep_kernels.splitting.outcome import FEWEST_MOVES, SETS, Population
+from qecsweep_kernels.estimators.splitting.outcome import FEWEST_MOVES, SETS, Population
 
 NAME = "splitting"
 MOST_MOVES = 2**20

@@ -3,16 +3,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from qecsweep.counting.entry import Entry
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.interface import Method, Planner, Run
 from qecsweep.methods.splitting.levels import MOST_MOVES, NAME, Descents, Level, Levels
 from qecsweep.methods.splitting.planner import SplittingPlanner
+from qecsweep.scheduling.entry import Entry
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics import populations
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.splitting.outcome import FEWEST_MOVES, SETS, Population
+from qecsweep_kernels.estimators.splitting.outcome import FEWEST_MOVES, SETS, Population
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,7 +26,7 @@ class Splitting(Method[Levels]):
     name = NAME
     revision = 2
     interval = populations.METHOD
-    work = "qecsweep_actors.splitting_work:SplittingWork"
+    work = "qecsweep_actors.worker.splitting_work:SplittingWork"
     summary_columns = tuple(f"{NAME}_{name}" for name in ("status", "moves", *_OF_THE_SPREAD, "half_ratio"))
     remark_heading = NAME
 

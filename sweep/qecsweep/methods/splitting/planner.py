@@ -6,21 +6,21 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from qecsweep.counting.entry import Entry, Stream
-from qecsweep.counting.ranges import RangeSet
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.interface import AnyPoint, Bundle, Run
 from qecsweep.methods.outlook import Outlook, Standing
 from qecsweep.methods.splitting.levels import NAME, Descents, Levels, seconds_left
+from qecsweep.scheduling.entry import Entry, Stream
 from qecsweep.scheduling.point_state import PointState
+from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.scheduler import Shard
-from qecsweep_actors.job import Sampled, Worker
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
+from qecsweep_actors.worker.job import Sampled, Worker
 from qecsweep_kernels.build import build_id
-from qecsweep_kernels.runtime.program import compile_task
+from qecsweep_kernels.estimators.splitting.noise import check_splittable
+from qecsweep_kernels.estimators.splitting.outcome import SETS
+from qecsweep_kernels.sampler.program import compile_task
 from qecsweep_kernels.shots.counts import Counts
-from qecsweep_kernels.splitting.noise import check_splittable
-from qecsweep_kernels.splitting.outcome import SETS
 
 # The populations of a shard move as one batch, and a small one leaves most of a GPU idle.
 _SHARD_POPULATIONS = {"cpu": (1, 16), "gpu": (16, 256)}

@@ -2,17 +2,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, cast
 
-from qecsweep.counting.entry import Entry
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.interface import Method, Planner, Run
 from qecsweep.methods.stratified.planner import StratifiedPlanner
 from qecsweep.methods.stratified.rows import NAME, Weighing, progress
+from qecsweep.scheduling.entry import Entry
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics import weighted
 from qecsweep.statistics.strata import Role, Sample, Strata
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.strata.weights import Weights
+from qecsweep_kernels.estimators.stratified.weights import Weights
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -23,7 +23,7 @@ _ESTIMATED = ("discard_rate", "error_rate", "error_rate_low", "error_rate_high",
 class Stratified(Method[Strata]):
     name = NAME
     interval = weighted.METHOD
-    work = "qecsweep_actors.work:StratifiedWork"
+    work = "qecsweep_actors.worker.work:StratifiedWork"
     has_error_budget = True
     summary_columns = ("effective_shots", "shot_group")
     remark_heading = "stratified, effective shots"

@@ -5,17 +5,17 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.interface import AnyPoint, Bundle, Run
 from qecsweep.methods.outlook import Outlook, Standing
 from qecsweep.methods.stratified.rows import strata_of
 from qecsweep.methods.stratified.study import Study
 from qecsweep.scheduling.scheduler import Shard
+from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics.weighted import estimate
-from qecsweep_actors.job import Sampled
-from qecsweep_kernels.runtime.program import compile_task
-from qecsweep_kernels.strata.faults import Faults, counted_faults
-from qecsweep_kernels.strata.sharing import can_serve, kinship
+from qecsweep_actors.worker.job import Sampled
+from qecsweep_kernels.estimators.stratified.faults import Faults, counted_faults
+from qecsweep_kernels.estimators.stratified.sharing import can_serve, kinship
+from qecsweep_kernels.sampler.program import compile_task
 
 MOST_SERVED = 64  # each shard adds a ledger row for each point
 

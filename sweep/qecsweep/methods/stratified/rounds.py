@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from qecsweep.counting.entry import Stream
-from qecsweep.counting.ranges import RangeSet
 from qecsweep.methods.interface import Stored
 from qecsweep.methods.stratified.rows import FIRST_PILOT_SHOT, strata_of
+from qecsweep.scheduling.entry import Stream
+from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.statistics.allocation import next_round
 from qecsweep.statistics.strata import Role, Strata
 

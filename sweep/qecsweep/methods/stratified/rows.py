@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from qecsweep.counting.stop import StopRule
-from qecsweep.counting.tally import Tally, error_goal
 from qecsweep.methods.interface import Stored
+from qecsweep.scheduling.stop import StopRule
+from qecsweep.scheduling.tally import Tally, error_goal
 from qecsweep.statistics.allocation import relative_error
 from qecsweep.statistics.strata import Strata
-from qecsweep_kernels.strata.weights import Weights
+from qecsweep_kernels.estimators.stratified.weights import Weights
 
 NAME = "stratified"
 EXACT_SEED = "exact"  # of an enumerated stratum, which is the same under every seed

@@ -4,18 +4,18 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from qecsweep.counting.entry import Entry, Stream
-from qecsweep.counting.ranges import RangeSet
-from qecsweep.counting.tally import Tally
 from qecsweep.methods.interface import Run
 from qecsweep.methods.stratified.rounds import Lane, Rounds
 from qecsweep.methods.stratified.rows import EXACT_SEED, NAME, Weighing, progress, strata_of
+from qecsweep.scheduling.entry import Entry, Stream
 from qecsweep.scheduling.point_state import PointState
+from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.scheduler import Shard
-from qecsweep_actors.job import LOWEST_STRATA, Sampled
+from qecsweep.scheduling.tally import Tally
+from qecsweep_actors.worker.job import LOWEST_STRATA, Sampled
 from qecsweep_kernels.build import build_id
+from qecsweep_kernels.estimators.stratified.weights import FAILING_PER_SHARD, Measured, Weights
 from qecsweep_kernels.shots.counts import Counts
-from qecsweep_kernels.strata.weights import FAILING_PER_SHARD, Measured, Weights
 
 _MANY_ERRORS = 4096  # in a stratum, that are enough for an error budget. Later rows list only a few
 _FEW_FAILING = 64

@@ -1,0 +1,1 @@
+"""Ray: starting it, its actors, decoder workers and metrics."""

@@ -1,0 +1,160 @@
+"""A private Ray for one run.
+
+Invariant: it listens and connects on loopback only, asks for a token, and leaves no file or process.
+
+Ray reads its settings from the environment as it is imported, so it is started by a fresh interpreter, the
+keeper, and this process joins it as it would any cluster. A test traces the system calls of both.
+"""
+
+import json
+import os
+import secrets
+import select
+import site
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from qecsweep_actors.ray import keeper
+from qecsweep_actors.ray.joining import import_ray, init_ray
+from qecsweep_kernels.errors import DeviceError
+
+START_SECONDS = 180.0
+
+_MAX_TEMP_PATH = 20  # Ray's socket paths, which lie below, may have 107 bytes
+_OBJECT_STORE_BYTES = 2**27
+_OBJECT_STORE_BYTES_PER_GPU = 2**29  # syndromes on their way to decoder workers
+_USUAL_DASHBOARD_PORT = 8265
+_LOOPBACK = "[::ffff:127.0.0.1]"  # Ray would swap a plain 127.0.0.1 for the outward address
+
+
+@contextmanager
+def embedded_ray(cpus: int, gpus: int) -> Iterator[tuple[str, Path]]:
+    """Yields the address of the dashboard, which may take seconds more to answer, and its token's file."""
+    with ExitStack() as stack:
+        try:
+            home = stack.enter_context(private_home())
+            dashboard_port = stack.enter_context(_reserved_port())
+            process = stack.enter_context(_keeper(home, cpus, gpus, dashboard_port))
+        except OSError as error:
+            raise _no_start(str(error)) from error
+        ray = import_ray(RAY_AUTH_MODE="token")  # while the keeper does the same
+        address = f"{_LOOPBACK}:{_await_port(process)}"
+        stack.callback(ray.shutdown)
+        try:
+            # Workers keep their kernel caches in the real home.
+            init_ray(address, runtime_env={"env_vars": {"HOME": os.path.expanduser("~")}})  # noqa: PTH111
+        except ray.exceptions.AuthenticationError as error:
+            raise DeviceError(
+                "A private Ray asks for a token, but this process loaded Ray without one, or with another. "
+                "Set RAY_AUTH_MODE=token before `import ray`, or call ray.init() first to use your own Ray."
+            ) from error
+        except (OSError, RuntimeError, ray.exceptions.RayError) as error:
+            raise _no_start(str(error)) from error
+        yield f"127.0.0.1:{dashboard_port}", home / "token"
+
+
+@contextmanager
+def private_home() -> Iterator[Path]:
+    """A folder for Ray's home and its temporary files."""
+    short = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_PATH else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="qecsweep-", dir=short, ignore_cleanup_errors=True) as folder:
+        home = Path(folder)
+        # Without this file in its home, Ray asks cloud metadata addresses where it runs.
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
+        yield home
+
+
+def private_settings(home: Path) -> dict[str, str]:
+    """The environment of a Ray that keeps to this host."""
+    return {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_TMPDIR": str(home),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: use loopback addresses
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN_PATH": str(home / "token"),
+    }
+
+
+def _token() -> str:
+    """Ray keeps the first token that a process loads, so this is the one that Ray would find.
+
+    A new one stays in the environment, for any Ray that this process starts later.
+    """
+    if not os.environ.get("RAY_AUTH_TOKEN"):
+        file = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or os.path.expanduser("~/.ray/auth_token"))  # noqa: PTH111
+        if os.access(file, os.R_OK) and (token := file.read_text().strip()):
+            return token
+        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+    return os.environ["RAY_AUTH_TOKEN"]
+
+
+@contextmanager
+def _reserved_port() -> Iterator[int]:
+    """The dashboard can listen on it, while another run finds it taken."""
+    with socket.socket() as reservation:
+        try:
+            reservation.bind(("127.0.0.1", _USUAL_DASHBOARD_PORT))
+        except OSError:
+            reservation.bind(("127.0.0.1", 0))
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        yield reservation.getsockname()[1]
+
+
+@contextmanager
+def _keeper(home: Path, cpus: int, gpus: int, dashboard_port: int) -> Iterator[subprocess.Popen[bytes]]:
+    (home / "token").touch(mode=0o600)
+    (home / "token").write_text(_token())
+    options = {
+        "num_cpus": cpus,
+        "num_gpus": gpus,
+        "object_store_memory": _OBJECT_STORE_BYTES + gpus * _OBJECT_STORE_BYTES_PER_GPU,
+        "dashboard_port": dashboard_port,
+    }
+    environment = {
+        **{name: value for name, value in os.environ.items() if name != "RAY_AUTH_TOKEN"},
+        **private_settings(home),
+        "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "0",  # nothing waits for it, and it starts all the same
+        # A process for each core, none of which our actors could use, as they lack the real home.
+        "RAY_enable_worker_prestart": "0",
+        "RAY_prestart_worker_first_driver": "0",
+    }
+    with subprocess.Popen(
+        [sys.executable, "-P", keeper.__file__, home, json.dumps(options)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        start_new_session=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            keeper.kill_session(process.pid)
+
+
+def _await_port(process: subprocess.Popen[bytes]) -> str:
+    assert process.stdout
+    poll = select.poll()
+    poll.register(process.stdout, select.POLLIN)
+    if not poll.poll(START_SECONDS * 1000):
+        raise _no_start(f"It gave no answer in {START_SECONDS:.0f} s")
+    outcome = json.loads(process.stdout.readline() or '{"error": "Its process died"}')
+    if "error" in outcome:
+        raise _no_start(outcome["error"])
+    return str(outcome["address"]).rpartition(":")[2]
+
+
+def _no_start(reason: str) -> DeviceError:
+    first_line = reason.strip().partition("\n")[0].rstrip(".: ")
+    return DeviceError(
+        f"Ray did not start. {first_line}. The host may be too busy, or short of memory or of temporary "
+        "space (TMPDIR). Run again to resume."
+    )

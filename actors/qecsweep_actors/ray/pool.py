@@ -1,0 +1,82 @@
+"""A `Pool` of Ray's actors.
+
+The launcher runs on a thread of its own. Its calls wait for Ray's head, for a minute if that is gone, and
+the loop must meanwhile go on storing shards and answering signals.
+"""
+
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any, Generic
+
+from qecsweep_actors.ray.calls import Calls
+from qecsweep_actors.ray.launcher import Launcher
+from qecsweep_actors.worker.job import Order, Outcome, Worker
+from qecsweep_actors.worker.pool import Shard
+
+_POLL_SECONDS = 0.05
+
+
+class RayPool(Generic[Shard]):
+    def __init__(self, launcher: Launcher) -> None:
+        self.backlog = False
+        self._launcher = launcher
+        self._handles: dict[Worker, Any] = {}
+        self._calls: Calls[Shard] = Calls()
+        self._errands: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._arrivals: queue.SimpleQueue[tuple[Worker, Any] | Exception] = queue.SimpleQueue()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._keep_launching, daemon=True)
+        self._thread.start()
+
+    @property
+    def expects_workers(self) -> bool:
+        return self._launcher.expects_workers or not self._arrivals.empty() or not self._errands.empty()
+
+    def arrivals(self) -> Iterator[Worker]:
+        while not self._arrivals.empty():
+            arrival = self._arrivals.get()
+            if isinstance(arrival, Exception):
+                raise arrival
+            worker, self._handles[worker] = arrival
+            yield worker
+
+    def superseded(self) -> set[Worker]:
+        return {worker for worker in self._handles if worker.device != self._launcher.device}
+
+    def submit(self, worker: Worker, shard: Shard, title: str, job: bytes, order: Order) -> None:
+        """The dashboard lists the call under `title`."""
+        handle = self._handles[worker]
+        if order.cold:
+            self._calls.add(handle.compile.remote(order.job_id, job), worker.name, shard)
+        self._calls.add(handle.sample.options(name=title).remote(job, order), worker.name, shard)
+
+    def outcomes(self, timeout: float) -> Iterator[tuple[Shard, Outcome]]:
+        return self._calls.outcomes(timeout)
+
+    def dismiss(self, worker: Worker) -> None:
+        self._calls.forget(worker.name)
+        del self._handles[worker]
+        self._errands.put(partial(self._launcher.dismiss, worker.name))
+
+    def bar(self, slot: str, reason: str) -> None:
+        self._errands.put(partial(self._launcher.bar, slot, reason))
+
+    def close(self) -> None:
+        """Waits for the thread: a call to Ray after its shutdown would start a new one."""
+        self._closed.set()
+        self._thread.join()
+
+    def _keep_launching(self) -> None:
+        try:
+            with closing(self._launcher):
+                while not self._closed.is_set():
+                    while not self._errands.empty():
+                        self._errands.get()()
+                    for arrival in self._launcher.poll(self.backlog):
+                        self._arrivals.put(arrival)
+                    self._closed.wait(_POLL_SECONDS)
+        except Exception as error:
+            self._arrivals.put(error)

@@ -1,0 +1,40 @@
+"""A job runner as one of Ray's actors."""
+
+import os
+import socket
+
+import ray
+
+from qecsweep_actors.worker.cards import use_card
+from qecsweep_actors.worker.job import Prepared, Rejected
+from qecsweep_actors.worker.job_runner import JobRunner
+from qecsweep_kernels.build import build_id
+from qecsweep_kernels.hardware.devices import Device
+
+
+class SamplingActor(JobRunner):
+    def __init__(self, device: Device, decoder_workers: int | None, share: float, card: str | None) -> None:
+        """Without a `card`, it takes the one that Ray gave it."""
+        super().__init__(device, share)
+        self._decoder_count, self._card = decoder_workers, card
+        if card is not None:
+            os.environ.update(use_card(card))
+
+    def describe(self) -> dict[str, str]:
+        """Plain text under fixed keys, which a driver of any other version can read."""
+        context = ray.get_runtime_context()
+        return {
+            "version": build_id(),
+            "node": context.get_node_id(),
+            "host": socket.gethostname(),
+            "pid": str(os.getpid()),
+            "gpu": self._card or ",".join(context.get_accelerator_ids().get("GPU", [])),
+        }
+
+    def prepare(self) -> Prepared | Rejected:
+        if self._device == "gpu":
+            from qecsweep_actors.ray.decoder_workers import DecoderWorkers, default_decoder_workers
+
+            count = default_decoder_workers() if self._decoder_count is None else self._decoder_count
+            self._decoders = DecoderWorkers(count)
+        return super().prepare()

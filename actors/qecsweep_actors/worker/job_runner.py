@@ -1,0 +1,109 @@
+"""What a worker does on one GPU or one core, under Ray or without it.
+
+Invariant: it writes nothing and keeps only caches, so any shard can run again on any other worker.
+The engines are imported late, because the driver imports this class and has no use for them.
+"""
+
+import gc
+import pkgutil
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from qecsweep_actors.worker.job import (
+    WARM_JOBS,
+    Compiled,
+    Failed,
+    Job,
+    Order,
+    Prepared,
+    Rejected,
+    Sampled,
+    reason_of,
+)
+from qecsweep_actors.worker.memory import DeviceMemory, memory_of
+from qecsweep_actors.worker.pace import PacedWork
+from qecsweep_kernels.errors import CircuitError, InputError
+from qecsweep_kernels.hardware.devices import Device, device_name, resolve_device
+
+_WARM_SHARE = 0.25  # of a worker's memory. The job that comes next sizes its tables by what is free.
+
+Result = TypeVar("Result")
+
+
+class JobRunner:
+    def __init__(self, device: Device, share: float = 1.0) -> None:
+        """`share` is of the card, which other workers may use too."""
+        self._device, self._share = device, share
+        self._decoders: Any = None  # other processes that decode for this one
+        self._memory: DeviceMemory = memory_of("cpu")
+        self._warm: dict[str, PacedWork] = {}  # least recently used first
+        self._uncompiled: dict[str, Rejected | Failed] = {}
+        self._warnings: tuple[tuple[str, str], ...] = ()  # of the job that was compiled last
+
+    def prepare(self) -> Prepared | Rejected:
+        from qecsweep_actors.worker import work  # noqa: F401  while the driver is still busy
+        from qecsweep_actors.worker.known_count import gpu_miscount
+
+        if self._device == "gpu":
+            resolve_device("gpu")
+            if miscount := gpu_miscount():
+                return Rejected(miscount)
+        self._memory = memory_of(self._device)
+        return Prepared(device_name(self._device), int(self._share * self._memory.total()))
+
+    def compile(self, job_id: str, job: bytes) -> Compiled:
+        """Apart from `sample`, which follows and reports any error, because it may take far longer."""
+        started, self._warnings = time.perf_counter(), ()
+        outcome = self._attempt(lambda: self._compiled(job_id, job), job_id)
+        if isinstance(outcome, Rejected | Failed):
+            self._uncompiled[job_id] = outcome
+        return Compiled(time.perf_counter() - started, self._warnings)
+
+    def sample(self, job: bytes, order: Order) -> Sampled | Rejected | Failed:
+        if order.job_id in self._uncompiled:
+            return self._uncompiled.pop(order.job_id)
+        return self._attempt(lambda: self._compiled(order.job_id, job).sample(order), order.job_id)
+
+    def _attempt(self, action: Callable[[], Result], job_id: str) -> Result | Rejected | Failed:
+        """What lacks memory is tried once more, alone on the device."""
+        had_company = bool(self._warm.keys() - {job_id})
+        outcome = _outcome(action)
+        if isinstance(outcome, Rejected | Failed) and outcome.may_lack_memory:
+            self._evict(0)
+            if had_company:
+                return self._attempt(action, job_id)
+        return outcome
+
+    def _compiled(self, job_id: str, packed: bytes) -> PacedWork:
+        work = self._warm.pop(job_id, None)
+        if work is None:
+            while self._warm and self._memory.held() > _WARM_SHARE * self._share * self._memory.total():
+                self._evict(len(self._warm) - 1)
+            from qecsweep_kernels.estimators.scoring.cautions import model_warnings
+
+            job = Job.unpacked(packed)
+            work = PacedWork(
+                pkgutil.resolve_name(job.work)(job, self._device, self._decoders), job.decoder.decodes
+            )
+            self._warnings = tuple(model_warnings(job.decoder, job.task))
+        self._warm[job_id] = work
+        if len(self._warm) > WARM_JOBS:  # only now, as the new engine may share the oldest one's cache
+            del self._warm[next(iter(self._warm))]
+        return work
+
+    def _evict(self, kept: int) -> None:
+        for job_id in list(self._warm)[: len(self._warm) - kept]:
+            del self._warm[job_id]
+        gc.collect()  # engines and decoders hold their tables in cycles
+        self._memory.release()
+
+
+def _outcome(action: Callable[[], Result]) -> Result | Rejected | Failed:
+    try:
+        return action()
+    except InputError as error:
+        # A circuit that is too wide for what is free is refused like any other.
+        return Rejected(str(error), may_lack_memory=isinstance(error, CircuitError))
+    except Exception as error:
+        return Failed(reason_of(error), "error", may_lack_memory=isinstance(error, MemoryError))

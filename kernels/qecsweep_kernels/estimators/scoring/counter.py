@@ -1,0 +1,72 @@
+"""From a program and the spec of its decoder to counts."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from qecsweep_kernels.circuit.task import Task
+from qecsweep_kernels.decoders.models.checks import check_own_model, check_users_model
+from qecsweep_kernels.decoders.models.model import ErrorModel
+from qecsweep_kernels.decoders.spec import DecoderSpec
+from qecsweep_kernels.decoders.stages.interface import CompiledStage, DecoderPool, Target
+from qecsweep_kernels.decoders.stages.none import NoFlips
+from qecsweep_kernels.decoders.stages.virtual_nodes import WithVirtualNodes
+from qecsweep_kernels.estimators.scoring.exp_vals import exp_val_rule
+from qecsweep_kernels.estimators.scoring.scorer import Scorer
+from qecsweep_kernels.sampler.engine import Engine
+from qecsweep_kernels.sampler.program import Program
+from qecsweep_kernels.shots.bits import word_count
+from qecsweep_kernels.shots.counts import Counts
+from qecsweep_kernels.shots.source import ShotSource
+
+
+class Counter(Protocol):
+    def counts(self, shots: int, shot_offset: int) -> Counts: ...
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredCounter:
+    source: ShotSource
+    scorer: Scorer
+
+    def counts(self, shots: int, shot_offset: int) -> Counts:
+        batches = self.scorer.batches(self.source, shots, shot_offset)
+        return sum((scored.counts for _, scored in batches), Counts())
+
+
+def open_counter(engine: Engine, spec: DecoderSpec, pool: DecoderPool | None = None) -> Counter:
+    scorer = open_scorer(engine.program, spec, Target(engine.device, engine.xp, pool))
+    return engine if scorer is None else ScoredCounter(engine, scorer)
+
+
+def open_scorer(program: Program, spec: DecoderSpec, target: Target) -> Scorer | None:
+    """None if the sampler can count by itself. Raises InputError for a decoder that does not fit."""
+    if not spec.needs_records:
+        return None
+    decoder: CompiledStage = NoFlips(word_count(program.contents.num_observables), target.xp)
+    if spec.decodes:
+        model = checked_model(spec, program)
+        decoder = spec.compile(model, scored_in_model(spec, program), target)
+        if word_count(model.num_detectors) > word_count(program.contents.num_detectors):
+            decoder = WithVirtualNodes(
+                decoder, model.num_detectors, program.contents.num_detectors, target.xp
+            )
+    rule = exp_val_rule(spec, program)
+    return Scorer(
+        decoder, program.contents, program.scored, spec.postselect_observables, target, rule, spec.min_gap
+    )
+
+
+def scored_in_model(spec: DecoderSpec, program: Program) -> tuple[int, ...]:
+    """The observables of the decoder's model whose prediction decides whether a shot is an error."""
+    return exp_val_rule(spec, program).scored_correctors if spec.scores_exp_vals else program.scored
+
+
+def checked_model(spec: DecoderSpec, program: Program) -> ErrorModel:
+    model = spec.error_model(program.task.circuit)
+    (check_own_model if spec.model is None else check_users_model)(model, program)
+    return model
+
+
+def with_decoders_postselection(task: Task, spec: DecoderSpec) -> Task:
+    added = spec.stage.postselected(spec.error_model(task.circuit)) if spec.stage else ()
+    return replace(task, postselect=tuple(sorted({*task.postselect, *added}))) if added else task

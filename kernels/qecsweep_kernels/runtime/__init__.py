@@ -1,1 +1,0 @@
-"""Running a compiled circuit on a device."""

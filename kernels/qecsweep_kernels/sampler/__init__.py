@@ -1,0 +1,1 @@
+"""From a circuit to its shots: the compiler, its tables, and the kernels of both devices."""

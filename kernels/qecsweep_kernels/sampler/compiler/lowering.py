@@ -1,0 +1,210 @@
+"""Instructions to operations, with the loops written out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count, pairwise, product
+from typing import NamedTuple, cast
+
+from qecsweep_kernels.circuit.contents import DETECTORS
+from qecsweep_kernels.circuit.gates import FEEDBACK, GATES, Kind, Takes
+from qecsweep_kernels.circuit.model import (
+    Circuit,
+    Instruction,
+    Inverted,
+    Product,
+    Record,
+    Repeat,
+    Target,
+    written,
+)
+from qecsweep_kernels.circuit.targets import groups
+from qecsweep_kernels.sampler.compiler.loops import Loop
+from qecsweep_kernels.sampler.compiler.operations import (
+    Clifford,
+    Dephasing,
+    Expectation,
+    Fault,
+    Feedback,
+    Measurement,
+    Noise,
+    Operation,
+    Parity,
+    Rotation,
+)
+from qecsweep_kernels.sampler.compiler.pauli import SparsePauli, sparse_pauli
+from qecsweep_kernels.sampler.compiler.rotations import angle_of, turns_on_qubits
+
+# Over the faults (X, Z) of a qubit, in the dialect's order I, X, Y, Z.
+_PAULI_CASES = (0b00, 0b01, 0b11, 0b10)
+_FEWEST_PASSES = 4  # of a loop in which any could be skipped
+
+
+class Lowered(NamedTuple):
+    operations: list[Operation]
+    loops: list[Loop]  # in order, and none within another
+
+
+def lower(circuit: Circuit, qubits: tuple[int, ...]) -> Lowered:
+    observed = (t for i in written(circuit) if i.name == "OBSERVABLE_INCLUDE" for t in i.targets)
+    dephases = any(isinstance(target, Product) and target.factors for target in observed)
+    opening: list[Operation] = [Dephasing(sparse_pauli([(q, "Z")])) for q in range(len(qubits) * dephases)]
+    return _Lowering(qubits, dephases).block(circuit, opening)
+
+
+class _Lowering:
+    def __init__(self, qubits: tuple[int, ...], dephases: bool) -> None:
+        self._dense: dict[Target, int] = {qubit: index for index, qubit in enumerate(qubits)}
+        self._dense |= {Inverted(qubit): index for index, qubit in enumerate(qubits)}
+        self._dephases = dephases
+        self._sources = count()
+
+    def block(self, circuit: Circuit, operations: list[Operation]) -> Lowered:
+        loops: list[Loop] = []
+        for item in circuit:
+            if isinstance(item, Repeat):
+                body, inner = self.block(item.body, [])
+                whole = Loop(len(operations), len(body), item.count)
+                if any(loop.count > item.count for loop in inner):
+                    starts = range(whole.start, whole.end, whole.length)
+                    loops += [replace(loop, start=start + loop.start) for start in starts for loop in inner]
+                elif body and item.count >= _FEWEST_PASSES:
+                    loops.append(whole)
+                operations += body * item.count
+                continue
+            source = next(self._sources)
+            if item.name == "ELSE_CORRELATED_ERROR":
+                chain = cast(Noise, operations[-1])
+                faults = (*cast(tuple[Fault, ...], chain.faults), Fault(self._product(item.targets[0]).slots))
+                operations[-1] = Noise(chain.source, (*chain.cases, 1 << len(chain.cases)), faults)
+                continue
+            for operation in self._instruction(item, source):
+                operations.append(operation)
+                if self._dephases and isinstance(operation, Measurement):
+                    operations.append(Dephasing(operation.axis))
+        return Lowered(operations, loops)
+
+    def _instruction(self, instruction: Instruction, source: int) -> Iterator[Operation]:
+        gate = GATES[instruction.name]
+        if gate.kind is Kind.NOISE:
+            return self._noise(instruction, source)
+        if gate.kind is Kind.ANNOTATION:
+            return self._annotation(instruction)
+        if gate.kind is Kind.CLIFFORD and gate.takes is Takes.QUBITS:
+            return self._clifford(instruction)
+        if gate.kind in (Kind.CLIFFORD, Kind.NON_CLIFFORD):
+            return self._rotations(instruction)
+        return self._measurements(instruction, source)
+
+    def _clifford(self, instruction: Instruction) -> Iterator[Operation]:
+        if set(map(type, instruction.targets)) <= {int}:
+            yield from _layers(instruction.name, self._qubits(instruction.targets))
+            return
+        for pair in groups(instruction.targets, 2):
+            if all(isinstance(target, int) for target in pair):
+                yield from _layers(instruction.name, self._qubits(pair))
+            for position, letter in FEEDBACK[instruction.name].items():
+                control, target = pair[position], pair[1 - position]
+                if isinstance(control, Record) and isinstance(target, int):
+                    yield Feedback(control.lookback, sparse_pauli([(self._dense[target], letter)]))
+
+    def _rotations(self, instruction: Instruction) -> Iterator[Operation]:
+        gate, args = GATES[instruction.name], instruction.args
+        if gate.takes is Takes.PRODUCTS:
+            turns = [(self._product(target), angle_of(gate.name, args)) for target in instruction.targets]
+        else:
+            sites = groups(self._qubits(instruction.targets), gate.arity)
+            turns = [turn for site in sites for turn in turns_on_qubits(gate.name, args, site)]
+        return (Rotation(axis, half_turns, instruction.line) for axis, half_turns in turns)
+
+    def _measurements(self, instruction: Instruction, source: int) -> Iterator[Operation]:
+        gate, line = GATES[instruction.name], instruction.line
+        sites = list(groups(instruction.targets, gate.arity))
+        for site in sites:
+            if gate.takes is Takes.BITS:
+                yield Measurement(SparsePauli(), line, inverted=site[0] == 1)
+            elif isinstance(site[0], Product):
+                yield Measurement(
+                    self._product(replace(site[0], negated=False)), line, inverted=site[0].negated
+                )
+            else:
+                qubits = self._qubits(site)
+                flip = sparse_pauli([(qubits[0], "X" if gate.basis == "Z" else "Z")])
+                yield Measurement(
+                    sparse_pauli((qubit, gate.basis) for qubit in qubits),
+                    line,
+                    recorded=gate.appends_records,
+                    inverted=sum(isinstance(target, Inverted) for target in site) % 2 == 1,
+                    correction=None if gate.kind is Kind.MEASURE else flip,
+                )
+        if instruction.args:
+            yield Noise(source, (1,), tuple(Fault(lookback=back) for back in range(len(sites), 0, -1)))
+
+    def _noise(self, instruction: Instruction, source: int) -> Iterator[Operation]:
+        gate, targets = GATES[instruction.name], instruction.targets
+        if gate.takes is Takes.PAULIS:
+            yield Noise(source, (1,), (Fault(self._product(targets[0]).slots),))
+        elif gate.takes is Takes.RECORDS:
+            yield Noise(source, (1,), tuple(Fault(lookback=back) for back in _lookbacks(targets)))
+        elif gate.basis == "Y":
+            yield Noise(source, (1,), tuple(Fault((2 * q, 2 * q + 1)) for q in self._qubits(targets)))
+        elif gate.basis:
+            yield Noise(source, (1,), _x_and_z(self._qubits(targets))[gate.basis == "Z" :: 2])
+        elif gate.heralded:
+            yield from (Measurement(SparsePauli(), instruction.line) for _ in targets)
+            faults: list[Fault] = []
+            for site in groups(tuple(enumerate(self._qubits(targets), -len(targets))), gate.arity):
+                faults += (Fault((slot,)) for slot in _x_and_z([qubit for _, qubit in site]))
+                faults += (Fault(lookback=-position) for position, _ in site)
+            heralds = 2**gate.arity - 1 << 2 * gate.arity
+            yield Noise(source, tuple(case | heralds for case in _pauli_cases(gate.arity)), tuple(faults))
+        elif gate.name not in ("I_ERROR", "II_ERROR"):
+            yield Noise(source, _pauli_cases(gate.arity)[1:], _x_and_z(self._qubits(targets)))
+
+    def _annotation(self, instruction: Instruction) -> Iterator[Operation]:
+        targets = instruction.targets
+        if instruction.name in DETECTORS:
+            yield Parity(None, _lookbacks(targets))
+        elif instruction.name == "OBSERVABLE_INCLUDE":
+            slots = (slot for t in targets if isinstance(t, Product) for slot in self._product(t).slots)
+            yield Parity(int(instruction.args[0]), _lookbacks(targets), tuple(slots))
+        elif instruction.name == "EXP_VAL":
+            frame = int(instruction.args[0]) if instruction.args else None
+            yield from (Expectation(self._product(target), instruction.line, frame) for target in targets)
+
+    def _qubits(self, targets: tuple[Target, ...]) -> tuple[int, ...]:
+        return tuple(map(self._dense.__getitem__, targets))
+
+    def _product(self, target: Target) -> SparsePauli:
+        assert isinstance(target, Product)
+        return sparse_pauli(
+            ((self._dense[qubit], letter) for qubit, letter in target.factors), target.negated
+        )
+
+
+def _lookbacks(targets: tuple[Target, ...]) -> tuple[int, ...]:
+    return tuple(target.lookback for target in targets if isinstance(target, Record))
+
+
+def _pauli_cases(arity: int) -> tuple[int, ...]:
+    return tuple(
+        sum(case << 2 * position for position, case in enumerate(letters))
+        for letters in product(_PAULI_CASES, repeat=arity)
+    )
+
+
+def _x_and_z(qubits: Sequence[int]) -> list[int]:
+    return [slot for qubit in qubits for slot in (2 * qubit, 2 * qubit + 1)]
+
+
+def _layers(name: str, qubits: tuple[int, ...]) -> Iterator[Clifford]:
+    """A line may use a qubit again, and then its gates cannot all be applied at once."""
+    arity, starts = GATES[name].arity, [0]
+    used: set[int] = set()
+    for start in range(0, len(qubits) if len(set(qubits)) < len(qubits) else 0, arity):
+        if not used.isdisjoint(group := qubits[start : start + arity]):
+            starts.append(start)
+            used.clear()
+        used.update(group)
+    for start, end in pairwise([*starts, len(qubits)]):
+        slots = _x_and_z(qubits[start:end])
+        yield Clifford(name, tuple(slots[local :: 2 * arity] for local in range(2 * arity)))

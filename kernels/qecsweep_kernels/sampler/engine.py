@@ -1,0 +1,142 @@
+"""Counts and records of any range of shots of one program, under one seed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.hardware.devices import Device
+from qecsweep_kernels.sampler.leakage import FramedShots, SwitchedShots
+from qecsweep_kernels.sampler.program import Program
+from qecsweep_kernels.sampler.runner import Runner, check_fits
+from qecsweep_kernels.sampler.tables.batch import DISCARDS, ERRORS, FIRST_OBSERVABLE
+from qecsweep_kernels.sampler.tables.noise import tabulate_noise
+from qecsweep_kernels.sampler.tables.packed import pack_circuit
+from qecsweep_kernels.sampler.tables.poisson import poisson_draws
+from qecsweep_kernels.sampler.tables.streams import philox_key
+from qecsweep_kernels.shots.counts import Counts
+from qecsweep_kernels.shots.records import Records
+
+_RECORD_BYTES = {"cpu": 8 << 20, "gpu": 1 << 30}
+# A branch cache lives as long as any engine that uses it.
+_RUNNERS: WeakValueDictionary[tuple[object, ...], Runner] = WeakValueDictionary()
+
+
+class Engine(ABC):
+    def __init__(self, program: Program, device: Device, xp: Any, row_words: int) -> None:
+        self.program = program
+        self.device = device
+        self.xp = xp
+        self.postselects = bool(program.postselect)
+        # A number of records that fills the device and is a small part of its memory.
+        self.batch_rows = max(
+            1, _RECORD_BYTES[device] // (8 * (row_words + program.contents.num_exp_vals) + 2)
+        )
+
+    @abstractmethod
+    def counts(self, shots: int, shot_offset: int) -> Counts: ...
+
+    @abstractmethod
+    def records(self, shots: int, shot_offset: int) -> Records: ...
+
+    def record_batches(self, shots: int, shot_offset: int, most_rows: int | None = None) -> Iterator[Records]:
+        """In bounded memory. There is always a first batch, if only an empty one."""
+        _check_range(shots, shot_offset)
+        rows = min(self.batch_rows, most_rows or self.batch_rows)
+        for done in range(0, max(1, shots), rows):
+            yield self.records(min(rows, shots - done), shot_offset + done)
+
+
+class PauliEngine(Engine):
+    def __init__(self, program: Program, key: int, device: Device, runner: Runner) -> None:
+        super().__init__(program, device, runner.backend.xp, sum(runner.packed.row_words))
+        self._runner = runner
+        self._key = key
+        draws = poisson_draws(runner.packed, program.rates, runner.keeps_clean)
+        self._noise = runner.load(tabulate_noise(runner.packed, program.rates, draws))
+
+    def counts(self, shots: int, shot_offset: int) -> Counts:
+        _check_range(shots, shot_offset)
+        tallies = self._runner.tallies(self._noise, self._key, shot_offset, shots).tolist()
+        counts = Counts(shots, tallies[DISCARDS], tallies[ERRORS], tuple(tallies[FIRST_OBSERVABLE:]))
+        if self.program.contents.num_exp_vals:
+            return sum(map(exp_val_sums, self.record_batches(shots, shot_offset)), counts)
+        return counts
+
+    def records(self, shots: int, shot_offset: int) -> Records:
+        _check_range(shots, shot_offset)
+        return self._runner.records(self._noise, self._key, shot_offset, shots)
+
+
+class LeakyEngine(Engine):
+    def __init__(self, program: Program, device: Device, source: FramedShots | SwitchedShots) -> None:
+        super().__init__(program, device, source.xp, source.row_words)
+        self._source = source
+
+    def counts(self, shots: int, shot_offset: int) -> Counts:
+        return sum(map(self._counted, self.record_batches(shots, shot_offset)), Counts())
+
+    def records(self, shots: int, shot_offset: int) -> Records:
+        _check_range(shots, shot_offset)
+        return self._source.records(shots, shot_offset)
+
+    def _counted(self, records: Records) -> Counts:
+        xp, kept, scored = self.xp, ~records.discarded, set(self.program.scored)
+        failed, by_observable = xp.zeros(len(kept), bool), []
+        for index in range(self.program.contents.num_observables):
+            wrong = (records.observables[:, index // 64] & np.uint64(1 << index % 64) != 0) & kept
+            by_observable.append(int(xp.count_nonzero(wrong)))
+            if index in scored:
+                failed |= wrong
+        discards, errors = (int(xp.count_nonzero(rows)) for rows in (records.discarded, failed))
+        counts = Counts(len(kept), discards, errors, tuple(by_observable))
+        return counts + exp_val_sums(records) if records.exp_vals.shape[1] else counts
+
+
+def exp_val_sums(records: Records) -> Counts:
+    # Transposed, so that each sum runs along memory and is pairwise.
+    values = records.exp_vals[~records.discarded].T.copy()
+    return Counts(
+        exp_val_sum=tuple(values.sum(axis=1).tolist()),
+        exp_val_square_sum=tuple((values * values).sum(axis=1).tolist()),
+    )
+
+
+def open_engine(program: Program, seed: int, device: Device, cache_bytes: int | None = None) -> Engine:
+    key = philox_key(seed, circuit_digest(program.task.circuit))
+    if program.leaky and program.leaky.switch_sources is None:
+        return LeakyEngine(program, device, FramedShots(program, key, device))
+    runner = open_runner(program, device, cache_bytes)
+    if program.leaky:
+        return LeakyEngine(program, device, SwitchedShots(program, key, device, runner))
+    return PauliEngine(program, key, device, runner)
+
+
+def open_runner(program: Program, device: Device, cache_bytes: int | None = None) -> Runner:
+    """With `cache_bytes`, it gets a branch cache of its own, which 0 disables."""
+    key = (
+        program.compiled,
+        program.postselect,
+        program.scored,
+        program.task.reference,
+        program.task.precision,
+    )
+    runner = _RUNNERS.get((*key, device)) if cache_bytes is None else None
+    if runner is None:
+        check_fits(program.compiled.core, program.state_bytes, device)
+        packed = pack_circuit(
+            program.compiled, program.postselect, program.scored, program.reference, program.task.precision
+        )
+        runner = Runner(packed, device, cache_bytes)
+        if cache_bytes is None:
+            _RUNNERS[*key, device] = runner
+    return runner
+
+
+def _check_range(shots: int, shot_offset: int) -> None:
+    if shots < 0 or shot_offset < 0 or shots + shot_offset >= 1 << 63:
+        raise InputError(f"{shots} shots from shot {shot_offset} do not lie between 0 and 2**63.")

@@ -1,0 +1,111 @@
+"""Layers of operations on words, each of which holds one bit of all 64 shots of a group.
+
+A layer's sites share no word, and go in chunks. A chunk's 64-bit draws are the halves of Philox's blocks on
+the counter (group low, group high, chunk, block), so chunks may run in any order or at once. A group
+always runs whole, so a shot depends on the key and its index alone.
+
+An operand is a word's number times 4. A *flip* adds a mask to that: 1 for the word itself, 2 for the next.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qecsweep_kernels.circuit.leakage import Paulis, Rules
+from qecsweep_kernels.sampler.tables.thresholds import cumulative_cuts, thresholds
+
+GROUP_SHOTS = 64
+CHUNK_SITES = 32
+
+DISCARDED, ONES, FIRST_QUBIT_WORD = range(3)
+# A qubit's words: its Pauli frame, then whether it is out, and whether that is because it is lost.
+FRAME_X, FRAME_Z, OUT, LOST, QUBIT_WORDS = range(5)
+
+# Kinds of layers, with a site's operands. The first three draw the events of their channel by gaps.
+NOISE = 0  # flips, of which a case's mask selects some
+LEAK = 1  # qubit
+LOSE = 2  # qubit
+RELAX = 3  # qubit, its flips for X and for Z
+HERALD = 4  # qubit, a flip, 1 for loss or 0 for leakage. The channel is the chance of a miss
+PARTNERS = 5  # as RELAX, for each qubit of a pair
+READOUT = 6  # qubit, the record's word, the herald's flip, 1 if inverted
+RESTORE = 7  # qubit
+PREPARE = 8  # the flip that stabilizes a qubit
+COIN = 9  # flips, all or none of which happen
+GATE = 10  # for each qubit of a pair, the flip that is its axis, and 1 if that is negated
+PARITY = 11  # a flip, which happens if the words of the other flips have odd parity
+DISCARD = 12  # flips, any of whose words discards a shot
+
+# A layer's columns, and a channel's.
+KIND, CHANNEL, FIRST_OPERAND, SITES, STRIDE, FIRST_CHUNK = range(6)
+FIRST_GAP, FIRST_CASE, CASES = range(3)
+
+
+class Channel(NamedTuple):
+    probabilities: tuple[float, ...]  # by case
+    masks: tuple[int, ...]
+    most_sites: int  # of a chunk
+
+
+class SliceTables(NamedTuple):
+    layers: NDArray[np.int32]
+    operands: NDArray[np.int32]
+    ones: NDArray[np.int32]  # the words that do not start as 0
+    channels: NDArray[np.int32]
+    gaps: NDArray[np.uint64]  # entry m: the chance of an event in the next m + 1 bits
+    case_cuts: NDArray[np.uint64]
+    case_masks: NDArray[np.uint64]
+    partners: NDArray[np.uint64]  # [leaked or lost][X, Z if X, Z if no X]
+    readouts: NDArray[np.uint64]  # this and the next two are by leaked or lost
+    returns: NDArray[np.uint64]  # at a reset
+    heralds: NDArray[np.uint64]  # and a third, for a working qubit
+    spread: np.uint64
+    num_layers: int
+    num_ones: int
+    num_words: int
+    first_output_word: int  # the words from here on are transposed into rows
+    row_words: int
+
+
+def channel_tables(
+    channels: Sequence[Channel],
+) -> tuple[NDArray[np.int32], NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64]]:
+    rows: list[tuple[int, int, int]] = []
+    cuts: list[int] = []
+    masks: list[int] = []
+    gaps, first_gaps, size = [np.zeros(0, np.uint64)], {}, 0
+    for probabilities, own_masks, sites in channels:
+        fires = sum(probabilities)
+        if (fires, sites) not in first_gaps:
+            first_gaps[fires, sites] = size
+            log_quiet = np.log1p(-fires) if fires < 1 else -np.inf
+            gaps.append(thresholds(-np.expm1(log_quiet * np.arange(1, GROUP_SHOTS * sites + 1))))
+            size += len(gaps[-1])
+        rows.append((first_gaps[fires, sites], len(cuts), len(own_masks)))
+        cuts += cumulative_cuts(probabilities if fires else np.ones(len(probabilities)))
+        masks += own_masks
+    return (
+        np.array(rows, np.int32).reshape(-1, 3),
+        np.concatenate(gaps),
+        np.array(cuts, np.uint64),
+        np.array(masks, np.uint64),
+    )
+
+
+def rule_tables(
+    rules: Rules,
+) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64], np.uint64]:
+    return (
+        thresholds([_x_then_z(rules.leaked_partner), _x_then_z(rules.lost_partner)]),
+        thresholds([rules.leaked_readout, rules.lost_readout]),
+        thresholds([rules.reset_restores, rules.reset_reloads]),
+        thresholds([rules.leakage_herald, rules.loss_herald, rules.false_herald]),
+        thresholds([rules.spread])[0],
+    )
+
+
+def _x_then_z(paulis: Paulis) -> tuple[float, float, float]:
+    x, y, z = paulis
+    return x + y, y and y / (x + y), z and z / max(z, 1 - x - y)

@@ -1,1 +1,0 @@
-"""Circuit generators and noise models."""

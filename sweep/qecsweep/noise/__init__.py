@@ -1,0 +1,1 @@
+"""Adding noise to circuits."""

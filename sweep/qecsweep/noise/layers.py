@@ -1,0 +1,91 @@
+"""Every kind of layer that [noise] can name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from qecsweep.inputs.values import Parameters
+from qecsweep.noise.add_noise import Channel, Rules, add_noise
+from qecsweep.noise.calibration import Calibrated
+from qecsweep.noise.erasure import with_erasures
+from qecsweep.noise.models import MODELS, NoiseModel, depolarize, parameter
+from qecsweep.noise.moments import scheduled
+from qecsweep.noise.perfect_ends import with_perfect_ends
+from qecsweep.noise.places import GATE_PLACES, AtPlaces
+from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG
+from qecsweep_kernels.circuit.model import Circuit
+
+AXES = ("X", "Y", "Z", "XX", "YY", "ZZ")
+
+
+@dataclass(frozen=True, slots=True)
+class LayerKind:
+    variant: str
+    parameters: tuple[str, ...]
+    apply: Callable[..., Circuit]  # to a circuit, the parameters, and the settings by name
+    settings: Mapping[str, Any] = field(default_factory=dict)  # with their defaults; None if one is needed
+    needs_clean: bool = False  # it stands in for the circuit's own Pauli noise
+
+
+def _with_noise(circuit: Circuit, rules: Rules) -> Circuit:
+    circuit = with_perfect_ends(circuit)
+    return add_noise(scheduled(circuit, rules.knows_durations) if rules.idles else circuit, rules)
+
+
+def _named(model: NoiseModel, circuit: Circuit, parameters: Parameters) -> Circuit:
+    return _with_noise(circuit, model.rules(parameters))
+
+
+def _depolarizing(circuit: Circuit, parameters: Parameters, after: tuple[str, ...]) -> Circuit:
+    p = parameter(parameters, "p", most=1)
+    return _with_noise(
+        circuit, AtPlaces(frozenset(after), {size: depolarize(size, p) for size in (1, 2, 3)}.get)
+    )
+
+
+def _over_rotation(circuit: Circuit, parameters: Parameters, after: tuple[str, ...], axis: str) -> Circuit:
+    theta = parameter(parameters, "theta", least=-2, most=2)
+    rotation = Channel(f"R_{axis}", (theta,), tag=COHERENT_NOISE_TAG)
+    places = frozenset(["2q"] if len(axis) == 2 and after == GATE_PLACES else after)
+    return _with_noise(circuit, AtPlaces(places, lambda size: rotation if len(axis) in (1, size) else None))
+
+
+def _leaving(
+    gate: str, name: str, circuit: Circuit, parameters: Parameters, after: tuple[str, ...]
+) -> Circuit:
+    channel = Channel(gate, (parameter(parameters, name, most=1),))
+    return _with_noise(circuit, AtPlaces(frozenset(after), lambda _: channel))
+
+
+def _erasure(circuit: Circuit, parameters: Parameters, after: tuple[str, ...]) -> Circuit:
+    return with_erasures(circuit, parameter(parameters, "erasure_fraction", most=1), frozenset(after))
+
+
+def _calibration(
+    circuit: Circuit, parameters: Parameters, table: Any, average_infidelity: bool | str
+) -> Circuit:
+    scale = parameter({"scale": 1, **parameters}, "scale")
+    is_average = average_infidelity if isinstance(average_infidelity, bool) else None
+    return _with_noise(circuit, Calibrated(table, scale, is_average))
+
+
+_AFTER_GATES, _AFTER_PAIRS = {"after": GATE_PLACES}, {"after": ("2q",)}
+LAYERS = {
+    **{
+        name: LayerKind(model.variant, model.parameters, partial(_named, model), needs_clean=True)
+        for name, model in MODELS.items()
+    },
+    "depolarizing": LayerKind("depolarizing", ("p",), _depolarizing, _AFTER_GATES, needs_clean=True),
+    "calibration": LayerKind(
+        "calibration",
+        ("scale",),
+        _calibration,
+        {"table": None, "average_infidelity": "auto"},
+        needs_clean=True,
+    ),
+    "over_rotation": LayerKind("over_rotation", ("theta",), _over_rotation, {**_AFTER_GATES, "axis": "Z"}),
+    "leakage": LayerKind("leakage", ("p_leak",), partial(_leaving, "LEAKAGE", "p_leak"), _AFTER_PAIRS),
+    "loss": LayerKind("loss", ("p_loss",), partial(_leaving, "LOSS", "p_loss"), _AFTER_PAIRS),
+    "erasure": LayerKind("erasure", ("erasure_fraction",), _erasure, _AFTER_GATES),
+}

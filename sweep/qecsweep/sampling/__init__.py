@@ -1,1 +1,0 @@
-"""Sampling one circuit in this process, without Ray."""

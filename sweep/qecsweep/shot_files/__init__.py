@@ -1,0 +1,1 @@
+"""Shots to files and from them."""

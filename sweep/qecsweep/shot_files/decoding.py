@@ -1,0 +1,88 @@
+"""Decoding a recorded file as a stream."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from qecsweep.inputs.values import MAX_COUNT
+from qecsweep.shot_files.writing import NumberedRows, ShotFormat, write_shots
+from qecsweep.statistics.intervals import exact_interval
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.estimators.scoring.arrays import scored_columns
+from qecsweep_kernels.estimators.scoring.scorer import UNSOLVED, Scored, Scorer
+from qecsweep_kernels.shots.counts import Counts
+from qecsweep_kernels.shots.records import on_host
+from qecsweep_kernels.shots.source import ShotSource
+
+_BATCH_BYTES = 64 << 20  # as text
+
+
+def open_shots(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+class Decoding:
+    def __init__(self, scorer: Scorer, source: ShotSource, may_lack_flips: bool) -> None:
+        """`may_lack_flips`: the file's form would not show it if its true flips were missing."""
+        self._scorer, self._source, self._may_lack_flips = scorer, source, may_lack_flips
+        self._counts = Counts()
+
+    def count(self) -> None:
+        for _ in self._batches():
+            pass
+
+    def write(self, path: Path, form: ShotFormat) -> None:
+        write_shots(path, form, self._rows(), {"num_observables": self._scorer.contents.num_observables})
+        counts = self._counts
+        if form != "parquet" and (marked := counts.discards + counts.custom_counts.get(UNSOLVED, 0)):
+            warnings.warn(
+                f"The {form} format cannot mark the {marked:,} discarded or unsolved shots, whose "
+                "predictions mean nothing. Write Parquet to keep them apart.",
+                stacklevel=1,
+            )
+
+    def report(self, has_truth: bool) -> str:
+        counts = self._counts
+        kept, lines = (
+            counts.shots - counts.discards,
+            [f"shots: {counts.shots}", f"discards: {counts.discards}"],
+        )
+        if unsolved := counts.custom_counts.get(UNSOLVED):
+            lines.append(f"unsolved: {unsolved}")
+        if has_truth:
+            lines.append(f"errors: {counts.errors}")
+        if has_truth and kept:
+            low, high = exact_interval(counts.errors, kept)
+            lines.append(f"error rate: {counts.errors / kept:.4g}, 95% interval {low:.4g} to {high:.4g}")
+        if has_truth and len(counts.observable_errors) > 1:
+            lines.append(f"errors by observable: {' '.join(map(str, counts.observable_errors))}")
+        return "\n".join(lines)
+
+    def _batches(self) -> Iterator[tuple[int, Scored]]:
+        contents = self._scorer.contents
+        rows = max(1, _BATCH_BYTES // (contents.num_detectors + contents.num_observables + 150))
+        for first, scored in self._scorer.batches(self._source, MAX_COUNT, 0, rows):
+            self._counts += scored.counts
+            self._may_lack_flips &= not scored.records.observables.any()
+            yield first, scored
+        if (
+            self._may_lack_flips
+            and (wrong := self._counts.errors - self._counts.custom_counts.get(UNSOLVED, 0)) > 0
+        ):
+            raise InputError(
+                f"No shot has a flipped observable, but the decoder predicts one in {wrong:,}, so the file "
+                "seems to hold no observables. Give the true flips in a 01 file, with --observables."
+            )
+
+    def _rows(self) -> Iterator[NumberedRows]:
+        for first, scored in self._batches():
+            columns = scored_columns(
+                scored, self._scorer.contents.num_observables, False, self._scorer.target.xp
+            )
+            yield first + np.arange(scored.counts.shots), {name: on_host(a) for name, a in columns.items()}
