@@ -3,12 +3,14 @@
 import numpy as np
 import stim
 
+from qecsweep_kernels.decoders.models.heralded import heralded_errors
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import decoder_spec
 from qecsweep_kernels.decoders.stages.interface import Target
 from qecsweep_kernels.shots.bits import to_words
 
 CPU = Target("cpu", np)
+PAPERS = {"two_passes": False, "shortcuts": False, "fallback": False}  # and no noise on the priors
 
 
 def random_model(seed, detectors, errors, p, degrees=(1, 2, 3, 4), observables=2):
@@ -29,4 +31,10 @@ def shots_of(text, count, seed=1):
 
 
 def compiled(text, name, target=CPU, **options):
-    return decoder_spec(name, options).compile(ErrorModel(text, "whole"), (), target)
+    spec = decoder_spec(name, options)
+    model = ErrorModel(text, spec.abilities.form)
+    return spec.compile(model, tuple(range(model.num_observables)), target)
+
+
+def errors_of(text):
+    return heralded_errors(ErrorModel(text, "heralded"))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import stim
 
-from belief.problems import compiled, random_model, shots_of
-from qecsweep_kernels.decoders.belief.graph import TYPICAL_PRIOR, WEIGHT_PARTS
-from qecsweep_kernels.decoders.models.model import ErrorModel
+from belief.problems import PAPERS, compiled, errors_of, random_model, shots_of
+from qecsweep_kernels.decoders.belief.graph import TYPICAL_PRIOR, WEIGHT_PARTS, tanner_graph
+from qecsweep_kernels.decoders.belief.greedy import HostGreedy, greedy_tables
 from qecsweep_kernels.decoders.spec import decoder_spec
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import from_words, pack
@@ -29,7 +29,7 @@ def matrices(text):
 def test_every_converged_correction_reproduces_its_syndrome(name):
     text = random_model(1, 60, 200, 0.04, observables=None) + "\nerror(0.8) D3 D4 L200"
     syndromes, _ = shots_of(text, 600)
-    options = {"legs": 3} if name == "relay" else {}
+    options = PAPERS | {"legs": 3} if name == "relay" else {}
     decoded = compiled(text, name, one_basis=False, **options).decode(syndromes)
 
     explained = from_words(decoded.predictions, 201, False, np) @ matrices(text)[0] % 2
@@ -40,12 +40,19 @@ def test_every_converged_correction_reproduces_its_syndrome(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_an_answer_does_not_depend_on_the_other_shots(name):
-    text = random_model(2, 40, 150, 0.03)
+    text = random_model(2, 80, 300, 0.03)
     syndromes, _ = shots_of(text, 100)
     decoder = compiled(text, name)
     together = decoder.decode(syndromes).predictions
     np.testing.assert_array_equal(decoder.decode(syndromes[::-1]).predictions[::-1], together)
     np.testing.assert_array_equal(decoder.decode(syndromes[37:38]).predictions, together[37:38])
+
+
+def covered(text, syndromes, corrections, bounds):
+    """Which rows the greedy stage leaves, with a slack of one typical fault."""
+    errors = errors_of(text)
+    greedy = HostGreedy(greedy_tables(tanner_graph(errors), errors.errors.detectors.shape[1]))
+    return greedy.run(syndromes, TYPICAL_PRIOR * WEIGHT_PARTS, corrections, bounds)
 
 
 def test_the_greedy_stage_keeps_only_solutions_close_to_the_lightest():
@@ -58,7 +65,7 @@ def test_the_greedy_stage_keeps_only_solutions_close_to_the_lightest():
 
     bounds = np.zeros(2**9, np.int32)
 
-    kept = ~compiled(text, "relay", one_basis=False).greedy.run(syndromes, corrections, bounds)
+    kept = ~covered(text, syndromes, corrections, bounds)
 
     found = from_words(corrections, 16, False, np) @ weights
     assert 30 < kept.sum() < 400
@@ -70,14 +77,14 @@ def test_the_greedy_stage_keeps_only_solutions_close_to_the_lightest():
 def test_the_greedy_stage_repairs_a_detector_that_two_faults_flipped_back():
     faults = ["D0 D1 D2 D5", "D3 D5", "D0 D1 D2", "D4 D5"]  # the first two happen, and the third tempts
     text = "\n".join(f"error(0.01) {flipped} L{index}" for index, flipped in enumerate(faults))
-    greedy, correction = compiled(text, "relay", one_basis=False).greedy, np.zeros((1, 1), np.uint64)
-    assert not greedy.run(np.uint64([[0b1111]]), correction, np.zeros(1, np.int32))
+    correction = np.zeros((1, 1), np.uint64)
+    assert not covered(text, np.uint64([[0b1111]]), correction, np.zeros(1, np.int32))
     assert correction == 0b11
 
 
 def test_noise_on_the_priors_frees_shots_that_are_stuck():
     # Without memory, two errors that look alike are both taken or both left, for ever.
-    text, options = "error(0.1) D0 L0\nerror(0.1) D0 L1", {"shortcuts": False, "first_memory": 0}
+    text, options = "error(0.1) D0 L0\nerror(0.1) D0 L1", PAPERS | {"first_memory": 0}
     options |= {"least_memory": 0, "most_memory": 0, "legs": 40}
     plain, noisy = (compiled(text, "relay", prior_noise=noise, **options) for noise in (0, 0.7))
     assert plain.decode(np.uint64([[1]])).unsolved.all()
@@ -111,14 +118,28 @@ def test_ordered_statistics_agree_with_ldpc(order):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("text", ["error(0.1) D0 D1 L0\ndetector D2", "detector D2\nlogical_observable L0"])
-def test_a_syndrome_that_no_errors_explain_is_unsolved(name, text):
-    decoded = compiled(text, name, one_basis=False, unsolved="discard").decode(np.uint64([[0], [1], [4]]))
-    assert decoded.unsolved.tolist() == decoded.discarded.tolist() == [False, True, True]
+def test_an_unsolved_shot_can_be_discarded(name):
+    decoded = compiled("error(0.1) D0 D1 L0", name, unsolved="discard").decode(np.uint64([[0], [1], [3]]))
+    assert decoded.unsolved.tolist() == decoded.discarded.tolist() == [False, True, False]
+
+
+def test_relay_solves_every_shot_that_errors_explain(monkeypatch):
+    monkeypatch.setattr(
+        "qecsweep_kernels.decoders.beam.stages._MOST_LIT_AT_ONCE", 0
+    )  # as for a far larger code
+    text = random_model(1, 90, 300, 0.06, (2, 3, 4), observables=None)
+    syndromes, _ = shots_of(text, 200)
+
+    decoded = compiled(text, "relay", legs=1).decode(syndromes)
+
+    assert decoded.custom_counts["unconverged"] > 50
+    assert not decoded.unsolved.any()
+    explained = from_words(decoded.predictions, 300, False, np) @ matrices(text)[0] % 2
+    np.testing.assert_array_equal(pack(explained == 1), syndromes)
 
 
 def kept_detectors(text):
-    return decoder_spec("relay").stage.graph(ErrorModel(text, "whole")).detectors.tolist()
+    return np.flatnonzero(errors_of(text).own_basis[0].errors.is_flipped).tolist()
 
 
 def memory(task):

@@ -1,13 +1,17 @@
+import re
+
 import pandas as pd
 import pytest
 from scipy.stats import binom, binomtest
 
 import qecsweep
+from belief.problems import PAPERS
 from harness import in_process
 from qecsweep.codes.generators import GENERATORS
 
 COLOUR = GENERATORS["color_code:superdense_memory_z"](d=5, rounds=3).replace("{p}", "0.002")
 BICYCLE = GENERATORS["bivariate_bicycle:memory_z"](code="bb72", rounds=2).replace("{p}", "0.005")
+LOSSY = re.sub(r"DEPOLARIZE2\S+(.*)", r"\g<0>\nLOSS(0.003)\1", BICYCLE.replace("0.005", "0.001"))
 CHECKS = "".join(f"DETECTOR rec[-{bit}] rec[-{bit + 1}]\n" for bit in range(1, 5))
 REPETITION = "X_ERROR({p}) 0 1 2 3 4\nM 0 1 2 3 4\n" + CHECKS + "OBSERVABLE_INCLUDE(0) rec[-1]"
 
@@ -21,10 +25,33 @@ def test_relay_beats_chromobius_on_the_colour_code(device):
     assert counts(COLOUR, "relay", 4000, device).errors < 0.7 * counts(COLOUR, "chromobius", 4000).errors
 
 
+def test_the_second_basis_saves_errors_and_beats_the_papers_method(device):
+    papers = {"name": "relay", **PAPERS, "prior_noise": 0}
+    one, two = ({**papers, "one_basis": True}, {**papers, "two_passes": True})
+    errors = [counts(BICYCLE, decoder, 2000, device).errors for decoder in (one, two, papers, "relay")]
+    assert errors[1] < 0.85 * errors[0]
+    assert errors[3] <= errors[2]
+
+
 @pytest.mark.gpu
-@pytest.mark.parametrize("decoder", ["relay", "belief_propagation"])
-def test_the_gpu_and_the_cpu_give_the_same_counts(decoder):
-    assert counts(BICYCLE, decoder, 3000, "gpu") == counts(BICYCLE, decoder, 3000)
+@pytest.mark.parametrize("decoder", ["relay", "belief_propagation", "best"])
+@pytest.mark.parametrize("circuit", [BICYCLE, COLOUR, LOSSY], ids=["bicycle", "colour", "lossy"])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_the_gpu_and_the_cpu_give_the_same_counts(decoder, circuit, gaps):
+    entry = {"name": decoder, "gaps": gaps}
+    assert counts(circuit, entry, 600, "gpu") == counts(circuit, entry, 600)
+
+
+@pytest.mark.parametrize("decoder", ["relay", "belief_propagation", "best"])
+@pytest.mark.filterwarnings("error")
+def test_heralds_of_loss_save_most_errors(decoder, device):
+    def errors(herald):
+        sampler = qecsweep.Sampler(
+            LOSSY, decoder=decoder, leakage={"loss_herald": herald}, seed=1, device=device
+        )
+        return sampler.counts(300).errors
+
+    assert errors(1) < 0.5 * errors(0)
 
 
 @pytest.mark.parametrize("decoder", ["relay", "belief_propagation"])

@@ -15,6 +15,10 @@ PACKAGES = {
     "hypergraph_union_find": "mwpf",
     "mw_parity_factor": "mwpf",
 }
+COMPOSED = {
+    "handover": {"first": "matching", "then": "beam", "below_gap": 10},
+    "ensemble": {"members": ["beam", {"name": "beam", "backward": True}]},
+}
 NEED_COORDINATES = ("chromobius", "desaturation")
 
 
@@ -25,5 +29,5 @@ def every_decoder(but=()):
     return [
         pytest.param(name, marks=pytest.mark.skipif(missing(name), reason="its package is not installed"))
         for name in DECODERS
-        if name not in but
+        if name not in (*but, *COMPOSED)
     ]

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import stim
 
-from decoding.registry import every_decoder
+from decoding.registry import COMPOSED, every_decoder
 from harness import in_process
 from qecsweep import Sampler
 from qecsweep.codes.generators import GENERATORS
@@ -19,7 +19,7 @@ from qecsweep.config.sweep import read_sweep
 from qecsweep.methods.registry import METHODS
 from qecsweep.store.display import print_summary
 from qecsweep_kernels.circuit.text import format_circuit
-from qecsweep_kernels.decoders.spec import decoder_spec
+from qecsweep_kernels.decoders.spec import decoder_spec, options_in
 
 SURFACE = {"generator": "surface_code:rotated_memory_z", "grid": {"d": 3, "p": 0.008}}
 CONFIGS = {
@@ -59,12 +59,16 @@ POINTS = {
     "coherent": ("2cc974bc1d3215e4262690ec37ef81ce", 0, 264, 0),
 }
 DECODER_PINS = {
-    ("matching", 1): "2a7ed614994c",
-    ("correlated_matching", 1): "0b4ece9e4675",
-    ("desaturation", 1): "cca20f0cc3f7",
-    ("pymatching", 1): "3f968ae68ca5",
-    ("relay", 1): "252479185479",
-    ("belief_propagation", 1): "1eeac7a5b575",
+    ("best", 1): "404662ef8259",
+    ("matching", 1): "a05e1bcb8d51",
+    ("correlated_matching", 1): "af74426bde62",
+    ("desaturation", 1): "d3f407cc601f",
+    ("pymatching", 1): "ddb77d385b23",
+    ("relay", 1): "d599e67ee477",
+    ("belief_propagation", 1): "a69e6eae67b5",
+    ("beam", 1): "b1aa522cdad8",
+    ("handover", 1): "f9204a6d3ed1",
+    ("ensemble", 1): "480ee93e7886",
     ("pymatching-correlated", 1): "2c8696210f80",
     ("fusion_blossom", 1): "7592bd9b082e",
     ("hypergraph_union_find", 1): "243daa77d36b",
@@ -119,22 +123,24 @@ def circuits_for(name):
         return [colour]
     if name == "desaturation":  # it reads the basis from a fifth coordinate
         return [re.sub(r"DETECTOR\((.*)\)", r"DETECTOR(\1, 0, 7)", surface)]
-    abilities = decoder_spec(name).abilities
+    abilities = decoder_spec(name, COMPOSED.get(name)).abilities
     leaky = surface.replace("TICK", "LOSS(0.01) 10\nTICK", 5)
-    circuits = [surface, *[colour] * (abilities.form == "whole"), *[leaky] * abilities.is_ours]
-    if abilities.is_ours and abilities.form == "whole":  # hard enough for every stop rule to matter
+    circuits = [surface, *[colour] * (abilities.form != "edges"), *[leaky] * abilities.is_ours]
+    if abilities.is_ours and abilities.form != "edges":  # hard enough for every stop rule to matter
         circuits.append(uneven("bivariate_bicycle:memory_z", 0.007, code="bb72", rounds=2))
     return circuits
 
 
 def decoder_pin(name):
-    spec, answers = decoder_spec(name), []
+    spec, answers = decoder_spec(name, COMPOSED.get(name)), []
     for circuit in circuits_for(name):
-        sampler = Sampler(circuit, decoder=name, gaps=spec.abilities.gives_gaps, seed=1, device="cpu")
+        settings = {"decoder": {"name": name, **COMPOSED.get(name, {})}, "seed": 1, "device": "cpu"}
+        sampler = Sampler(circuit, **settings)
+        with_gaps = Sampler(circuit, gaps=True, **settings) if spec.abilities.gives_gaps else None
         shots = sampler.sample(200)
-        columns = shots.predictions, shots.unsolved, shots.discarded, shots.gaps
+        columns = shots.predictions, shots.unsolved, shots.discarded, with_gaps and with_gaps.sample(20).gaps
         answers.append([column.tolist() for column in columns if column is not None])
-    return (name, spec.revision), digest(spec.stage.model_dump(), answers)
+    return (name, spec.revision), digest(options_in(spec.stage, with_defaults=True), answers)
 
 
 def method_pin(name, folder):
@@ -156,7 +162,7 @@ def test_a_point_keeps_its_id_and_its_counts(name, tmp_path, monkeypatch):
     assert point_pin(name, tmp_path) == POINTS[name]
 
 
-@pytest.mark.parametrize("name", every_decoder())
+@pytest.mark.parametrize("name", [*every_decoder(), *COMPOSED])
 @pytest.mark.filterwarnings("ignore:.*ignores heralds")
 def test_a_decoders_revision_pins_its_defaults_and_its_answers(name):
     key, found = decoder_pin(name)

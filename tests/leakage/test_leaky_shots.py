@@ -89,8 +89,8 @@ def test_transitions_in_a_tag_act_at_once():
 
 
 def test_a_decoder_that_cannot_use_the_heralds_says_so():
-    with pytest.warns(UserWarning, match="relay ignores heralds"):
-        Sampler("LOSS(0.1) 0\nM 0\nDETECTOR rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]", decoder="relay")
+    with pytest.warns(UserWarning, match="vacuous ignores heralds"):
+        Sampler("LOSS(0.1) 0\nM 0\nDETECTOR rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]", decoder="vacuous")
 
 
 def test_a_word_in_a_tag_is_read_only_beside_a_table():

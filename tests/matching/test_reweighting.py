@@ -9,7 +9,6 @@ import stim
 from scipy.stats import binomtest
 
 from matching.problems import edge_model, memory_model, problem_of, sample_rows, solved
-from qecsweep_kernels.decoders.matching.chances import UNHERALDED
 from qecsweep_kernels.decoders.matching.host import HostMatcher
 from qecsweep_kernels.shots.bits import bytes_to_words, word_count
 
@@ -39,7 +38,7 @@ def rebuilt_weight(model, heralds, events, flip):
     for error in model.flattened():
         fired = sorted(t.val for t in error.targets_copy() if t.is_relative_detector_id())
         if error.type == "error" and fired[0] < heralds and len(fired) > 1:
-            chance = 0.5 if events[fired[0]] else flip or UNHERALDED
+            chance = 0.5 if events[fired[0]] else flip or 1e-18
             add = matching.add_edge if len(fired) == 3 else matching.add_boundary_edge
             add(*fired[1:], weight=math.log((1 - chance) / chance))
             defects[fired[1:]] = events[fired[1:]]

@@ -78,6 +78,9 @@ inline unsigned multiply_add(unsigned a, unsigned b, unsigned c) {
     const auto half = [&](int at) { return half_bits(half_value(a >> at) * half_value(b >> at) + half_value(c >> at)); };
     return half(0) | half(16) << 16;
 }
+inline float __fmul_rn(float a, float b) { return a * b; }
+inline float __fadd_rn(float a, float b) { return a + b; }
+inline float __fdiv_rn(float a, float b) { return a / b; }
 inline double rsqrt(double value) { return 1 / sqrt(value); }
 
 template <class A, class B>

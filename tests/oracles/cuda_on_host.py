@@ -16,7 +16,9 @@ from qecsweep_kernels.hardware.cuda import cuda_source
 SHIM = Path(__file__).with_suffix(".h")
 MOST_SHARED_BYTES = 227 << 10
 _DYNAMIC_SHARED = re.compile(r"extern __shared__ (?:(?:__align__|alignas)\(\w+\) )?(.+?) (\w+)\[\];")
-_OPTIONS = "-std=c++17 -shared -fPIC -fvisibility=hidden -fno-strict-aliasing -U_FORTIFY_SOURCE -w"
+_OPTIONS = (
+    "-std=c++17 -shared -fPIC -fvisibility=hidden -fno-strict-aliasing -ffp-contract=off -U_FORTIFY_SOURCE -w"
+)
 _CHECKS = "-fsanitize=signed-integer-overflow,bounds -fsanitize-undefined-trap-on-error"
 _FAILURES = (
     None,

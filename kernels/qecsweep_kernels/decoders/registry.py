@@ -6,12 +6,16 @@ from qecsweep_kernels.decoders.stages.interface import Stage
 from qecsweep_kernels.errors import InputError, suggestion
 
 DECODERS = {
+    "best": "best:Best",
     "matching": "matching.stages:Matching",
     "correlated_matching": "matching.stages:CorrelatedMatching",
     "desaturation": "matching.stages:Desaturation",
     "pymatching": "matching.stages:PyMatching",
     "relay": "belief.stages:Relay",
     "belief_propagation": "belief.stages:BeliefPropagation",
+    "beam": "beam.stages:Beam",
+    "handover": "stages.composed:Handover",
+    "ensemble": "stages.composed:Ensemble",
     "pymatching-correlated": "external.through_sinter:PyMatchingCorrelated",
     "fusion_blossom": "external.through_sinter:FusionBlossom",
     "hypergraph_union_find": "external.through_sinter:HypergraphUnionFind",
@@ -36,3 +40,8 @@ def decoder_class(name: str) -> type[Stage]:
         )
     found: type[Stage] = pkgutil.resolve_name(f"{__package__}.{DECODERS[name]}")
     return found
+
+
+def name_of(stage: type[Stage]) -> str:
+    path = f"{stage.__module__.removeprefix(f'{__package__}.')}:{stage.__name__}"
+    return next(name for name, listed in DECODERS.items() if listed == path)

@@ -14,7 +14,7 @@ from qecsweep_kernels.decoders.external.users import DecoderFile, DecoderObject,
 from qecsweep_kernels.decoders.models.exp_vals import with_exp_vals_observed
 from qecsweep_kernels.decoders.models.model import ErrorModel, error_model
 from qecsweep_kernels.decoders.models.text import parse_model
-from qecsweep_kernels.decoders.registry import decoder_class
+from qecsweep_kernels.decoders.registry import decoder_class, name_of
 from qecsweep_kernels.decoders.stages.interface import Abilities, CompiledStage, DecodingTask, Stage, Target
 from qecsweep_kernels.decoders.stages.likely_errors import AssumingLikelyErrors
 from qecsweep_kernels.errors import InputError, suggestion
@@ -50,8 +50,8 @@ class DecoderSpec:
 
     @property
     def revision(self) -> int | None:
-        """It rises with the stage's and with the models'."""
-        return self.stage.revision + MODEL_REVISION - 1 if self.stage else None
+        """It rises with that of each stage of the tree, and with the models'."""
+        return _revision(self.stage) + MODEL_REVISION - 1 if self.stage else None
 
     def error_model(self, circuit: Circuit) -> ErrorModel:
         source = circuit if self.model is None else self.model
@@ -77,7 +77,7 @@ class DecoderSpec:
                 "gaps": self.gaps,
             }
             # The revision stands for the defaults, so a new option alone changes no id.
-            if options := self.stage.model_dump(exclude={"code"}, exclude_defaults=True):
+            if options := options_in(self.stage, with_defaults=False):
                 identity["options"] = options
         if self.postselect_observables:
             identity["postselect_observables"] = self.postselect_observables
@@ -95,6 +95,28 @@ class DecoderSpec:
         return f"dem:{hashlib.sha256(text.encode()).hexdigest()}"
 
 
+def _revision(stage: Stage) -> int:
+    return stage.revision + sum(_revision(part) - 1 for part in stage.parts)
+
+
+def options_in(stage: Stage, with_defaults: bool) -> dict[str, Any]:
+    """As JSON values. A stage among them is its name, its revision and its own options."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Stage):
+            return {
+                "name": name_of(type(value)),
+                "revision": value.revision,
+                **options_in(value, with_defaults),
+            }
+        return [*map(plain, value)] if isinstance(value, tuple) else value
+
+    fields = type(stage).model_fields
+    return {
+        name: plain(v) for name, v in stage if name != "code" and (with_defaults or v != fields[name].default)
+    }
+
+
 def decoder_spec(
     name: str,
     options: Mapping[str, Any] | None = None,
@@ -108,13 +130,28 @@ def decoder_spec(
         return DecoderSpec(model=model)
     if not isinstance(gaps := options.pop("gaps", False), bool):
         raise InputError(f"The decoder {name!r}: gaps is {gaps!r}, but must be true or false.")
+    if code is None:
+        options |= {
+            name: _stages(options[name]) for name in decoder_class(name).stage_options if name in options
+        }
     try:
         stage = UsersDecoder(code=code, **options) if code else decoder_class(name)(**options)
-        return DecoderSpec(name, stage, model, gaps)
     except ValidationError as error:
         problem = error.errors()[0]
-        place = f"{problem['loc'][0]} is {problem['input']!r}: " if problem["loc"] else ""
+        given = "" if problem["type"] == "missing" else f" is {problem['input']!r}"
+        place = f"{problem['loc'][0]}{given}: " if problem["loc"] else ""
         raise InputError(f"The decoder {name!r}: {place}{problem['msg'].rstrip('.')}.") from None
+    if gaps and not stage.abilities.gives_gaps:
+        raise InputError(f"Gaps need a decoder such as 'matching' or 'best' in each part of {name!r}.")
+    return DecoderSpec(name, stage, model, gaps)
+
+
+def _stages(entry: Any) -> Any:
+    """From a decoder's name, a table of its name and options, or a list of those."""
+    if isinstance(entry, list | tuple):
+        return tuple(map(_stages, entry))
+    options = dict(entry) if isinstance(entry, Mapping) else {"name": entry}
+    return decoder_spec(str(options.pop("name", "")), options).stage
 
 
 def _strictly_typed(value: Any) -> Any:
@@ -128,7 +165,7 @@ def check_option_names(name: str, options: Iterable[str], code: DecoderFile | De
     known = options_of(name, code)
     for option in (option for option in options if option not in known):
         if option == "gaps":
-            raise InputError(f"Gaps need a decoder such as 'matching' or 'pymatching', not {name!r}.")
+            raise InputError(f"Gaps need a decoder such as 'matching' or 'best', not {name!r}.")
         raise InputError(f"The decoder {name!r} has no option {option!r}. {suggestion(option, known)}")
 
 

@@ -75,3 +75,11 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(function, [builder.bitcast(element, address), number(0), number(3), number(1)])
 
     return types.none(array, types.int64), build
+
+
+@primitive
+def bit_length(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(64), builder.ctlz(args[0], ir.IntType(1)(0)))
+
+    return types.int64(types.int64), build

@@ -30,6 +30,14 @@ def bit_column(rows: DeviceArray, index: int) -> DeviceArray:
     return (rows[:, index // 64] >> np.uint64(index % 64)) & np.uint64(1)
 
 
+def count_bits(rows: DeviceArray) -> DeviceArray:
+    """Of each row. CuPy has no `bitwise_count`, so bits are added in pairs, fours and bytes."""
+    rows = rows - (rows >> np.uint64(1) & np.uint64(0x5555555555555555))
+    rows = (rows & np.uint64(0x3333333333333333)) + (rows >> np.uint64(2) & np.uint64(0x3333333333333333))
+    rows = (rows + (rows >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return (rows * np.uint64(0x0101010101010101) >> np.uint64(56)).sum(axis=1).astype(np.int64)
+
+
 def bit_indices(row: Words) -> list[int]:
     return np.flatnonzero(np.unpackbits(np.ascontiguousarray(row).view(np.uint8), bitorder="little")).tolist()
 

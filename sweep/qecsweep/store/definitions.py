@@ -14,6 +14,7 @@ from qecsweep_kernels.circuit.model import rewritten, written
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import format_circuit
+from qecsweep_kernels.decoders.spec import options_in
 
 SCHEMA = pa.schema(
     [
@@ -39,7 +40,7 @@ def definition(point: Point) -> Row:
         "reference": task.reference,
         "precision": task.precision,
         **decoder.identity(),
-        **({"options": decoder.stage.model_dump(exclude={"code"})} if decoder.stage else {}),
+        **({"options": options_in(decoder.stage, with_defaults=True)} if decoder.stage else {}),
     }
     return {
         "point_id": point.point_id,

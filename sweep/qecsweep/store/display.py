@@ -137,10 +137,21 @@ def _cells(row: Mapping[Any, Any], parameters: list[str]) -> dict[str, str]:
         "by observable": _observables_text(row),
         "EXP_VAL means": _exp_val_text(row),
         "unsolved": f"{unsolved:,}" if unsolved and method.counts_give_rates else "",
+        "handed on": _stages_text(row),
         "revision": _revisions_text(row),
         "seconds": f"{row['seconds']:.1f}",
         "point state": ", ".join(states if row["in_config"] else [*states, "not in the last config"]),
     }
+
+
+def _stages_text(row: Mapping[Any, Any]) -> str:
+    """The later stages of a decoder that got shots, each with its share of them."""
+    handed = sorted(
+        (-count, name[3:]) for name, count in row["custom_counts"].items() if name.startswith("to ")
+    )
+    return ", ".join(
+        f"{name}: {-100 * count / row['shots']:.2g}%".replace("1e+02", "100") for count, name in handed
+    )
 
 
 def _revisions_text(row: Mapping[Any, Any]) -> str:

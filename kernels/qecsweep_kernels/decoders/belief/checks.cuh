@@ -24,11 +24,12 @@ constexpr Pair NO_EDGE = both(MAX_MESSAGE + 1);
 __device__ inline Pair* slot_of(Pair* slots, const unsigned* words, int edge) {
 #if !IN_SHARED
     return slots + words[32 * edge];
-#elif defined(__CUDA_ARCH__)
+#elif __CUDA_ARCH__ >= 610
     // One instruction picks the half of the word, scales it and adds the base.
     const unsigned base = __cvta_generic_to_shared(slots);
-    return static_cast<Pair*>(
-        __cvta_shared_to_generic(__dp2a_lo(words[32 * (edge / 2)], 4u << edge % 2 * 8, base)));
+    unsigned address;
+    asm("dp2a.lo.u32.u32 %0, %1, %2, %3;" : "=r"(address) : "r"(words[32 * (edge / 2)]), "r"(4u << edge % 2 * 8), "r"(base));
+    return static_cast<Pair*>(__cvta_shared_to_generic(address));
 #else
     return slots + (words[32 * (edge / 2)] >> edge % 2 * 16 & 0xffff);
 #endif

@@ -1,62 +1,70 @@
-"""The stages in a row: the greedy cover, belief propagation, and ordered statistics."""
+"""One pass of belief propagation on one graph, with a greedy cover before it and ordered statistics after."""
 
 import numpy as np
 
 from qecsweep_kernels.decoders.belief.device import DeviceRelay
-from qecsweep_kernels.decoders.belief.graph import TannerGraph
-from qecsweep_kernels.decoders.belief.greedy import DeviceGreedy, GreedyTables, HostGreedy
-from qecsweep_kernels.decoders.belief.legs import Legs
+from qecsweep_kernels.decoders.belief.graph import relay_weights, tanner_graph
+from qecsweep_kernels.decoders.belief.legs import Legs, Relayed
 from qecsweep_kernels.decoders.belief.ordered import DeviceOrdered, HostOrdered
 from qecsweep_kernels.decoders.belief.twin import HostRelay
-from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, Target
+from qecsweep_kernels.decoders.models.heralded import HeraldedErrors
+from qecsweep_kernels.decoders.stages.interface import Decoded, TakesPriors, Target, in_batches
 from qecsweep_kernels.shots.records import DeviceArray
 
-UNCONVERGED = "unconverged"
 _MARGINALS_AT_ONCE = {"cpu": 2**22, "gpu": 2**28}
 
 
-class BeliefDecoder(CompiledStage):
+class BeliefPass(TakesPriors):
     def __init__(
         self,
-        graph: TannerGraph,
+        errors: HeraldedErrors,
         legs: Legs,
         target: Target,
-        *,
-        greedy: GreedyTables | None = None,
-        order: int | None = None,
-        discards: bool = False,
+        own_priors: bool = False,
+        corrections: bool = False,
     ) -> None:
-        """Without an `order` there are no ordered statistics. `discards` is for the unsolved shots."""
-        xp, on_gpu = target.xp, target.device == "gpu"
-        self._xp, self._discards, self._flip_offset = xp, discards, xp.asarray(graph.flip_offset)
-        self._rows_at_once = max(1, _MARGINALS_AT_ONCE[target.device] // max(1, graph.num_errors))
-        self.has_stragglers = on_gpu and legs.legs > 0
-        self.relay = DeviceRelay(graph, legs, xp) if on_gpu else HostRelay(graph, legs)
-        self.greedy: DeviceGreedy | HostGreedy | None = None
-        if greedy is not None:
-            self.greedy = DeviceGreedy(greedy, xp) if on_gpu else HostGreedy(greedy)
-        self.ordered: DeviceOrdered | HostOrdered | None = None
-        if order is not None and graph.num_errors:
-            self.ordered = DeviceOrdered(graph, order, xp) if on_gpu else HostOrdered(graph, order)
+        """It takes priors of each shot's own if it is told so, or if the errors have heralds."""
+        self.graph, self.target, self._corrections = tanner_graph(errors), target, corrections
+        self.has_stragglers = target.device == "gpu" and legs.legs > 0
+        self.relay: DeviceRelay | HostRelay = (
+            DeviceRelay(self.graph, legs, own_priors or len(errors.by_herald) > 0, target.xp)
+            if target.device == "gpu"
+            else HostRelay(self.graph, legs)
+        )
 
-    def decode(self, syndromes: DeviceArray) -> Decoded:
-        xp, count = self._xp, len(syndromes)
-        predictions = xp.zeros((count, len(self._flip_offset)), np.uint64)
-        bounds, iterations = xp.zeros((2, count), np.int32)
-        if self.greedy is None:
-            queue = xp.arange(count, dtype=np.int32)
-        else:
-            queue = xp.flatnonzero(self.greedy.run(syndromes, predictions, bounds)).astype(np.int32)
-            predictions[queue] = 0
-        if len(queue):
-            self.relay.run(syndromes, queue, bounds, predictions, iterations)
-        unsolved, custom_counts = iterations < 0, {}
-        if self.ordered is not None and len(rows := xp.flatnonzero(unsolved)):
-            custom_counts[UNCONVERGED] = len(rows)
-            for start in range(0, len(rows), self._rows_at_once):
-                some = rows[start : start + self._rows_at_once]
-                own = syndromes[some]
-                predictions[some], unsolved[some] = self.ordered.run(own, self.relay.marginals(own))
-        predictions ^= self._flip_offset
-        discarded = unsolved if self._discards else None
-        return Decoded(predictions, discarded=discarded, unsolved=unsolved, custom_counts=custom_counts)
+    def decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
+        found = self.run(syndromes, priors, corrections=self._corrections)
+        corrections = found.corrections if self._corrections else None
+        return Decoded(
+            found.predictions, unsolved=found.weights < 0, doubtful=found.disputed, corrections=corrections
+        )
+
+    def run(self, syndromes: DeviceArray, priors: DeviceArray | None, **wanted: bool) -> Relayed:
+        xp, shots = self.target.xp, len(syndromes)
+        found = Relayed.blank(self.graph, shots, xp, **wanted)
+        weights = xp.zeros((0, 0), np.int16) if priors is None else relay_weights(priors, self.graph.scale)
+        self.relay.run(syndromes, xp.arange(shots, dtype=np.int32), xp.zeros(shots, np.int32), weights, found)
+        return found
+
+
+class OrderedStatistics(TakesPriors):
+    """In the order of the marginals with which a pass ends, for the shots on which that finds no solution."""
+
+    def __init__(self, first: BeliefPass, order: int) -> None:
+        graph, target = first.graph, first.target
+        self._first, self._weights = first, target.xp.asarray(graph.weights.astype(np.int16))
+        self.ordered = (
+            DeviceOrdered(graph, order, target.xp) if target.device == "gpu" else HostOrdered(graph, order)
+        )
+
+    def decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
+        target = self._first.target
+        rows = max(1, _MARGINALS_AT_ONCE[target.device] // len(self._weights))
+        return in_batches(self._decode, rows, target.xp, syndromes, *([] if priors is None else [priors]))
+
+    def _decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
+        marginals = self._first.run(syndromes, priors, marginals=True).marginals
+        weights = self._weights if priors is None else relay_weights(priors, self._first.graph.scale)
+        weights = self._first.target.xp.broadcast_to(weights, marginals.shape)
+        predictions, unsolved = self.ordered.run(syndromes, marginals, weights)
+        return Decoded(predictions, unsolved=unsolved, doubtful=~unsolved)

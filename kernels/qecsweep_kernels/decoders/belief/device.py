@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.decoders.belief.graph import MAX_MARGINAL, MAX_MESSAGE, MAX_PRIOR, ONE, TannerGraph
+from qecsweep_kernels.decoders.belief.graph import (
+    MAX_MARGINAL,
+    MAX_MESSAGE,
+    MAX_PRIOR,
+    ONE,
+    WEIGHT_PARTS,
+    TannerGraph,
+)
 from qecsweep_kernels.decoders.belief.layout import MAX_WIDTH, WARP, Layout
-from qecsweep_kernels.decoders.belief.legs import Legs
+from qecsweep_kernels.decoders.belief.legs import Legs, Relayed
 from qecsweep_kernels.hardware import cuda
 from qecsweep_kernels.shots.records import DeviceArray
 
@@ -20,7 +27,7 @@ _RESERVED_BYTES = 1088  # of shared memory, by the driver and the kernel's own v
 
 
 class DeviceRelay:
-    def __init__(self, graph: TannerGraph, legs: Legs, xp: Any) -> None:
+    def __init__(self, graph: TannerGraph, legs: Legs, own_priors: bool, xp: Any) -> None:
         self._xp, card = xp, xp.cuda.Device().attributes
         layout = Layout(graph)
         fitting = card["MaxSharedMemoryPerBlockOptin"] // (4 * layout.slots + _RESERVED_BYTES)
@@ -36,6 +43,8 @@ class DeviceRelay:
             "THREADS": self._threads,
             "BLOCKS": blocks,
             "IN_SHARED": int(in_shared),
+            "OWN_PRIORS": int(own_priors),
+            "WEIGHT_PARTS": WEIGHT_PARTS,
             "SCALED": int(legs.scaling != ONE),
             "ERRORS": max(1, graph.num_errors),
             "DEGREE": len(layout.errors_with),
@@ -54,6 +63,7 @@ class DeviceRelay:
         self._kernel = cuda.load_module(RELAY_SOURCE, self.defines).get_function("relay")
         self._kernel.max_dynamic_shared_size_bytes = self._shared_bytes
         by_error: list[Any] = [graph.priors, graph.salts, graph.weights, graph.classes, graph.flips]
+        by_error.append(np.arange(graph.num_errors, dtype=np.int32))
         tables = np.array(legs, np.int32), *_check_tables(graph, layout, self._places, in_shared)
         self._tables = [xp.asarray(table) for table in (*tables, *map(self._placed, by_error))]
 
@@ -62,53 +72,25 @@ class DeviceRelay:
         syndromes: DeviceArray,
         queue: DeviceArray,
         bounds: DeviceArray,
-        predictions: DeviceArray,
-        iterations: DeviceArray,
+        weights: DeviceArray,
+        found: Relayed,
     ) -> None:
-        """Decode the rows in `queue`, whose predictions must be 0. Unsolved rows get ~iterations."""
-        self._launch(syndromes, queue, bounds, predictions, iterations, None)
-
-    def marginals(self, syndromes: DeviceArray) -> DeviceArray:
-        """Those that each row ends with. The rows must be ones that stay unsolved."""
-        xp, count = self._xp, len(syndromes)
-        marginals = xp.empty((count, len(self._places)), np.int16)
-        outputs = xp.zeros((count, self._flip_words), np.uint64), xp.empty(count, np.int32)
-        self._launch(
-            syndromes, xp.arange(count, dtype=np.int32), xp.zeros(count, np.int32), *outputs, marginals
-        )
-        return marginals[:, xp.asarray(self._places)]
-
-    def _launch(
-        self,
-        syndromes: DeviceArray,
-        queue: DeviceArray,
-        bounds: DeviceArray,
-        predictions: DeviceArray,
-        iterations: DeviceArray,
-        marginals: DeviceArray | None,
-    ) -> None:
+        """Decode the rows in `queue`, blank so far in `found`. `weights` has each shot's own, or no rows."""
         xp = self._xp
-        blocks = min(self._blocks, -(-len(queue) // 2))
-        if not blocks:
+        if not (blocks := min(self._blocks, -(-len(queue) // 2))):
             return
-        shots = (
-            syndromes,
-            np.int64(syndromes.strides[0] // 8),
-            queue,
-            np.int32(len(queue)),
-            xp.zeros(1, np.int32),
-            bounds,
-        )
-        scratch = xp.empty(blocks * self._scratch_slots + 1, np.uint32)
-        wanted = (scratch, np.int32(0)) if marginals is None else (marginals, np.int32(1))
         arguments = (
-            *shots,
-            *self._tables,
-            np.int32(self._flip_words),
-            scratch,
-            predictions,
-            iterations,
-            *wanted,
+            *(syndromes, np.int64(syndromes.strides[0] // 8), queue, np.int32(len(queue))),
+            *(xp.zeros(1, np.int32), bounds, *self._tables, np.int32(self._flip_words)),
+            *(xp.empty(blocks * self._scratch_slots + 1, np.uint32), weights, found.predictions),
+            *(found.corrections, np.int32(2 * found.corrections.shape[1])),
+            *(
+                found.marginals,
+                np.int32(found.marginals.shape[1]),
+                found.weights,
+                found.disputed,
+                found.iterations,
+            ),
         )
         self._kernel((blocks,), (self._threads,), arguments, shared_mem=self._shared_bytes)
 
@@ -144,6 +126,6 @@ def _check_tables(
     words = [table[::2] | table[1::2] << 16 for table in reads] if in_shared else reads
     codes = np.full((len(layout.bundles), WARP), -1, np.int32)
     for row, bundle in zip(codes, layout.bundles, strict=True):
-        own = np.repeat(2 * graph.detectors[bundle.checks] + graph.inverted[bundle.checks], bundle.parts)
+        own = np.repeat(graph.detectors[bundle.checks], bundle.parts)
         row[: len(own)] = own
     return np.concatenate(words).astype(np.uint32), codes

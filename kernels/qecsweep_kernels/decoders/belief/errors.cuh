@@ -63,10 +63,10 @@ struct Beliefs {
         });
     }
 
-    __device__ Decisions decisions(int lane) const {
+    __device__ Decisions decisions(int half) const {
         Decisions found = {};
         for_each([&](int row, int) {
-            found.words[row / 32] |= (marginals[row] >> (16 * lane + 15) & 1) << row % 32;
+            found.words[row / 32] |= (marginals[row] >> (16 * half + 15) & 1) << row % 32;
         });
         return found;
     }

@@ -6,7 +6,7 @@ using Word = unsigned long long;
 
 constexpr unsigned ALL = ~0u, NONE = ~0u;
 
-struct Room {
+struct Scratch {
     unsigned lit[WORDS];
     unsigned entries[MAX_LIT];  // a lit detector, then its vote
     int taken[MAX_LIT + 1];     // each leaves fewer detectors lit, but for the first, which is NO_ERROR
@@ -22,34 +22,34 @@ __device__ inline unsigned warp_least(unsigned value) {
 #endif
 }
 
-__device__ inline int list_lit(Room& room, int lane) {
-    if (lane == 0) room.count = 0;
+__device__ inline int list_lit(Scratch& scratch, int lane) {
+    if (lane == 0) scratch.count = 0;
     __syncwarp();
     for (int word = lane; word < WORDS; word += 32) {
-        unsigned bits = room.lit[word];
-        for (int at = bits ? atomicAdd(&room.count, __popc(bits)) : 0; bits && at < MAX_LIT; bits &= bits - 1)
-            room.entries[at++] = 32 * word + __ffs(bits) - 1;
+        unsigned bits = scratch.lit[word];
+        for (int at = bits ? atomicAdd(&scratch.count, __popc(bits)) : 0; bits && at < MAX_LIT; bits &= bits - 1)
+            scratch.entries[at++] = 32 * word + __ffs(bits) - 1;
     }
     __syncwarp();
-    const int count = room.count;
+    const int count = scratch.count;
     __syncwarp();
     return count;
 }
 
 extern "C" __global__ void __launch_bounds__(32 * WARPS) greedy(
     const unsigned* __restrict__ syndromes, long long stride, int shots, const unsigned* __restrict__ watched,
-    const unsigned* __restrict__ inverted, const unsigned short* __restrict__ neighbours,
+    const unsigned short* __restrict__ neighbours,
     const unsigned* __restrict__ masks, const unsigned char* __restrict__ priors,
     const int* __restrict__ errors, const int* __restrict__ symptoms, const Word* __restrict__ flips,
     const unsigned char* __restrict__ error_priors, const unsigned* __restrict__ error_keys,
-    const unsigned* __restrict__ detector_keys, const int* __restrict__ by_key, Word* predictions,
+    const unsigned* __restrict__ detector_keys, const int* __restrict__ by_key, int slack, Word* predictions,
     int* bounds, bool* left) {
-    __shared__ Room rooms[WARPS];
+    __shared__ Scratch scratches[WARPS];
     __shared__ unsigned parts[16];
     if (threadIdx.x < 16) parts[threadIdx.x] = threadIdx.x ? SHARES / threadIdx.x : 0;
     __syncthreads();
     const int lane = threadIdx.x % 32;
-    Room& room = rooms[threadIdx.x / 32];
+    Scratch& scratch = scratches[threadIdx.x / 32];
 
     // Gives the cost, the place of the choice and its lit detectors, in 18, 10 and 4 bits.
     const auto vote = [&](unsigned detector, unsigned& least_share) {
@@ -57,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) greedy(
 #pragma unroll
         for (int word = 0; word < NEIGHBOUR_WORDS; ++word) {
             const unsigned other = neighbours[(detector * NEIGHBOUR_WORDS + word) * 32 + lane];
-            near[word] = __ballot_sync(ALL, room.lit[other / 32] >> other % 32 & 1);
+            near[word] = __ballot_sync(ALL, scratch.lit[other / 32] >> other % 32 & 1);
         }
 #pragma unroll 4
         for (int first = 0; first < CHOICES; first += 32) {
@@ -81,7 +81,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) greedy(
 #pragma unroll
         for (int edge = 0; edge < DEGREE; ++edge)
             if (const int flipped = symptoms[error * DEGREE + edge]; flipped >= 0)
-                atomicXor(&room.lit[flipped / 32], 1u << flipped % 32);
+                atomicXor(&scratch.lit[flipped / 32], 1u << flipped % 32);
         for (int word = 0; word < FLIP_WORDS; ++word)
             if (const Word flipped = flips[size_t(error) * FLIP_WORDS + word])
                 atomicXor(&prediction[word], flipped);
@@ -91,11 +91,11 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) greedy(
     const auto repair = [&](int count, Word* prediction) {
         unsigned key = 0, detector = NONE;
         for (int entry = 0; entry < count; ++entry)
-            key ^= detector_keys[room.entries[entry]], detector = min(detector, room.entries[entry]);
+            key ^= detector_keys[scratch.entries[entry]], detector = min(detector, scratch.entries[entry]);
         // The added weight plus 256, and the dropped error, in 10 and 21 bits.
         unsigned best = NONE, best_first = NONE, best_second = 0;
-        for (int trial = lane; trial < room.taken_count * CHOICES; trial += 32) {
-            const unsigned at = detector * CHOICES + trial % CHOICES, dropped = room.taken[trial / CHOICES];
+        for (int trial = lane; trial < scratch.taken_count * CHOICES; trial += 32) {
+            const unsigned at = detector * CHOICES + trial % CHOICES, dropped = scratch.taken[trial / CHOICES];
             const unsigned first = errors[at], wanted = key ^ error_keys[dropped] ^ error_keys[first];
             const unsigned second = by_key[wanted % KEY_PLACES];
             if (error_keys[second] != wanted || !priors[at]) continue;
@@ -113,13 +113,13 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) greedy(
     };
 
     const auto cover = [&](Word* prediction, int& bound) {
-        if (lane == 0) room.taken[0] = NO_ERROR, room.taken_count = 1;
-        int weight = 0, count = list_lit(room, lane);
+        if (lane == 0) scratch.taken[0] = NO_ERROR, scratch.taken_count = 1;
+        int weight = 0, count = list_lit(scratch, lane);
         if (count > MAX_LIT) return false;
 #pragma unroll
         for (int round = 0; round < ROUNDS && count; ++round) {
             for (int first = 0; first < count; first += 32) {
-                const unsigned own = first + lane < count ? room.entries[first + lane] : 0;
+                const unsigned own = first + lane < count ? scratch.entries[first + lane] : 0;
                 unsigned own_vote = NONE;
                 for (int voter = 0; voter < min(32, count - first); ++voter) {
                     unsigned share = MAX_COST;
@@ -129,34 +129,34 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) greedy(
                 }
                 // The vote becomes the error and, in 4 bits, its lit detectors.
                 if (first + lane < count)
-                    room.entries[first + lane] =
+                    scratch.entries[first + lane] =
                         own_vote == NONE
                             ? 0
                             : errors[own * CHOICES + (own_vote >> 4 & 1023)] << 4 | (own_vote & 15);
             }
             __syncwarp();
             for (int voter = lane; voter < count; voter += 32) {
-                const unsigned own = room.entries[voter], error = own >> 4;
+                const unsigned own = scratch.entries[voter], error = own >> 4;
                 int later = 0;
-                for (int other = voter; other < count; ++other) later += room.entries[other] == own;
+                for (int other = voter; other < count; ++other) later += scratch.entries[other] == own;
                 if (later != (own & 15)) continue;
                 weight += error_priors[error];
-                room.taken[atomicAdd(&room.taken_count, 1)] = error;
+                scratch.taken[atomicAdd(&scratch.taken_count, 1)] = error;
                 flip(error, prediction);
             }
-            count = list_lit(room, lane);
+            count = list_lit(scratch, lane);
         }
         if (count && count <= 3 * DEGREE) {
             weight += repair(count, prediction);
-            count = list_lit(room, lane);
+            count = list_lit(scratch, lane);
         }
         for (int step = 16; step; step /= 2) weight += __shfl_xor_sync(ALL, weight, step);
-        return !count && weight * SHARES - bound <= min(weight * SLACK_SHARES, MAX_SLACK);
+        return !count && weight * SHARES - bound <= min(weight * SLACK_SHARES, slack * SHARES / WEIGHT_PARTS);
     };
 
     for (long long shot = blockIdx.x * WARPS + threadIdx.x / 32; shot < shots; shot += gridDim.x * WARPS) {
         for (int word = lane; word < WORDS; word += 32)
-            room.lit[word] = (syndromes[shot * stride + word] ^ inverted[word]) & watched[word];
+            scratch.lit[word] = syndromes[shot * stride + word] & watched[word];
         int bound = 0;
         const bool kept = cover(predictions + shot * FLIP_WORDS, bound);
         if (lane == 0) left[shot] = !kept, bounds[shot] = bound * WEIGHT_PARTS / SHARES;

@@ -7,7 +7,7 @@ detector that was lit at first, so the sum of their least shares is a lower boun
 the twin.
 
 Invariant: a kept solution is heavier than the lightest one by at most 1/12 of its own weight, and by at most
-one typical fault.
+the slack that it is given.
 """
 
 from pathlib import Path
@@ -30,7 +30,6 @@ SHARES = 840  # a prior is split into this many, which any number of detectors u
 # In a vote, an error pays these beside its prior: once, and for each detector that it would light.
 FIXED_COST, UNLIT_COST = TYPICAL_PRIOR, 30
 SLACK_SHARES = SHARES // 12
-MAX_SLACK = SHARES * TYPICAL_PRIOR
 # What the fields of a vote can hold.
 MAX_COST = 2**18 - 1
 _MAX_DEGREE, _MAX_CHOICES, _MAX_NEIGHBOURS, _MAX_DETECTORS, _MAX_ERRORS = 15, 1024, 128, 2**16, 2**20
@@ -45,7 +44,6 @@ class GreedyTables(NamedTuple):
     """
 
     watched: NDArray[np.uint32]  # a bit for each detector
-    inverted: NDArray[np.uint32]
     neighbours: NDArray[np.uint16]  # (detectors, 32 * words)
     masks: NDArray[np.uint32]  # (detectors, words, choices): the neighbours that each choice flips
     priors: NDArray[np.uint8]  # (detectors, choices); 0 after the last
@@ -89,14 +87,12 @@ def greedy_tables(graph: TannerGraph, num_detectors: int) -> GreedyTables | None
         bits = near_places[np.searchsorted(pairs, (owners * graph.num_checks + flipped)[real])]
         masks[rows[real], bits // 32, places[real]] |= (1 << bits % 32).astype(np.uint32)
 
-    marks = np.zeros((2, num_detectors), bool)
-    marks[0, graph.detectors], marks[1, graph.detectors] = True, graph.inverted
-    watched, inverted = pack(marks).view(np.uint32)
+    watched = pack(np.isin(np.arange(num_detectors), graph.detectors)).view(np.uint32)
     symptoms = np.where(checks < 0, -1, graph.detectors[checks]).astype(np.int32)
     symptoms = np.pad(symptoms, ((0, 1), (0, 0)), constant_values=-1)
     flips, error_priors = np.pad(graph.flips, ((0, 1), (0, 0))), np.pad(graph.priors, (0, 1)).astype(np.uint8)
     by_error = symptoms, flips, error_priors, *_keys(symptoms, error_priors, num_detectors)
-    return GreedyTables(watched, inverted, neighbours, masks, priors, errors, *by_error)
+    return GreedyTables(watched, neighbours, masks, priors, errors, *by_error)
 
 
 def _keys(symptoms: Any, priors: Any, num_detectors: int) -> tuple[Any, Any, Any]:
@@ -129,24 +125,27 @@ class DeviceGreedy:
             "FIXED_COST": FIXED_COST,
             "UNLIT_COST": UNLIT_COST,
             "SLACK_SHARES": SLACK_SHARES,
-            "MAX_SLACK": MAX_SLACK,
             "MAX_COST": f"{MAX_COST}u",
         }
         self._kernel = cuda.load_module(GREEDY_SOURCE, self.defines).get_function("greedy")
 
-    def run(self, syndromes: DeviceArray, predictions: DeviceArray, bounds: DeviceArray) -> DeviceArray:
+    def run(
+        self, syndromes: DeviceArray, slack: int, predictions: DeviceArray, bounds: DeviceArray
+    ) -> DeviceArray:
         """Which rows are left. Predictions must start at 0, and mean nothing in those rows.
 
-        Fills `bounds` with a weight that no solution is below, in the units of the graph's weights.
+        Fills `bounds` with a weight that no solution is below, in the graph's units, as `slack` is.
         """
         left = self._xp.empty(len(syndromes), bool)
         if blocks := min(self._blocks, -(-len(syndromes) // _WARPS)):
             shots = syndromes, np.int64(syndromes.strides[0] // 4), np.int32(len(syndromes))
-            self._kernel((blocks,), (32 * _WARPS,), (*shots, *self._tables, predictions, bounds, left))
+            self._kernel(
+                (blocks,), (32 * _WARPS,), (*shots, *self._tables, np.int32(slack), predictions, bounds, left)
+            )
         return left
 
 
-class _Room(NamedTuple):
+class _Scratch(NamedTuple):
     lit: NDArray[np.uint32]
     entries: NDArray[np.int64]  # a lit detector, then its vote
     taken: NDArray[np.int64]
@@ -157,11 +156,13 @@ class HostGreedy:
     def __init__(self, tables: GreedyTables) -> None:
         self._tables = tables
         votes, taken, near = (np.zeros(size, np.int64) for size in (MAX_LIT, MAX_LIT + 1, 4))
-        self._room = _Room(np.zeros_like(tables.watched), votes, taken, near)
+        self._scratch = _Scratch(np.zeros_like(tables.watched), votes, taken, near)
 
-    def run(self, syndromes: Words, predictions: Words, bounds: NDArray[np.int32]) -> NDArray[np.bool_]:
+    def run(
+        self, syndromes: Words, slack: int, predictions: Words, bounds: NDArray[np.int32]
+    ) -> NDArray[np.bool_]:
         left, words = np.empty(len(syndromes), bool), np.ascontiguousarray(syndromes).view(np.uint32)
-        _greedy(self._tables, self._room, words, predictions, bounds, left)
+        _greedy(self._tables, self._scratch, words, slack, predictions, bounds, left)
         return left
 
 
@@ -192,13 +193,13 @@ def _vote(tables: GreedyTables, lit: Any, near: Any, detector: int) -> tuple[int
 
 
 @inner
-def _list_lit(room: _Room) -> int:
+def _list_lit(scratch: _Scratch) -> int:
     count = 0
-    for word in range(len(room.lit)):
-        bits = np.int64(room.lit[word])
+    for word in range(len(scratch.lit)):
+        bits = np.int64(scratch.lit[word])
         while bits:
             if count < MAX_LIT:
-                room.entries[count] = 32 * word + count_ones((bits & -bits) - 1)
+                scratch.entries[count] = 32 * word + count_ones((bits & -bits) - 1)
             count, bits = count + 1, bits & bits - 1
     return count
 
@@ -213,14 +214,14 @@ def _flip(tables: GreedyTables, lit: Any, error: int, prediction: Words) -> None
 
 
 @stage
-def _repair(tables: GreedyTables, room: _Room, count: int, taken: int, prediction: Words) -> int:
+def _repair(tables: GreedyTables, scratch: _Scratch, count: int, taken: int, prediction: Words) -> int:
     """Make the lightest exchange whose keys explain the lit detectors, if any. Gives the weight it adds."""
-    key, detector = 0, room.entries[0]
+    key, detector = 0, scratch.entries[0]
     for entry in range(count):
-        key ^= tables.detector_keys[room.entries[entry]]
+        key ^= tables.detector_keys[scratch.entries[entry]]
     best: tuple[Any, ...] = (2**31, 0, 0, 0)
     for index in range(taken):
-        dropped = room.taken[index]
+        dropped = scratch.taken[index]
         for place in range(tables.priors.shape[1]):
             if not tables.priors[detector, place]:
                 break
@@ -234,22 +235,22 @@ def _repair(tables: GreedyTables, room: _Room, count: int, taken: int, predictio
                     best = added, dropped, first, second
     if best[0] < 2**31:
         for error in best[1:]:
-            _flip(tables, room.lit, error, prediction)
+            _flip(tables, scratch.lit, error, prediction)
     return int(best[0])
 
 
 @stage
-def _cover(tables: GreedyTables, room: _Room, prediction: Words) -> tuple[bool, int]:
+def _cover(tables: GreedyTables, scratch: _Scratch, slack: int, prediction: Words) -> tuple[bool, int]:
     """Whether the cover is kept, and the bound."""
-    votes, count = room.entries, _list_lit(room)
+    votes, count = scratch.entries, _list_lit(scratch)
     if count > MAX_LIT:
         return False, 0
     weight, bound, taken = 0, 0, 1
-    room.taken[0] = len(tables.error_keys) - 1
+    scratch.taken[0] = len(tables.error_keys) - 1
     for round_ in range(ROUNDS):
         for voter in range(count):
             detector = votes[voter]
-            choice, needed, share = _vote(tables, room.lit, room.near, detector)
+            choice, needed, share = _vote(tables, scratch.lit, scratch.near, detector)
             votes[voter] = np.int64(tables.errors[detector, choice]) << 4 | needed
             bound += share * (round_ == 0)
         for voter in range(count):
@@ -257,22 +258,30 @@ def _cover(tables: GreedyTables, room: _Room, prediction: Words) -> tuple[bool, 
             for other in range(voter, count):
                 later += votes[other] == vote
             if later == vote & 15:
-                room.taken[taken] = vote >> 4
+                scratch.taken[taken] = vote >> 4
                 weight, taken = weight + tables.error_priors[vote >> 4], taken + 1
-                _flip(tables, room.lit, vote >> 4, prediction)
-        count = _list_lit(room)
+                _flip(tables, scratch.lit, vote >> 4, prediction)
+        count = _list_lit(scratch)
     if 0 < count <= 3 * tables.symptoms.shape[1]:
-        weight += _repair(tables, room, count, taken, prediction)
-        count = _list_lit(room)
-    return not count and weight * SHARES - bound <= min(weight * SLACK_SHARES, MAX_SLACK), bound
+        weight += _repair(tables, scratch, count, taken, prediction)
+        count = _list_lit(scratch)
+    return not count and weight * SHARES - bound <= min(
+        weight * SLACK_SHARES, slack * SHARES // WEIGHT_PARTS
+    ), bound
 
 
 @compiled
 def _greedy(
-    tables: GreedyTables, room: _Room, syndromes: Any, predictions: Words, bounds: Any, left: Any
+    tables: GreedyTables,
+    scratch: _Scratch,
+    syndromes: Any,
+    slack: int,
+    predictions: Words,
+    bounds: Any,
+    left: Any,
 ) -> None:
     for shot in range(len(syndromes)):
-        for word in range(len(room.lit)):
-            room.lit[word] = (syndromes[shot, word] ^ tables.inverted[word]) & tables.watched[word]
-        kept, bound = _cover(tables, room, predictions[shot])
+        for word in range(len(scratch.lit)):
+            scratch.lit[word] = syndromes[shot, word] & tables.watched[word]
+        kept, bound = _cover(tables, scratch, slack, predictions[shot])
         left[shot], bounds[shot] = not kept, bound * WEIGHT_PARTS // SHARES

@@ -15,7 +15,7 @@ Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Bundle:
+class CheckBundle:
     """The checks that a warp updates at once, each with `parts` threads of `width` edges."""
 
     checks: Integers
@@ -85,14 +85,14 @@ class Layout:
         return tables
 
 
-def _bundles(degrees: Integers) -> list[Bundle]:
+def _bundles(degrees: Integers) -> list[CheckBundle]:
     order = np.argsort(-degrees, kind="stable")
     bundles = []
     while len(order):
         degree, parts = max(1, int(degrees[order[0]])), 1
         while parts < WARP and degree > parts * MAX_WIDTH:
             parts *= 2
-        bundles.append(Bundle(order[: WARP // parts], parts, 2 * -(-degree // (2 * parts))))
+        bundles.append(CheckBundle(order[: WARP // parts], parts, 2 * -(-degree // (2 * parts))))
         order = order[WARP // parts :]
     return sorted(bundles, key=lambda bundle: (-bundle.width, bundle.parts))
 

@@ -24,17 +24,15 @@ _SCRATCH_BYTES = 2**30
 _RESERVED_BYTES = 2048
 
 
-class _Tables(NamedTuple):
+class _OrderedTables(NamedTuple):
     checks: NDArray[np.int32]  # of each error, then the number of a column of zeros
     detectors: NDArray[np.int32]
-    inverted: NDArray[np.uint8]
-    weights: NDArray[np.int32]
     flips: Words
 
 
-def _tables(graph: TannerGraph) -> _Tables:
+def _tables(graph: TannerGraph) -> _OrderedTables:
     checks = graph.padded_checks(graph.num_checks + 1)
-    return _Tables(checks, graph.detectors, graph.inverted, graph.weights, graph.flips)
+    return _OrderedTables(checks, graph.detectors, graph.flips)
 
 
 class DeviceOrdered:
@@ -43,16 +41,16 @@ class DeviceOrdered:
         self._xp, self._tables = xp, [xp.asarray(table) for table in tables]
         words = -(-graph.num_checks // 32) | 1  # odd, so that a row's bits are in different banks
         keys = 1 << graph.num_errors.bit_length()
-        room = (graph.num_checks + 4) * words + keys + 2 * graph.num_checks + order
-        fitting = card["MaxSharedMemoryPerBlockOptin"] // (4 * room + _RESERVED_BYTES)
+        work = (graph.num_checks + 4) * words + keys + 2 * graph.num_checks + order
+        fitting = card["MaxSharedMemoryPerBlockOptin"] // (4 * work + _RESERVED_BYTES)
         self._threads = min(1024, 32 << (words - 1).bit_length())
-        self._shared_bytes, self._scratch = (4 * room, 0) if fitting else (0, room)
+        self._shared_bytes, self._scratch = (4 * work, 0) if fitting else (0, work)
         self._blocks = card["MultiProcessorCount"] * max(1, min(fitting, 2048 // self._threads))
-        self._blocks = min(self._blocks, max(1, _SCRATCH_BYTES // (4 * room)))
+        self._blocks = min(self._blocks, max(1, _SCRATCH_BYTES // (4 * work)))
         self.defines = {
             "THREADS": self._threads,
             "IN_SHARED": int(fitting > 0),
-            "ROOM": room,
+            "WORKSPACE": work,
             "CHECKS": graph.num_checks,
             "WORDS": words,
             "ERRORS": graph.num_errors,
@@ -65,7 +63,9 @@ class DeviceOrdered:
         self._kernel = cuda.load_module(ORDERED_SOURCE, self.defines).get_function("ordered")
         self._kernel.max_dynamic_shared_size_bytes = self._shared_bytes
 
-    def run(self, syndromes: DeviceArray, marginals: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+    def run(
+        self, syndromes: DeviceArray, marginals: DeviceArray, weights: DeviceArray
+    ) -> tuple[DeviceArray, DeviceArray]:
         """The predictions, and which rows no set of errors explains."""
         xp, count = self._xp, len(syndromes)
         blocks = min(self._blocks, count)
@@ -74,6 +74,8 @@ class DeviceOrdered:
             syndromes,
             np.int64(syndromes.strides[0] // 8),
             xp.ascontiguousarray(marginals),
+            weights,
+            np.int64(weights.strides[0] // 2),
             np.int32(count),
         )
         arguments = *shots, *self._tables, xp.empty(blocks * self._scratch + 1, np.uint32), *outputs
@@ -81,7 +83,7 @@ class DeviceOrdered:
         return outputs
 
 
-class _Room(NamedTuple):
+class _Workspace(NamedTuple):
     columns: NDArray[np.int64]  # the row operations, the reduced syndrome, and zeros
     free: NDArray[np.int64]  # a bit for each row that has no pivot
     reduced: NDArray[np.int64]
@@ -94,29 +96,35 @@ class HostOrdered:
         self._tables, self._order = _tables(graph), order
         words = word_count(graph.num_checks)
         shapes = (graph.num_checks + 2, words), words, words, graph.num_checks, graph.num_errors
-        self._room = _Room(*(np.zeros(shape, np.int64) for shape in shapes))
+        self._work = _Workspace(*(np.zeros(shape, np.int64) for shape in shapes))
 
-    def run(self, syndromes: Words, marginals: NDArray[np.int16]) -> tuple[Words, NDArray[np.bool_]]:
+    def run(self, syndromes: Words, marginals: Any, weights: Any) -> tuple[Words, NDArray[np.bool_]]:
         predictions = np.zeros((len(syndromes), self._tables.flips.shape[1]), np.uint64)
         unsolved = [
             _ordered(
-                self._tables, self._room, self._order, syndrome, np.argsort(own, kind="stable"), prediction
+                self._tables,
+                self._work,
+                self._order,
+                syndrome,
+                np.argsort(own, kind="stable"),
+                row.copy(),
+                prediction,
             )
-            for syndrome, own, prediction in zip(
-                syndromes.view(np.int64), marginals, predictions, strict=True
+            for syndrome, own, row, prediction in zip(
+                syndromes.view(np.int64), marginals, weights, predictions, strict=True
             )
         ]
         return predictions, np.array(unsolved, bool)
 
 
 @stage
-def _reduce(tables: _Tables, room: _Room, first: int, second: int) -> None:
+def _reduce(tables: _OrderedTables, work: _Workspace, first: int, second: int) -> None:
     """The sum of two errors' reduced columns. An error of -1 is none."""
-    reduced = room.reduced
+    reduced = work.reduced
     reduced[:] = 0
     for error in (first, second):
         for edge in range(tables.checks.shape[1] if error >= 0 else 0):
-            _add(reduced, room.columns[tables.checks[error, edge]])
+            _add(reduced, work.columns[tables.checks[error, edge]])
 
 
 @inner
@@ -126,50 +134,58 @@ def _add(target: Any, source: Any) -> None:
 
 
 @stage
-def _pivot(room: _Room, error: int) -> bool:
-    for word in range(len(room.free)):
-        bits = room.reduced[word] & room.free[word]
+def _pivot(work: _Workspace, error: int) -> bool:
+    for word in range(len(work.free)):
+        bits = work.reduced[word] & work.free[word]
         if bits:
             bit = bits & -bits
-            room.pivots[64 * word + count_ones(bit - 1)] = error
-            room.free[word] ^= bit
-            room.reduced[word] ^= bit
-            for column in range(len(room.columns)):
-                if room.columns[column, word] & bit:
-                    _add(room.columns[column], room.reduced)
+            work.pivots[64 * word + count_ones(bit - 1)] = error
+            work.free[word] ^= bit
+            work.reduced[word] ^= bit
+            for column in range(len(work.columns)):
+                if work.columns[column, word] & bit:
+                    _add(work.columns[column], work.reduced)
             return True
     return False
 
 
 @stage
-def _change_in_weight(tables: _Tables, room: _Room, first: int, second: int) -> int:
-    _reduce(tables, room, first, second)
-    change = tables.weights[first] + (tables.weights[second] if second >= 0 else 0)
-    for word in range(len(room.reduced)):
-        bits, solution = room.reduced[word], room.columns[-2, word]
+def _change_in_weight(tables: _OrderedTables, weights: Any, work: _Workspace, first: int, second: int) -> int:
+    _reduce(tables, work, first, second)
+    change = np.int64(weights[first]) + (weights[second] if second >= 0 else 0)
+    for word in range(len(work.reduced)):
+        bits, solution = work.reduced[word], work.columns[-2, word]
         while bits:
-            weight = tables.weights[room.pivots[64 * word + count_ones((bits & -bits) - 1)]]
+            weight = weights[work.pivots[64 * word + count_ones((bits & -bits) - 1)]]
             change += -weight if solution & bits & -bits else weight
             bits &= bits - 1
     return int(change)
 
 
 @compiled
-def _ordered(tables: _Tables, room: _Room, order: int, syndrome: Any, ranked: Any, prediction: Words) -> bool:
-    columns, others, solution = room.columns, room.others, room.columns[-2]
+def _ordered(
+    tables: _OrderedTables,
+    work: _Workspace,
+    order: int,
+    syndrome: Any,
+    ranked: Any,
+    weights: Any,
+    prediction: Words,
+) -> bool:
+    columns, others, solution = work.columns, work.others, work.columns[-2]
     columns[:] = 0
-    room.free[:] = -1
+    work.free[:] = -1
     for check, detector in enumerate(tables.detectors):
         columns[check, check >> 6] = 1 << (check & 63)
-        lit = (syndrome[detector >> 6] >> (detector & 63) ^ tables.inverted[check]) & 1
+        lit = syndrome[detector >> 6] >> (detector & 63) & 1
         solution[check >> 6] |= lit << (check & 63)
     count, none = 0, np.int64(-1)
     for error in ranked:
-        _reduce(tables, room, error, none)
-        if not _pivot(room, error):
+        _reduce(tables, work, error, none)
+        if not _pivot(work, error):
             others[count], count = error, count + 1
     for word in range(len(solution)):
-        if solution[word] & room.free[word]:
+        if solution[word] & work.free[word]:
             return True
 
     least, best = 0, (none, none)
@@ -177,15 +193,15 @@ def _ordered(tables: _Tables, room: _Room, order: int, syndrome: Any, ranked: An
         first, second = (index, none) if index < count else divmod(index - count, order)
         if index < count or first < second < count:
             added = others[first], (none if second < 0 else others[second])
-            change = _change_in_weight(tables, room, added[0], added[1])
+            change = _change_in_weight(tables, weights, work, added[0], added[1])
             if change < least:
                 least, best = change, added
-    _reduce(tables, room, best[0], best[1])
-    _add(solution, room.reduced)
+    _reduce(tables, work, best[0], best[1])
+    _add(solution, work.reduced)
     for error in best:
         if error >= 0:
             _add(prediction, tables.flips[error])
-    for row in range(len(room.pivots)):
+    for row in range(len(work.pivots)):
         if solution[row >> 6] >> (row & 63) & 1:
-            _add(prediction, tables.flips[room.pivots[row]])
+            _add(prediction, tables.flips[work.pivots[row]])
     return False

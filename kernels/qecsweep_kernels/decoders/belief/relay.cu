@@ -10,11 +10,11 @@ using Word = unsigned long long;
 struct Legs {
     int first_iterations, first_memory, legs, iterations, least_memory, memory_span, calm_legs, noisy_legs,
         prior_span;
-    int scaling, solutions, one_within, two_within, three_within, slack;
+    int scaling, solutions, slack;
 };
 
 // One shot's progress, the same in every thread but for `best`. It is read only where a leg ends.
-struct Lane {
+struct Progress {
     int shot, leg, spent, solutions;
     int phase;            // in the cycle of legs without a solution
     unsigned first_pass;  // of the leg
@@ -35,8 +35,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     int* taken, const int* __restrict__ bounds, const Legs* __restrict__ plan,
     const unsigned* __restrict__ words, const int* __restrict__ detectors, const short* __restrict__ priors,
     const unsigned short* __restrict__ salts, const int* __restrict__ weights,
-    const unsigned* __restrict__ classes, const Word* __restrict__ flips, int flip_words, Pair* scratch,
-    Word* predictions, int* iterations, short* marginals, int with_marginals) {
+    const unsigned* __restrict__ classes, const Word* __restrict__ flips, const int* __restrict__ numbers,
+    int flip_words, Pair* scratch, const short* __restrict__ own_weights, Word* predictions,
+    unsigned* corrections, int correction_words, short* marginals, int with_marginals, int* lightest,
+    bool* disputed, int* iterations) {
 #if IN_SHARED
     extern __shared__ Pair slots[];
 #else
@@ -47,89 +49,90 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     const Legs& legs = *plan;
     const Pair scaling = both(half_bits(float(legs.scaling) / ONE));
     Beliefs beliefs;
-    Lane lanes[2];
+    Progress both_shots[2];
     Pair busy = ~0u;
     unsigned pass = 0, low_deadline = 0, high_deadline = 0;
 
-    const auto start_leg = [&](Lane& lane, int half, int length) {
-        lane.first_pass = pass + 1;
-        low_deadline = half ? low_deadline : lane.first_pass + length;
-        high_deadline = half ? lane.first_pass + length : high_deadline;
+    const auto start_leg = [&](Progress& own, int half, int length) {
+        own.first_pass = pass + 1;
+        low_deadline = half ? low_deadline : own.first_pass + length;
+        high_deadline = half ? own.first_pass + length : high_deadline;
     };
 
-    const auto scatter_priors = [&](Pair mask, int leg, int span) {
+    // `numbers` gives the graph's number of the error at each place.
+    const auto weight_of = [&](int shot, int error) {
+        return OWN_PRIORS ? own_weights[size_t(shot) * ERRORS + numbers[error]] : weights[error];
+    };
+
+    const auto scatter_priors = [&](Pair mask, int shot, int leg, int span) {
         // Volatile, or the compiler would keep these rare loads in registers that the iterations need.
         const volatile short* const true_priors = priors;
         beliefs.for_each([&](int row, int error) {
             const Pair factor = draw(salts[error], leg, 7, 0x5bd1, ONE - span / 2, span);
-            const Pair prior = least(multiply(both(true_priors[error]), factor), both(MAX_PRIOR));
+            const int exact = OWN_PRIORS ? min(max((weight_of(shot, error) + WEIGHT_PARTS / 2) / WEIGHT_PARTS, 1), MAX_PRIOR) : true_priors[error];
+            const Pair prior = least(multiply(both(exact), factor), both(MAX_PRIOR));
             beliefs.priors[row] = choose(mask, prior, beliefs.priors[row]);
         });
     };
 
-    // Counts the solution that the lane has reached, and says whether that is enough.
-    const auto record = [&](Lane& lane, int half) {
+    // Counts the solution that the shot has reached, and says whether that is enough.
+    const auto record = [&](Progress& own, int half) {
         const Decisions found = beliefs.decisions(half);
-        if (++lane.solutions == 1) {
-            lane.best = found;
-            if (legs.solutions == 1 || lane.spent <= legs.one_within) return true;
-        }
+        ++own.solutions;
         __syncthreads();
         if (threadIdx.x == 0) total_weight = total_class = 0;
         __syncthreads();
         found.for_each([&](int error) {
-            atomicAdd(&total_weight, unsigned(weights[error]));
+            atomicAdd(&total_weight, unsigned(weight_of(own.shot, error)));
             if (classes[error]) atomicXor(&total_class, classes[error]);
         });
         __syncthreads();
-        if (lane.solutions == 1) lane.first_class = total_class;
-        lane.unanimous &= total_class == lane.first_class;
-        if (total_weight < lane.weight) lane.weight = total_weight, lane.best = found;
-        const int within = lane.solutions == 1   ? -1
-                           : lane.solutions == 2 ? legs.two_within
-                                                 : legs.three_within;
-        const int slack = max(lane.solutions, 2 * lane.solutions - 3) * legs.slack;
-        const bool is_light = int(lane.weight) - bounds[lane.shot] < slack;
-        return lane.solutions == legs.solutions || (lane.unanimous && (lane.spent <= within || is_light));
+        if (own.solutions == 1) own.first_class = total_class;
+        own.unanimous &= total_class == own.first_class;
+        if (total_weight < own.weight) own.weight = total_weight, own.best = found;
+        const bool is_light = int(own.weight) - bounds[own.shot] < legs.slack;
+        return own.solutions == legs.solutions || (own.unanimous && is_light);
     };
 
-    const auto finish = [&](const Lane& lane, int half) {
-        if (threadIdx.x == 0) iterations[lane.shot] = lane.solutions ? lane.spent : ~lane.spent;
-        if (!lane.solutions && with_marginals)
+    const auto finish = [&](const Progress& own, int half) {
+        if (threadIdx.x == 0)
+            lightest[own.shot] = own.weight, disputed[own.shot] = !own.unanimous, iterations[own.shot] = own.spent;
+        if (!own.solutions && with_marginals)
             beliefs.for_each([&](int row, int error) {
                 const int bits = beliefs.marginals[row] >> 16 * half, size = bits & 0x7fff;
                 if (error < ERRORS)
-                    marginals[size_t(lane.shot) * ERRORS + error] = bits & 0x8000 ? -size : size;
+                    marginals[size_t(own.shot) * ERRORS + numbers[error]] = bits & 0x8000 ? -size : size;
             });
-        (lane.solutions ? lane.best : beliefs.decisions(half)).for_each([&](int error) {
+        (own.solutions ? own.best : beliefs.decisions(half)).for_each([&](int error) {
+            if (correction_words)
+                atomicOr(&corrections[size_t(own.shot) * correction_words + numbers[error] / 32], 1u << numbers[error] % 32);
             for (int word = 0; word < flip_words; ++word)
                 if (const Word flipped = flips[size_t(error) * flip_words + word])
-                    atomicXor(&predictions[size_t(lane.shot) * flip_words + word], flipped);
+                    atomicXor(&predictions[size_t(own.shot) * flip_words + word], flipped);
         });
     };
 
-    const auto start = [&](Lane& lane, int half) {
+    const auto start = [&](Progress& own, int half) {
         if (threadIdx.x == 0) {
             const int place = atomicAdd(taken, 1);
             next_shot[half] = place < count ? queue[place] : -1;
         }
         __syncthreads();
-        lane = {next_shot[half], 0, 0, 0, 0, 0, ~0u, 0, true};
+        own = {next_shot[half], 0, 0, 0, 0, 0, ~0u, 0, true};
         const Pair mask = 0xffffu << 16 * half, memory = both(half_bits(float(legs.first_memory) / ONE));
-        if (lane.shot < 0) {
+        if (own.shot < 0) {
             busy &= ~mask;
             return;
         }
-        start_leg(lane, half, legs.first_iterations);
-        const Word* const syndrome = syndromes + lane.shot * stride;
+        start_leg(own, half, legs.first_iterations);
+        const Word* const syndrome = syndromes + own.shot * stride;
 #pragma unroll 4
         for (int piece = threadIdx.x; piece < 32 * BUNDLES; piece += THREADS) {
-            // Twice the detector, plus 1 if it is inverted; negative where the bundle has no check.
-            const int code = detectors[piece];
-            const unsigned lit =
-                code < 0 ? 0 : (unsigned(syndrome[code >> 7] >> (code >> 1 & 63)) ^ code) & 1;
+            const int detector = detectors[piece];  // negative where the bundle has no check
+            const unsigned lit = detector < 0 ? 0 : syndrome[detector / 64] >> detector % 64 & 1;
             slots[SEEDS + piece] = choose(mask, both(lit << 15 | MAX_MESSAGE), slots[SEEDS + piece]);
         }
+        if (OWN_PRIORS) scatter_priors(mask, own.shot, 0, 0);
         beliefs.for_each([&](int row, int) {
             beliefs.marginals[row] = choose(mask, beliefs.priors[row], beliefs.marginals[row]);
             beliefs.memories[row] = choose(mask, memory, beliefs.memories[row]);
@@ -144,7 +147,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     for (int slot = threadIdx.x; slot < SLOTS; slot += THREADS) slots[slot] = 0;
     if (threadIdx.x < 2) last_unsolved[threadIdx.x] = 0;
 #pragma unroll 1
-    for (int half = 0; half < 2; ++half) start(lanes[half], half);
+    for (int half = 0; half < 2; ++half) start(both_shots[half], half);
     for (Pair ended = ~0u; busy;) {
         ++pass;
         beliefs.update(slots, ~ended);
@@ -155,26 +158,26 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
         __syncthreads();
         const Pair solved = halves(last_unsolved[0] != pass, last_unsolved[1] != pass);
         ended = busy & (solved | halves(pass == low_deadline, pass == high_deadline));
-        // Rolled, so that the lanes take no registers.
+        // Rolled, so that their progress takes no registers.
 #pragma unroll 1
         for (int half = 0; ended && half < 2; ++half) {
-            Lane& lane = lanes[half];
+            Progress& own = both_shots[half];
             const Pair mask = 0xffffu << 16 * half;
             if (!(ended & mask)) continue;
-            lane.spent += pass - lane.first_pass;
-            const bool is_over = (solved & mask && record(lane, half)) || lane.leg == legs.legs;
-            const bool was_noisy = lane.phase >= legs.calm_legs;
+            own.spent += pass - own.first_pass;
+            const bool is_over = (solved & mask && record(own, half)) || own.leg == legs.legs;
+            const bool was_noisy = own.phase >= legs.calm_legs;
             const int cycle = legs.calm_legs + legs.noisy_legs;
-            lane.phase = solved & mask || is_over || lane.phase + 1 == cycle ? 0 : lane.phase + 1;
-            if (lane.phase >= legs.calm_legs)
-                scatter_priors(mask, lane.leg + 1, legs.prior_span * (cycle - lane.phase) / legs.noisy_legs);
-            else if (was_noisy) scatter_priors(mask, 0, 0);
+            own.phase = solved & mask || is_over || own.phase + 1 == cycle ? 0 : own.phase + 1;
+            if (own.phase >= legs.calm_legs)
+                scatter_priors(mask, own.shot, own.leg + 1, legs.prior_span * (cycle - own.phase) / legs.noisy_legs);
+            else if (was_noisy) scatter_priors(mask, own.shot, 0, 0);
             if (is_over) {
-                finish(lane, half);
-                start(lane, half);
+                finish(own, half);
+                start(own, half);
             } else {
-                const int leg = ++lane.leg;
-                start_leg(lane, half, legs.iterations);
+                const int leg = ++own.leg;
+                start_leg(own, half, legs.iterations);
                 beliefs.for_each([&](int row, int error) {
                     const Pair memory =
                         draw(salts[error], leg, 8, 0x9d2d, legs.least_memory, legs.memory_span);

@@ -1,18 +1,36 @@
 """Relay, and plain belief propagation with ordered statistics. Both take any error model."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
-import numpy as np
 from pydantic import Field, model_validator
 
+from qecsweep_kernels.decoders.beam.stages import (
+    FEW_ERRORS,
+    GAP_WIDTH,
+    Affordable,
+    Exhaustive,
+    widening_searches,
+)
 from qecsweep_kernels.decoders.belief import ordered
-from qecsweep_kernels.decoders.belief.decoder import BeliefDecoder
-from qecsweep_kernels.decoders.belief.graph import ONE, TYPICAL_PRIOR, WEIGHT_PARTS, TannerGraph, tanner_graph
-from qecsweep_kernels.decoders.belief.greedy import greedy_tables
+from qecsweep_kernels.decoders.belief.decoder import BeliefPass, OrderedStatistics
+from qecsweep_kernels.decoders.belief.graph import ONE
 from qecsweep_kernels.decoders.belief.legs import Legs
-from qecsweep_kernels.decoders.models.basis import basis_detectors
-from qecsweep_kernels.decoders.models.model import ErrorModel
-from qecsweep_kernels.decoders.stages.interface import Abilities, DecodingTask, Stage, Target
+from qecsweep_kernels.decoders.belief.screen import DoubtingLightShots, Screen, can_screen
+from qecsweep_kernels.decoders.models.heralded import HeraldedErrors, heralded_errors
+from qecsweep_kernels.decoders.stages.composed import JudgedBy
+from qecsweep_kernels.decoders.stages.handover import HandingOver
+from qecsweep_kernels.decoders.stages.interface import (
+    Abilities,
+    CompiledStage,
+    DecodingTask,
+    Stage,
+    TakesPriors,
+    Target,
+)
+from qecsweep_kernels.decoders.stages.postselection import DiscardingUnsolved
+from qecsweep_kernels.decoders.stages.priors import WithPriors
 from qecsweep_kernels.errors import InputError
 
 # Their product must fit the kernels' 32 bits.
@@ -21,38 +39,42 @@ LegCount = Annotated[int, Field(ge=0, le=10_000)]
 Memory = Annotated[float, Field(ge=-1, le=1)]
 Scaling = Annotated[float, Field(ge=1 / ONE, le=1)]
 
-# One, two or three solutions that agree are enough if they came within these many iterations in all.
-# So are solutions near the greedy stage's bound, in steps of half a typical fault.
-EARLY_STOPS = (8, 60, 160, TYPICAL_PRIOR * WEIGHT_PARTS // 2)
-_NO_EARLY_STOPS = (-1, -1, -1, 0)
-_CYCLE = (24, 8)  # calm and noisy legs
+UNCONVERGED = "unconverged"
+_SEARCH_WIDTHS = (64, 512)  # for the shots in doubt
+_FALLBACK_ORDER = 10
 
 
 class _Belief(Stage):
-    can = Abilities("whole", is_ours=True)
+    can = Abilities("heralded", gives_gaps=True, is_ours=True)
 
-    one_basis: bool = True
     unsolved: Literal["error", "discard"] = "error"
 
-    def graph(self, model: ErrorModel) -> TannerGraph:
-        errors = model.merged_errors
-        kept = basis_detectors(errors, model.is_herald) if self.one_basis else np.arange(model.num_detectors)
-        return tanner_graph(errors, kept)
+    def predicting(self, task: DecodingTask, target: Target) -> CompiledStage:
+        raise NotImplementedError
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        stage = self.predicting(replace(task, gaps=False), target)
+        if task.gaps:
+            stage = JudgedBy(stage, widening_searches(GAP_WIDTH, GAP_WIDTH), task, target)
+        return DiscardingUnsolved(stage) if self.unsolved == "discard" else stage
 
 
 class Relay(_Belief):
-    can = Abilities("whole", is_ours=True, is_fast=True)
+    can = replace(_Belief.can, is_fast=True)
 
+    one_basis: bool = False
+    two_passes: bool = True
     first_iterations: Iterations = 30
     first_memory: Memory = 0.15
-    legs: LegCount = 500
+    legs: LegCount = 60
     iterations: Iterations = 40
     least_memory: Memory = -0.22
     most_memory: Memory = 0.8
     prior_noise: Annotated[float, Field(ge=0, le=1)] = 1.0
-    solutions: Annotated[int, Field(ge=1, le=10_001)] = 12
+    solutions: Annotated[int, Field(ge=1, le=10_001)] = 5
     scaling: Scaling = 0.9
     shortcuts: bool = True
+    fallback: bool = True
 
     @model_validator(mode="after")
     def _memories_are_in_order(self) -> "Relay":
@@ -61,44 +83,84 @@ class Relay(_Belief):
         return self
 
     def plan(self) -> Legs:
-        least, most = _parts(self.least_memory), _parts(self.most_memory)
         return Legs(
-            self.first_iterations,
-            _parts(self.first_memory),
-            self.legs,
-            self.iterations,
-            least,
-            most - least + 1,
-            *_CYCLE,
-            2 * _parts(self.prior_noise),
-            _parts(self.scaling),
-            self.solutions,
-            *(EARLY_STOPS if self.shortcuts else _NO_EARLY_STOPS),
+            first_iterations=self.first_iterations,
+            first_memory=_parts(self.first_memory),
+            legs=self.legs,
+            iterations=self.iterations,
+            least_memory=_parts(self.least_memory),
+            memory_span=_parts(self.most_memory) - _parts(self.least_memory) + 1,
+            prior_span=2 * _parts(self.prior_noise),
+            scaling=_parts(self.scaling),
+            solutions=self.solutions,
         )
 
-    def compile(self, task: DecodingTask, target: Target) -> BeliefDecoder:
-        graph = self.graph(task.model)
-        greedy = greedy_tables(graph, task.model.num_detectors) if self.shortcuts else None
-        return BeliefDecoder(graph, self.plan(), target, greedy=greedy, discards=self.unsolved == "discard")
+    def predicting(self, task: DecodingTask, target: Target) -> CompiledStage:
+        errors = heralded_errors(task.model)
+        if self.fallback and len(errors.errors) <= FEW_ERRORS:
+            return Exhaustive(one_basis=self.one_basis).compile(task, target)
+        if not self.shortcuts or not can_screen(errors):
+            return self._thorough(task, target)
+        screen = Screen(errors.own_basis[0], self.plan(), target)
+        return HandingOver(screen, partial(self._thorough, task, target), target.xp, "to relay")
+
+    def _thorough(self, task: DecodingTask, target: Target) -> CompiledStage:
+        whole = heralded_errors(task.model)
+        errors, first = whole.own_basis[0] if self.one_basis or self.two_passes else whole, None
+        if self.two_passes and not self.one_basis and len(whole.other_basis[1]):
+            # The other basis only sets priors, so it gets less of the work.
+            legs = self.plan()._replace(solutions=-(-self.solutions // 2), legs=self.legs // 4)
+            other, by_other = whole.other_basis
+            first = WithPriors(BeliefPass(other, legs, target, corrections=True), other, target), by_other
+        last = BeliefPass(errors, self.plan(), target, own_priors=first is not None)
+        if not self.fallback:
+            return WithPriors(last, errors, target, first)
+        solving = (
+            _then_ordered_statistics(last, _FALLBACK_ORDER)
+            if last.graph.num_errors <= ordered.MAX_ERRORS
+            else last
+        )
+        doubting = DoubtingLightShots(WithPriors(solving, errors, target, first), whole.own_basis[0], target)
+        searches = Affordable(stage=widening_searches(*_SEARCH_WIDTHS, self.one_basis))
+        return HandingOver(
+            doubting, partial(searches.compile, task, target), target.xp, f"to {searches.title}"
+        )
+
+
+class Screening(Stage):
+    """Relay's first stage by itself."""
+
+    can = Abilities("heralded", is_fast=True)
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        return Screen(heralded_errors(task.model).own_basis[0], Relay().plan(), target)
 
 
 class BeliefPropagation(_Belief):
+    one_basis: bool = True
     iterations: Iterations = 80
     scaling: Scaling = 0.9
     ordered_statistics: bool = True
     order: Annotated[int, Field(ge=0, le=1000)] = 10
 
-    def plan(self) -> Legs:
-        return Legs(self.iterations, 0, 0, 0, 0, 1, *_CYCLE, 0, _parts(self.scaling), 1, *_NO_EARLY_STOPS)
-
-    def compile(self, task: DecodingTask, target: Target) -> BeliefDecoder:
-        graph, order = self.graph(task.model), self.order if self.ordered_statistics else None
-        if order is not None and graph.num_errors > ordered.MAX_ERRORS:
+    def predicting(self, task: DecodingTask, target: Target) -> CompiledStage:
+        whole = heralded_errors(task.model)
+        errors: HeraldedErrors = whole.own_basis[0] if self.one_basis else whole
+        if self.ordered_statistics and len(errors.errors) > ordered.MAX_ERRORS:
             raise InputError(
                 f"Ordered statistics take at most {ordered.MAX_ERRORS:,} errors, and the model has "
-                f'{graph.num_errors:,}. Use fewer rounds, or decoder = "relay".'
+                f'{len(errors.errors):,}. Use fewer rounds, or decoder = "relay".'
             )
-        return BeliefDecoder(graph, self.plan(), target, order=order, discards=self.unsolved == "discard")
+        only = BeliefPass(errors, Legs(self.iterations, scaling=_parts(self.scaling)), target)
+        return WithPriors(
+            _then_ordered_statistics(only, self.order) if self.ordered_statistics else only, errors, target
+        )
+
+
+def _then_ordered_statistics(first: BeliefPass, order: int) -> TakesPriors:
+    return HandingOver(
+        first, partial(OrderedStatistics, first, order), first.target.xp, UNCONVERGED, ("unsolved",)
+    )
 
 
 def _parts(fraction: float) -> int:

@@ -26,10 +26,10 @@ class Tesseract(SinterStage):
         return imported("tesseract_decoder").TesseractSinterDecoder(**self.model_dump())
 
     def adapted(self, compiled: Any, dem: stim.DetectorErrorModel) -> CompiledStage:
-        return _ShotByShot(compiled.decoder)
+        return _Searching(compiled.decoder)
 
 
-class _ShotByShot(CompiledStage):
+class _Searching(CompiledStage):
     """The library's call for a batch does not tell which searches gave up."""
 
     def __init__(self, decoder: Any) -> None:

@@ -42,7 +42,7 @@ class SinterStage(CpuStage):
         return pack(model.merged_errors.is_flipped)
 
 
-class _BuiltIn(SinterStage):
+class _SintersOwn(SinterStage):
     name: ClassVar[str]
 
     def sinter_decoder(self) -> Any:
@@ -51,7 +51,7 @@ class _BuiltIn(SinterStage):
         return sinter.BUILT_IN_DECODERS[self.name]
 
 
-class PyMatchingCorrelated(_BuiltIn):
+class PyMatchingCorrelated(_SintersOwn):
     name = "pymatching-correlated"
     can = Abilities("edges")
 
@@ -59,22 +59,22 @@ class PyMatchingCorrelated(_BuiltIn):
         return model.dem  # its correlations are in the parts
 
 
-class FusionBlossom(_BuiltIn):
+class FusionBlossom(_SintersOwn):
     name = "fusion_blossom"
     can = Abilities("edges", uses_heralds=False)
 
 
-class HypergraphUnionFind(_BuiltIn):
+class HypergraphUnionFind(_SintersOwn):
     name = "hypergraph_union_find"
     can = Abilities("whole")
 
 
-class ParityFactor(_BuiltIn):
+class ParityFactor(_SintersOwn):
     name = "mw_parity_factor"
     can = Abilities("whole")
 
 
-class Vacuous(_BuiltIn):
+class Vacuous(_SintersOwn):
     name = "vacuous"
     can = Abilities("whole", takes_likely_errors=True)
 

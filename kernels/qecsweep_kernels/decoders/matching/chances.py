@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from qecsweep_kernels.decoders.models.conditionals import (
+    Floats,
+    distinct_pairs,
+    of_one_error,
+    unheralded_chance,
+)
 from qecsweep_kernels.decoders.models.edges import Edges, edges_of, odd_chances
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices
-
-# Of an edge that only heralded errors flip, while no herald has fired. It keeps the graph in one piece.
-# Under very weak noise it is lower, so that such an edge is never as likely as three real ones.
-UNHERALDED = 1e-18
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,19 +38,19 @@ def edge_chances(model: ErrorModel, uses_heralds: bool, correlated: bool) -> Cha
     is_silent = np.bincount(herald_errors, minlength=len(table.probabilities))[part_errors] == 0
     silent_edges, silent_errors = part_edges[is_silent], part_errors[is_silent]
     plain = odd_chances(silent_edges, table.probabilities[silent_errors], len(edges))
-    plain[plain == 0] = max(min(UNHERALDED, plain[plain > 0].min(initial=1) ** 3), np.finfo(float).tiny)
+    plain[plain == 0] = unheralded_chance(plain)
 
     # The errors of one herald exclude each other, so their chances add.
-    firsts, seconds = _of_one_error(herald_errors, part_errors)
-    causes, affected, pairs = _distinct_pairs(heralds[firsts], part_edges[seconds])
+    firsts, seconds = of_one_error(herald_errors, part_errors)
+    causes, affected, pairs = distinct_pairs(heralds[firsts], part_edges[seconds])
     fires = np.bincount(heralds, table.probabilities[herald_errors])
     given = np.bincount(pairs, table.probabilities[herald_errors[firsts]], len(causes)) / fires[causes]
     columns = [(causes + len(edges), affected, given + plain[affected] * (1 - 2 * given))]
     if correlated:
-        firsts, seconds = _of_one_error(silent_errors, silent_errors)
+        firsts, seconds = of_one_error(silent_errors, silent_errors)
         differ = silent_edges[firsts] != silent_edges[seconds]
         firsts, seconds = firsts[differ], seconds[differ]
-        causes, affected, pairs = _distinct_pairs(silent_edges[firsts], silent_edges[seconds])
+        causes, affected, pairs = distinct_pairs(silent_edges[firsts], silent_edges[seconds])
         together = odd_chances(pairs, table.probabilities[silent_errors[firsts]], len(causes))
         columns.insert(0, (causes, affected, together / plain[causes]))
     return Chances(edges, plain, *map(np.concatenate, zip(*columns, strict=True)))
@@ -60,17 +60,3 @@ def _without(table: ErrorTable, entries: NDArray[np.bool_]) -> ErrorTable:
     return replace(
         table, detectors=table.detectors[~entries], part_of_detector=table.part_of_detector[~entries]
     )
-
-
-def _of_one_error(errors: Indices, other_errors: Indices) -> tuple[Indices, Indices]:
-    """All pairs of places that hold the same error. `other_errors` ascends."""
-    starts = np.searchsorted(other_errors, errors)
-    counts = np.searchsorted(other_errors, errors, side="right") - starts
-    firsts = np.arange(len(errors)).repeat(counts)
-    return firsts, np.arange(len(firsts)) + (starts + counts - np.cumsum(counts))[firsts]
-
-
-def _distinct_pairs(lefts: Indices, rights: Indices) -> tuple[Indices, Indices, Indices]:
-    """In ascending order, and which of them each given pair is."""
-    keys, pairs = np.unique(lefts << 32 | rights, return_inverse=True)
-    return keys >> 32, keys & (1 << 32) - 1, pairs

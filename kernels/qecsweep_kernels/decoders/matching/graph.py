@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from qecsweep_kernels.decoders.matching.chances import Chances, edge_chances
+from qecsweep_kernels.decoders.matching.chances import edge_chances
+from qecsweep_kernels.decoders.models.conditionals import Conditionals, log_odds, weights_of
 from qecsweep_kernels.decoders.models.edges import BOUNDARY, components, odd_chances
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
 from qecsweep_kernels.decoders.models.model import ErrorModel
@@ -22,22 +23,15 @@ MAX_WEIGHT = 2**24 - 1
 Mask = NDArray[np.bool_]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Reweights:
-    """A cause lowers an edge to a weight, for one shot. Of several, the lowest holds."""
-
-    causes: Indices  # ascending: edges of the first matching, or the number of edges plus a herald's detector
-    edges: Indices
-    weights: Indices
-
-
 @dataclass(frozen=True, eq=False)
 class MatchingGraph:
     ends: Indices  # (edges, 2) detectors; the second may be BOUNDARY
     weights: Indices
     flips: Mask  # (edges, observables)
     unit: float  # the log-likelihood ratio of weight 1
-    reweights: Reweights
+    reweights: (
+        Conditionals  # a cause is an edge of the first matching, or their number plus a herald's detector
+    )
     passes: tuple[Mask, ...]  # the detectors that each matching takes; the last one predicts
 
     @property
@@ -96,11 +90,11 @@ class MatchingGraph:
 def matching_graph(model: ErrorModel, uses_heralds: bool = False, correlated: bool = False) -> MatchingGraph:
     """Only the components that can change a prediction: those of the observables, and of their causes."""
     chances = edge_chances(model, uses_heralds, correlated)
-    ends, ratios = chances.edges.ends, _log_odds(np.minimum(chances.plain, 0.5))
+    ends, ratios = chances.edges.ends, log_odds(chances.plain)
     flips = from_words(chances.edges.flips, model.num_observables, False, np)
     is_whole = (ratios == ratios.round()).all() and not len(chances.causes)
     scale = 1.0 if is_whole else MAX_WEIGHT / max(ratios.max(), np.finfo(float).eps)
-    weights = _rounded(ratios * scale)
+    weights = weights_of(chances.plain, scale)
 
     num_detectors = 64 * word_count(model.num_detectors)
     labels = components(ends[ends[:, 1] != BOUNDARY], num_detectors)
@@ -109,7 +103,7 @@ def matching_graph(model: ErrorModel, uses_heralds: bool = False, correlated: bo
         return (np.bincount(labels[ends[edges, 0]], minlength=num_detectors) > 0)[labels]
 
     passes = [components_of(np.flatnonzero(flips.any(axis=1)))]
-    lowered = _rounded(_log_odds(np.minimum(chances.given_cause, 0.5)) * scale)
+    lowered = weights_of(chances.given_cause, scale)
     by_edge = chances.causes < len(ends)
     is_used = lowered < weights[chances.affected]
     is_used[by_edge] &= passes[0][ends[chances.affected[by_edge], 0]]
@@ -117,30 +111,14 @@ def matching_graph(model: ErrorModel, uses_heralds: bool = False, correlated: bo
         passes.insert(0, components_of(chances.causes[is_used & by_edge]))
     kept = np.r_[tuple(np.flatnonzero(mask[ends[:, 0]]) for mask in (passes[-1], passes[0] & ~passes[-1]))]
 
+    numbers = np.r_[np.full(len(ends), -1), len(kept) + np.arange(num_detectors)]
+    numbers[kept] = np.arange(len(kept))
+    reweights = Conditionals(chances.causes[is_used], chances.affected[is_used], lowered[is_used])
     return MatchingGraph(
         ends=ends[kept],
         weights=weights[kept],
         flips=flips[kept],
         unit=float(1 / scale),
-        reweights=_renumbered(chances, lowered, is_used, kept, num_detectors),
+        reweights=reweights.renumbered(numbers, numbers),
         passes=tuple(passes),
     )
-
-
-def _renumbered(
-    chances: Chances, weights: Indices, is_used: Mask, kept: Indices, detectors: int
-) -> Reweights:
-    index_of = np.r_[np.full(len(chances.edges), -1), len(kept) + np.arange(detectors)]
-    index_of[kept] = np.arange(len(kept))
-    causes, edges = index_of[chances.causes], index_of[chances.affected]
-    used = np.flatnonzero(is_used & (edges >= 0))
-    used = used[np.argsort(causes[used], kind="stable")]
-    return Reweights(causes[used], edges[used], weights[used])
-
-
-def _log_odds(chances: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.log((1 - chances) / np.maximum(chances, np.finfo(float).tiny))
-
-
-def _rounded(values: NDArray[np.float64]) -> Indices:
-    return np.floor(values + 0.5).astype(np.int64)

@@ -50,9 +50,8 @@ class HostMatcher:
         return self._lowered(weights, np.r_[is_matched, np.zeros_like(fired)])
 
     def _lowered(self, weights: Indices, is_cause: np.ndarray) -> Indices:
-        reweights, lowered = self._problem.graph.reweights, weights.copy()
-        applies = is_cause[reweights.causes]
-        np.minimum.at(lowered, reweights.edges[applies], reweights.weights[applies])
+        lowered = weights.copy()
+        self._problem.graph.reweights.lower(lowered[None], is_cause[None], np)
         return lowered
 
     @cached_property

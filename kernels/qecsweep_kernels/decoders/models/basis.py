@@ -14,23 +14,22 @@ from qecsweep_kernels.decoders.models.matrix import ErrorMatrix, column_hashes, 
 _MOST_ODDS = 10  # an error so much likelier than one of its parts says too much to be taken for their product
 
 
-def basis_detectors(errors: ErrorMatrix, is_herald: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """With the heralds, which belong to no basis. Every detector, if the model does not split."""
-    everything = np.arange(errors.detectors.shape[1])
+def basis_detectors(errors: ErrorMatrix, family: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Every detector, if the model does not split."""
+    everything = np.ones(errors.detectors.shape[1], bool)
     if not errors.detectors.nnz or not errors.observables.nnz:
         return everything
-    family = _families(errors)
     starts, members = errors.detectors.indptr, family[errors.detectors.indices]
     seen = np.flatnonzero(errors.degrees)
     lowest, highest = np.minimum.reduceat(members, starts[seen]), np.maximum.reduceat(members, starts[seen])
     logical = lowest[(lowest == highest) & (np.diff(errors.observables.indptr)[seen] > 0)]
-    kept = np.isin(family, logical) | is_herald
+    kept = np.isin(family, logical)
     masked = errors.masked(kept).merged()
-    splits = len(logical) and np.isin(masked.keys, errors.keys).all()
-    return np.flatnonzero(kept) if splits else everything
+    splits = len(logical) and (errors.find(masked) >= 0).all()
+    return kept if splits else everything
 
 
-def _families(errors: ErrorMatrix) -> NDArray[np.int64]:
+def families(errors: ErrorMatrix) -> NDArray[np.int64]:
     """A label per detector. An error joins its detectors unless, like Y, it is a product of smaller ones."""
     count = errors.detectors.shape[1]
     names = column_hashes(count, 0)

@@ -37,14 +37,14 @@ _MARKS = {
 _ABLATED = (Mark("X", "red"), Mark("Z", "green"))
 
 
-class Part(NamedTuple):
+class Edge(NamedTuple):
     nodes: Nodes
     observables: frozenset[int]
 
 
 class Error(NamedTuple):
     chance: float
-    parts: tuple[Part, ...]
+    parts: tuple[Edge, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +103,7 @@ def _whole_errors(model: ErrorModel) -> Iterator[Error]:
     )
     for chance, nodes, flips in zip(model.table.probabilities.tolist(), detectors, observables, strict=True):
         if chance and nodes:
-            yield Error(chance, (Part(nodes, frozenset(flips)),))
+            yield Error(chance, (Edge(nodes, frozenset(flips)),))
 
 
 def _is_colourful(nodes: Nodes, marks: list[Mark]) -> bool:
@@ -111,7 +111,7 @@ def _is_colourful(nodes: Nodes, marks: list[Mark]) -> bool:
 
 
 def _matchable(
-    error: Error, marks: list[Mark], of_one_basis: dict[Nodes, Part], virtual: dict[Nodes, int]
+    error: Error, marks: list[Mark], of_one_basis: dict[Nodes, Edge], virtual: dict[Nodes, int]
 ) -> Iterator[Error]:
     """Nothing for an error that the graph cannot hold."""
     chance, ((nodes, observables),) = error
@@ -124,11 +124,11 @@ def _matchable(
     elif len(nodes) <= 2 and marks[nodes[0]].basis:
         yield error
         if nodes in virtual:
-            yield Error(chance, (Part((virtual[nodes],), observables),))
+            yield Error(chance, (Edge((virtual[nodes],), observables),))
     elif _is_colourful(nodes, marks):
         for node in nodes:
             others = tuple(other for other in nodes if other != node)
-            yield Error(chance, (Part((node, virtual[others]), observables),))
+            yield Error(chance, (Edge((node, virtual[others]), observables),))
 
 
 def _clipped(errors: list[Error], hidden: set[int]) -> Iterator[Error]:
@@ -139,7 +139,7 @@ def _clipped(errors: list[Error], hidden: set[int]) -> Iterator[Error]:
     for node, (length, observables) in sorted(_ways_out(errors).items()):
         if node in hidden:
             odds = math.exp(-length)
-            yield Error(odds / (1 + odds), (Part((node,), observables),))
+            yield Error(odds / (1 + odds), (Edge((node,), observables),))
 
 
 def _ways_out(errors: list[Error]) -> dict[int, tuple[float, frozenset[int]]]:
@@ -165,7 +165,7 @@ def _ways_out(errors: list[Error]) -> dict[int, tuple[float, frozenset[int]]]:
 
 
 def _text(errors: Iterable[Error], num_nodes: int, num_observables: int) -> str:
-    chances: defaultdict[Part, float] = defaultdict(float)
+    chances: defaultdict[Edge, float] = defaultdict(float)
     for chance, parts in errors:
         for part in parts:
             chances[part] += chance * (1 - 2 * chances[part])

@@ -40,8 +40,7 @@ def model_heralds(table: ErrorTable, num_detectors: int, num_observables: int) -
     # it does not overrule a split into edges.
     is_unsplit = in_any(table.part_sizes[table.part_of_detector] > 2)
     if (candidates := is_rare & ~found & (is_unsplit | in_any(size_of_error > 2) & (mentions > 2))).any():
-        detectors, observables = table.check_matrices(num_detectors, num_observables)
-        found |= _of_one_channel(ErrorMatrix(detectors.T, observables.T, table.probabilities), candidates)
+        found |= _of_one_channel(ErrorMatrix.of_table(table, num_detectors, num_observables), candidates)
     return found
 
 

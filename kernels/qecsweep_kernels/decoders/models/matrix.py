@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from qecsweep_kernels.decoders.models.edges import BOUNDARY, groups_by_first_member, odd_chances
-from qecsweep_kernels.decoders.models.table import Indices
+from qecsweep_kernels.decoders.models.table import ErrorTable, Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,12 @@ class ErrorMatrix:
     detectors: csr_array  # (errors, detectors), sorted within each row
     observables: csr_array
     probabilities: NDArray[np.float64]
+
+    @staticmethod
+    def of_table(table: ErrorTable, num_detectors: int, num_observables: int) -> "ErrorMatrix":
+        """A row for each error that it lists, with its parts put together."""
+        detectors, observables = table.check_matrices(num_detectors, num_observables)
+        return ErrorMatrix(detectors.T.astype(np.int64), observables.T.astype(np.int64), table.probabilities)
 
     @staticmethod
     def of_edges(
@@ -43,15 +49,18 @@ class ErrorMatrix:
         return np.bincount(self.detectors.indices, minlength=self.detectors.shape[1]) > 0
 
     @cached_property
-    def keys(self) -> NDArray[np.void]:
-        """A hash of 128 bits of what each error flips."""
-        halves = [
-            row_hashes(self.detectors, seed) ^ row_hashes(self.observables, seed + 1) for seed in (0, 2)
-        ]
-        return np.column_stack(halves).view("V16").ravel()
+    def keys(self) -> NDArray[np.uint64]:
+        """A hash of what each error flips."""
+        return row_hashes(self.detectors, 0) ^ row_hashes(self.observables, 1)
 
     def rows(self, chosen: Indices | NDArray[np.bool_]) -> "ErrorMatrix":
         return ErrorMatrix(self.detectors[chosen], self.observables[chosen], self.probabilities[chosen])
+
+    def find(self, others: "ErrorMatrix") -> Indices:
+        """The row that has the effect of each of those, or -1."""
+        firsts, groups = groups_by_first_member(np.concatenate([self.keys, others.keys]))
+        rows = firsts[groups[len(self) :]]
+        return np.where(rows < len(self), rows, -1)
 
     def masked(self, kept: NDArray[np.bool_]) -> "ErrorMatrix":
         """The same rows, as the `kept` detectors see them."""

@@ -28,7 +28,10 @@ from qecsweep_kernels.shots.bits import from_words
 # edges: every part has at most two detectors, parallel parts agree on the observables, and nothing is tagged.
 # decomposed: split into such parts if all errors can be, as sinter gives it.
 # whole: never split.
-Form = Literal["edges", "decomposed", "whole"]
+# heralded: whole, and as for edges the errors of leakage and loss are parts beside their heralds.
+Form = Literal["edges", "decomposed", "whole", "heralded"]
+HERALDING_FORMS = ("edges", "heralded")
+_SPLIT_FORMS = ("edges", "decomposed")
 Repair = Callable[[stim.DetectorErrorModel, Indices], stim.DetectorErrorModel]
 
 
@@ -90,11 +93,7 @@ class ErrorModel:
 
     @cached_property
     def listed_errors(self) -> ErrorMatrix:
-        """A row for each error of the table, with its parts put together."""
-        detectors, observables = self.table.check_matrices(self.num_detectors, self.num_observables)
-        return ErrorMatrix(
-            detectors.T.astype(np.int64), observables.T.astype(np.int64), self.table.probabilities
-        )
+        return ErrorMatrix.of_table(self.table, self.num_detectors, self.num_observables)
 
     @cached_property
     def merged_errors(self) -> ErrorMatrix:
@@ -146,7 +145,9 @@ class ErrorModel:
             return Draft.of(given.without_tags() if self.form == "edges" else given)
         with naming_random_outputs(self.source):
             if has_leakage(self.source):
-                dem = leaky_model(self.source, partial(_derived, form=self.form), self.form == "edges")
+                dem = leaky_model(
+                    self.source, partial(_derived, form=self.form), self.form in HERALDING_FORMS
+                )
                 return Draft.of(dem.without_tags() if self.form == "edges" else dem)
             if self.form != "edges":
                 return Draft.of(_derived(clifford_proxy(self.source, keeps_tags=True), self.form))
@@ -164,7 +165,7 @@ class ErrorModel:
                 now = now.mended(apart, now.table.errors_flipping(is_tangled))
             check_graphlike(now.table, self.source)
             now = now.mended(repairs.without_unseen_parts, repairs.with_unseen_parts(now.table))
-        if self.form != "whole" and not isinstance(self.source, str):
+        if self.form in _SPLIT_FORMS and not isinstance(self.source, str):
             now = now.mended(repairs.rejoined, repairs.needless_splits(now.table, now.edges, self.is_herald))
         now = now.mended(repairs.made_uncertain, repairs.certain_errors(now.table))
         return now.mended(repairs.undone, self.likely_errors) if self.undoes_likely_errors else now
@@ -193,7 +194,7 @@ def _as_edges(proxy: Circuit) -> stim.DetectorErrorModel:
 
 def _derived(proxy: stim.Circuit, form: Form) -> stim.DetectorErrorModel:
     derive = partial(proxy.detector_error_model, approximate_disjoint_errors=True)
-    if form != "whole":
+    if form in _SPLIT_FORMS:
         with suppress(ValueError):  # the whole model then shows what is wrong, if anything is
             return derive(decompose_errors=True, ignore_decomposition_failures=form == "edges")
     return derive(flatten_loops=True)  # folded loops would list an error once for each pass that it is in

@@ -5,12 +5,15 @@ change no count. A stage whose answers change gets a new revision, and so its po
 """
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_snake
 
 from qecsweep_kernels.decoders.models.model import ErrorModel, Form
 from qecsweep_kernels.hardware.devices import Device
@@ -18,7 +21,7 @@ from qecsweep_kernels.shots.bits import Words, pack
 from qecsweep_kernels.shots.records import DeviceArray
 
 MAX_GAP = 9999  # decibels; also the gap of a shot that only one class explains
-_COLUMNS = ("predictions", "gaps", "discarded", "unsolved")
+_COLUMNS = ("predictions", "gaps", "discarded", "unsolved", "doubtful", "weights", "corrections")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +32,9 @@ class Decoded:
     gaps: DeviceArray | None = None  # the soft output, in whole decibels
     discarded: DeviceArray | None = None  # bool
     unsolved: DeviceArray | None = None  # bool; such a shot is an error unless it is discarded
+    doubtful: DeviceArray | None = None  # bool; a stronger stage might well answer otherwise
+    weights: DeviceArray | None = None  # minus the log-odds of what it found, in parts of `PER_NAT`
+    corrections: DeviceArray | None = None  # on request: which of its errors it found, packed in words
     custom_counts: Mapping[str, int] = field(default_factory=dict)  # of the batch as a whole
 
     @property
@@ -45,6 +51,13 @@ class Decoded:
         for name, column in other.columns.items():
             self.columns[name][rows] = column
 
+    def flags(self, *names: str) -> DeviceArray:
+        """The rows in which any of these columns is true."""
+        rows = self.predictions[:, :0].any(axis=1)
+        for name in self.columns.keys() & names:
+            rows |= self.columns[name]
+        return rows
+
     def with_unsolved(self, unsolved: DeviceArray) -> "Decoded":
         """Those rows predict no flip, and have no gap to speak of, whatever was written there."""
         gaps = None if self.gaps is None else self.gaps * ~unsolved
@@ -59,9 +72,21 @@ class Decoded:
 
     @staticmethod
     def joined(parts: Sequence["Decoded"], xp: Any) -> "Decoded":
+        columns = {name: xp.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns}
         return Decoded(
-            **{name: xp.concatenate([p.columns[name] for p in parts]) for name in parts[0].columns}
+            **columns, custom_counts=sum((Counter(part.custom_counts) for part in parts), Counter())
         )
+
+
+def in_batches(decode: Callable[..., Decoded], rows: int, xp: Any, *arrays: DeviceArray) -> Decoded:
+    """For work that takes much memory for each shot. The batches are of equal size, and at most `rows`."""
+    shots = len(arrays[0])
+    if shots <= rows:
+        return decode(*arrays)
+    rows = -(-shots // -(-shots // rows))
+    return Decoded.joined(
+        [decode(*(a[start : start + rows] for a in arrays)) for start in range(0, shots, rows)], xp
+    )
 
 
 class CompiledStage(ABC):
@@ -71,6 +96,12 @@ class CompiledStage(ABC):
     @abstractmethod
     def decode(self, syndromes: DeviceArray) -> Decoded:
         """Takes detectors packed as in `Records`, on its device. Raises InputError if the decoder fails."""
+
+
+class TakesPriors(CompiledStage):
+    @abstractmethod
+    def decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
+        """`priors` has each shot's own weight for each of the stage's errors: int32 parts of `PER_NAT`."""
 
 
 class Wrapper(CompiledStage):
@@ -106,6 +137,13 @@ class DecodingTask:
     scored: tuple[int, ...]  # the observables whose mistakes are errors
     gaps: bool = False  # whether they are wanted
 
+    @property
+    def is_scored(self) -> NDArray[np.bool_]:
+        return np.isin(np.arange(self.model.num_observables), self.scored)
+
+    def for_stage(self, stage: "Stage", gaps: bool) -> "DecodingTask":
+        return DecodingTask(self.model.in_form(stage.abilities.form), self.scored, gaps)
+
 
 @dataclass(frozen=True, slots=True)
 class Abilities:
@@ -113,6 +151,7 @@ class Abilities:
     gives_gaps: bool = False
     uses_heralds: bool = True
     takes_likely_errors: bool = False  # else it gets no error likelier than 1/2
+    gives_weights: bool = False
     is_ours: bool = False  # then `sinter_decoders()` offers it
     is_fast: bool = False  # microseconds a shot, so that millions of fault sets can be enumerated
     may_crash: bool = False  # then it is first tried in a process of its own
@@ -125,11 +164,22 @@ class Stage(BaseModel):
 
     revision: ClassVar[int] = 1  # raise it with any change of its answers or its defaults
     can: ClassVar[Abilities]
+    stage_options: ClassVar[tuple[str, ...]] = ()  # those that are other stages
 
     @property
     def abilities(self) -> Abilities:
         """With these options."""
         return self.can
+
+    @property
+    def parts(self) -> list["Stage"]:
+        options = [getattr(self, name) for name in self.stage_options]
+        return [part for option in options for part in (option if isinstance(option, tuple) else [option])]
+
+    @property
+    def title(self) -> str:
+        """For the count of the shots that are handed to it."""
+        return to_snake(type(self).__name__)
 
     def postselected(self, model: ErrorModel) -> tuple[int, ...]:
         """Detectors that discard a shot, besides the user's. The sampler then spares the decoder those."""

@@ -26,3 +26,9 @@ class Postselecting(Wrapper):
         if decoded.discarded is not None:
             discarded |= decoded.discarded
         return replace(decoded, discarded=discarded, custom_counts=answers.custom_counts)
+
+
+class DiscardingUnsolved(Wrapper):
+    def decode(self, syndromes: DeviceArray) -> Decoded:
+        decoded = self.inner.decode(syndromes)
+        return replace(decoded, discarded=decoded.flags("unsolved"))

@@ -26,7 +26,11 @@ def record_columns(records: Records, contents: Contents, bit_packed: bool, xp: A
 
 def decoded_columns(decoded: Decoded, observables: int, bit_packed: bool, xp: Any) -> dict[str, DeviceArray]:
     columns = {name: xp.zeros(len(decoded.predictions), bool) for name in ("discarded", "unsolved")}
-    columns |= {name: xp.ascontiguousarray(column) for name, column in decoded.columns.items()}
+    columns |= {
+        name: xp.ascontiguousarray(column)
+        for name, column in decoded.columns.items()
+        if name in (*columns, "gaps")
+    }
     return columns | {"predictions": from_words(decoded.predictions, observables, bit_packed, xp)}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from qecsweep_kernels.circuit.foreign_noise import dropped_noise_warnings
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.edges import BOUNDARY
-from qecsweep_kernels.decoders.models.model import ErrorModel
+from qecsweep_kernels.decoders.models.model import HERALDING_FORMS, ErrorModel
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.estimators.scoring.exp_vals import exp_val_warnings
 from qecsweep_kernels.sampler.program import Program
@@ -23,7 +23,7 @@ def model_warnings(spec: DecoderSpec, task: Task) -> Iterator[tuple[str, str]]:
     if not spec.decodes:
         return
     model, is_matching = spec.error_model(task.circuit), spec.abilities.form == "edges"
-    ignored = [] if is_matching else model.leakage_heralds
+    ignored = [] if model.form in HERALDING_FORMS else model.leakage_heralds
     if not spec.abilities.uses_heralds:
         ignored = np.flatnonzero(model.is_herald).tolist()
     if live := set(ignored).difference(task.postselect):

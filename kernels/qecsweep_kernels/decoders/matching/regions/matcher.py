@@ -105,7 +105,7 @@ def _edge_arguments(graph: MatchingGraph) -> tuple[np.ndarray | np.int32, ...]:
     reweights, num_edges = graph.reweights, len(graph.ends) + 1
     causes = reweights.causes + (reweights.causes >= len(graph.ends))
     first_of_cause = np.searchsorted(causes, np.arange(num_edges + graph.num_detectors + 1))
-    discounts = np.column_stack([reweights.edges, 2 * (graph.weights[reweights.edges] - reweights.weights)])
+    discounts = np.column_stack([reweights.errors, 2 * (graph.weights[reweights.errors] - reweights.weights)])
     flips = pack(np.pad(graph.flips, ((0, 1), (0, 0))))
     half_an_edge = np.median(graph.weights) if len(graph.ends) else 0
     return (

@@ -1,0 +1,155 @@
+"""The beam search as a stage, and searches of rising width for the shots that stay in doubt."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, InstanceOf, field_validator
+
+from qecsweep_kernels.decoders.beam.guide import Guide, Settings
+from qecsweep_kernels.decoders.beam.search import MAX_WIDTH, NOTHING, Search
+from qecsweep_kernels.decoders.beam.sweep import Sweep, sweep_of
+from qecsweep_kernels.decoders.models.conditionals import DECIBELS_PER_PART
+from qecsweep_kernels.decoders.models.heralded import heralded_errors
+from qecsweep_kernels.decoders.stages.cache import Cached
+from qecsweep_kernels.decoders.stages.composed import Composed, Ensemble, Handover
+from qecsweep_kernels.decoders.stages.interface import (
+    MAX_GAP,
+    Abilities,
+    CompiledStage,
+    Decoded,
+    DecodingTask,
+    Stage,
+    TakesPriors,
+    Target,
+    Wrapper,
+    in_batches,
+)
+from qecsweep_kernels.decoders.stages.priors import WithPriors
+from qecsweep_kernels.shots.bits import Words, count_bits, pack
+from qecsweep_kernels.shots.records import DeviceArray
+
+_GUIDANCE_BYTES = {"cpu": 2**22, "gpu": 2**33}
+# Two errors that are not hot cannot come together in a run. A wider beam can afford more hot ones, and a
+# model with few errors can afford all.
+_HOT_CHANCE_TIMES_WIDTH, _LEAST_HOT_CHANCE, FEW_ERRORS = 2, 0.004, 256
+_WIDENING = 8
+# A pair hands a shot on if its members' weights differ by so many nats; the narrowest also below this gap.
+_DOUBTFUL_SPREAD, _DOUBTFUL_GAP = 2.0, 20
+_BACKWARD_ITERATIONS = 5  # a guide that has not made up its mind leaves more rivals in the beam
+_MOST_LIT_AT_ONCE = 80
+GAP_WIDTH = 512  # narrower searches miss so many rivals that their gaps are too large
+# A search can miss a rival, and more so the nearer to the best it had to cut. So no gap is above a share of
+# that depth, and so many decibels. Both were fitted to how often such shots are wrong.
+_UNSEEN_SHARE, _UNSEEN_GAP = 0.5, 10
+
+
+class Beam(Stage):
+    can = Abilities("heralded", gives_gaps=True, gives_weights=True, is_ours=True)
+
+    width: Annotated[int, Field(ge=32, le=MAX_WIDTH)] = 64
+    backward: bool = False
+    iterations: Annotated[int, Field(ge=0, le=1000)] = 10
+    trust: Annotated[float, Field(ge=0, le=0.99)] = 0.85
+    one_basis: bool = False
+
+    @field_validator("width")
+    @classmethod
+    def _is_a_power_of_two(cls, width: int) -> int:
+        if width.bit_count() != 1:
+            raise ValueError("it must be a power of two")
+        return width
+
+    @property
+    def title(self) -> str:
+        return f"beam {self.width}"
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        errors = heralded_errors(task.model)
+        sweep = sweep_of(errors.own_basis[0] if self.one_basis else errors, self.backward)
+        return WithPriors(_GuidedSearch(self, sweep, task, target), sweep.errors, target)
+
+
+class _GuidedSearch(TakesPriors):
+    def __init__(self, beam: Beam, sweep: Sweep, task: DecodingTask, target: Target) -> None:
+        xp = self._xp = target.xp
+        hot_chance = max(_HOT_CHANCE_TIMES_WIDTH / beam.width, _LEAST_HOT_CHANCE) * (
+            len(sweep.common.weights) > FEW_ERRORS
+        )
+        settings = Settings(np.int32(beam.iterations), np.float32(beam.trust), np.float32(hot_chance))
+        self.guide, self.search = (
+            Guide(sweep, settings, xp),
+            Search(sweep, beam.width, pack(task.is_scored), xp),
+        )
+        self._weights, self._gives_gaps = xp.asarray(sweep.common.weights), task.gaps
+        self._rows = max(1, _GUIDANCE_BYTES[target.device] // (3 * int(sweep.common.first_edges[-1]) + 1))
+
+    def decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
+        if priors is None:
+            priors = self._xp.broadcast_to(self._weights, (len(syndromes), len(self._weights)))
+        return in_batches(self._decode, self._rows, self._xp, syndromes, priors)
+
+    def _decode(self, syndromes: DeviceArray, priors: DeviceArray) -> Decoded:
+        xp, found = self._xp, self.search.run(syndromes, priors, self.guide.run(syndromes, priors))
+        gaps = None
+        if self._gives_gaps:
+            unseen = found.depths * (DECIBELS_PER_PART * _UNSEEN_SHARE) + _UNSEEN_GAP
+            gaps = xp.minimum((found.chances - found.others) * DECIBELS_PER_PART, unseen)
+            gaps = xp.rint(gaps.clip(0, MAX_GAP)).astype(np.int32)
+        return Decoded(found.predictions, gaps, unsolved=found.chances == NOTHING, weights=-found.chances)
+
+
+class Affordable(Composed):
+    """Leaves a shot unsolved if it lights so many detectors at once that no beam could hold its choices."""
+
+    stage_options = ("stage",)
+
+    stage: InstanceOf[Stage]
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        errors = heralded_errors(task.model)
+        most = _MOST_LIT_AT_ONCE / max(sweep_of(errors, False).open_share, 1e-9)
+        return _WithinLoad(self.stage.compile(task, target), pack(errors.errors.is_flipped), most, target.xp)
+
+
+class _WithinLoad(Wrapper):
+    def __init__(self, inner: CompiledStage, mask: Words, most: float, xp: Any) -> None:
+        super().__init__(inner)
+        self._mask, self._most, self._xp = xp.asarray(mask), most, xp
+
+    def decode(self, syndromes: DeviceArray) -> Decoded:
+        xp = self._xp
+        is_heavy = count_bits(syndromes & self._mask) > self._most
+        decoded = self.inner.decode(syndromes[(rows := xp.flatnonzero(~is_heavy))])
+        whole = replace(decoded.spread(rows, len(syndromes), xp), custom_counts=decoded.custom_counts)
+        return whole.with_unsolved(is_heavy)
+
+
+class Exhaustive(Stage):
+    """For a model with few errors, a beam holds nearly every state, and the same syndromes come again."""
+
+    can = Beam.can
+
+    one_basis: bool = False
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        search = Beam(width=GAP_WIDTH, one_basis=self.one_basis).compile(task, target)
+        return Cached(search, task.model.num_detectors, target)
+
+
+def widening_searches(first_width: int, last_width: int, one_basis: bool = False) -> Stage:
+    """Pairs that sweep in opposite directions. They seldom go wrong alike, so a difference tells."""
+
+    def pair(width: int) -> Stage:
+        forward = Beam(width=width, one_basis=one_basis)
+        backward = Beam(width=width, one_basis=one_basis, backward=True, iterations=_BACKWARD_ITERATIONS)
+        return Ensemble(members=(forward, backward), spread=_DOUBTFUL_SPREAD)
+
+    def from_width(width: int, below_gap: int) -> Stage:
+        if width >= last_width:
+            return pair(width)
+        return Handover(
+            first=pair(width), then=from_width(min(width * _WIDENING, last_width), 0), below_gap=below_gap
+        )
+
+    return from_width(first_width, _DOUBTFUL_GAP if first_width < GAP_WIDTH else 0)

@@ -1,0 +1,63 @@
+"""The decoder with the fewest errors: stages of rising cost, chosen from the model."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from qecsweep_kernels.decoders.beam.search import MAX_WIDTH
+from qecsweep_kernels.decoders.beam.stages import (
+    FEW_ERRORS,
+    GAP_WIDTH,
+    Affordable,
+    Exhaustive,
+    widening_searches,
+)
+from qecsweep_kernels.decoders.belief.screen import can_screen
+from qecsweep_kernels.decoders.belief.stages import Relay, Screening
+from qecsweep_kernels.decoders.matching.stages import CorrelatedMatching, Matching
+from qecsweep_kernels.decoders.models.heralded import heralded_errors
+from qecsweep_kernels.decoders.stages.composed import Handover
+from qecsweep_kernels.decoders.stages.interface import Abilities, CompiledStage, DecodingTask, Stage, Target
+from qecsweep_kernels.errors import InputError
+
+# By effort: the width of the first searches and of the last, and the gap above which matching is trusted.
+_EFFORTS = ((32, 32, 30), (32, 256, 40), (64, 4096, 50), (512, 4096, 70), (1024, MAX_WIDTH, 100))
+
+
+class Best(Stage):
+    can = Abilities("heralded", gives_gaps=True, is_ours=True)
+
+    effort: Annotated[int, Field(ge=1, le=len(_EFFORTS))] = 3
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        tree = self.tree(task)
+        return tree.compile(task.for_stage(tree, task.gaps), target)
+
+    def tree(self, task: DecodingTask) -> Stage:
+        errors = heralded_errors(task.model)
+        if len(errors.errors) <= FEW_ERRORS:
+            return Exhaustive()
+        first_width, last_width, trusted_gap = _EFFORTS[self.effort - 1]
+        first_width = max(first_width, min(GAP_WIDTH, last_width) * task.gaps)
+        is_matchable = _is_matchable(task)
+        searches = Affordable(stage=widening_searches(first_width, last_width))
+        thorough = Handover(
+            first=searches,
+            then=CorrelatedMatching() if is_matchable else Relay(shortcuts=False),
+            takes="unsolved",
+        )
+        if is_matchable:
+            return Handover(first=Matching(), then=thorough, below_gap=trusted_gap)
+        if task.gaps or self.effort == len(_EFFORTS) or not can_screen(errors):
+            return thorough
+        return Handover(first=Screening(), then=thorough)
+
+
+def _is_matchable(task: DecodingTask) -> bool:
+    """With gaps, and with no error that matching would misread."""
+    try:
+        edges = task.for_stage(Matching(), gaps=True)
+        _ = Matching().problem(edges).sides
+    except InputError:
+        return False
+    return not len(edges.model.ambiguity.edges)
