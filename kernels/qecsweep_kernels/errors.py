@@ -24,6 +24,10 @@ class CircuitError(InputError):
         return type(self), (self.reason, self.line)
 
 
+class TooWideError(CircuitError):
+    """A circuit whose state does not fit the memory that is free. It may fit later, or on a larger card."""
+
+
 class DeviceError(RuntimeError):
     """The device that was asked for is absent or unusable. The message gives the fix."""
 

@@ -7,7 +7,7 @@ import pytest
 
 from oracles.circuits import layered_state, layered_text, measure_all, times
 from oracles.sampling import assert_binomial, engine_for, sample
-from qecsweep_kernels.errors import CircuitError
+from qecsweep_kernels.errors import CircuitError, TooWideError
 from qecsweep_kernels.sampler.compiler.stages import Passes
 
 DEPTH = 8
@@ -101,9 +101,10 @@ def test_a_circuit_too_wide_is_refused_with_its_line_and_its_memory(width, reaso
     with pytest.raises(CircuitError, match=reason) as caught:
         engine_for(entangled_t_states(width))
     assert caught.value.line == 2
+    assert not isinstance(caught.value, TooWideError), "more memory would not help"
 
 
 def test_a_state_larger_than_the_free_memory_is_refused(monkeypatch):
     monkeypatch.setattr("qecsweep_kernels.sampler.cpu.backend.CpuBackend.free_bytes", lambda: 1 << 30)
-    with pytest.raises(CircuitError, match=r"line 2: 28 qubits .* needs 4 GiB, but the CPU has 1 GiB free"):
+    with pytest.raises(TooWideError, match=r"line 2: 28 qubits .* needs 4 GiB, but the CPU has 1 GiB free"):
         engine_for(entangled_t_states(28))

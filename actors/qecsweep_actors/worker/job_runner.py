@@ -23,7 +23,7 @@ from qecsweep_actors.worker.job import (
 )
 from qecsweep_actors.worker.memory import DeviceMemory, memory_of
 from qecsweep_actors.worker.pace import PacedWork
-from qecsweep_kernels.errors import CircuitError, InputError
+from qecsweep_kernels.errors import InputError, TooWideError
 from qecsweep_kernels.hardware.devices import Device, device_name, resolve_device
 
 _WARM_SHARE = 0.25  # of a worker's memory. The job that comes next sizes its tables by what is free.
@@ -104,6 +104,6 @@ def _outcome(action: Callable[[], Result]) -> Result | Rejected | Failed:
         return action()
     except InputError as error:
         # A circuit that is too wide for what is free is refused like any other.
-        return Rejected(str(error), may_lack_memory=isinstance(error, CircuitError))
+        return Rejected(str(error), may_lack_memory=isinstance(error, TooWideError))
     except Exception as error:
         return Failed(reason_of(error), "error", may_lack_memory=isinstance(error, MemoryError))

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.errors import CircuitError, DeviceError
+from qecsweep_kernels.errors import CircuitError, DeviceError, TooWideError
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.backend import backend_type
 from qecsweep_kernels.sampler.compiler.core import Core
@@ -34,12 +34,12 @@ MAX_WIDTH = 31  # masks are 32-bit integers
 def check_fits(core: Core, needed: int, device: Device | None) -> None:
     """With no device, only the limit that holds on all of them."""
     if core.width > MAX_WIDTH:
-        limit = f"the limit is {MAX_WIDTH} qubits"
+        refusal, limit = CircuitError, f"the limit is {MAX_WIDTH} qubits"
     elif device and needed > 64 << 20 and needed > (free := backend_type(device).free_bytes()):
-        limit = f"the {device.upper()} has {free / 2**30:.3g} GiB free"
+        refusal, limit = TooWideError, f"the {device.upper()} has {free / 2**30:.3g} GiB free"
     else:
         return
-    raise CircuitError(
+    raise refusal(
         f"{core.width} qubits are active here, which needs {Decimal(needed) / 2**30:.3g} GiB, but {limit}. "
         "Measure non-Clifford qubits earlier, or use fewer of them.",
         core.peak_line,
