@@ -2,7 +2,7 @@ import pytest
 
 from qecsweep import InputError
 from qecsweep.store.definitions import definition, stored_task
-from qecsweep_kernels.circuit.leakage import Rules, rules_of
+from qecsweep_kernels.circuit.leakage import LeakageRules, rules_of
 from qecsweep_kernels.sampler.program import compile_task
 
 LEAKY = "LEAKAGE({p}) 0\nTICK\nCX 0 1\nM 1\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
@@ -11,7 +11,7 @@ LEAKY = "LEAKAGE({p}) 0\nTICK\nCX 0 1\nM 1\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
 def test_rules_take_parameters_and_are_stored_with_the_point(sweep_of):
     table = {"spread": "leakage / 2", "leaked_partner": [0, 0, "p"], "reset_restores": False}
     points = list(sweep_of(LEAKY, grid={"p": 0.1, "leakage": [0.2, 0.4]}, leakage=table))
-    assert rules_of(points[1].task.circuit) == Rules((0, 0, 0.1), spread=0.2, reset_restores=0)
+    assert rules_of(points[1].task.circuit) == LeakageRules((0, 0, 0.1), spread=0.2, reset_restores=0)
     assert points[0].point_id != points[1].point_id
     assert stored_task(definition(points[0])) == points[0].task
 

@@ -14,6 +14,7 @@ from oracles import levels
 from oracles.dense import as_text
 from oracles.sampling import assert_binomial, assert_distribution, engine_for, histogram, sample
 from qecsweep import CircuitError, Sampler
+from qecsweep_kernels.sampler.frames.engines import FrameEngine
 
 SHOTS = 40_000
 PAIR_GATES = ["CX", "CX", "CZ", "CZ", "CY", "XCZ", "YCX", "SWAP", "CXSWAP", "SWAPCX"]
@@ -111,7 +112,7 @@ def test_css_circuits_in_which_no_qubit_leaves_agree_with_stim(device):
         sample(engine, SHOTS).measurements,
         stim.Circuit(text).compile_sampler(seed=1).sample(SHOTS),
     )
-    assert engine.program.leaky.switch_sources is None
+    assert isinstance(engine, FrameEngine)
     masks = np.array([[mask >> bit & 1 for mask in range(1, 8192, 13)] for bit in range(13)], np.float32)
     assert_same_rates(*(((bits @ masks) % 2).sum(axis=0) for bits in (ours, theirs)), SHOTS, SHOTS)
 

@@ -28,7 +28,7 @@ CIRCUITS = {
     + EVERY_RULE
     + BOTH,
     "wide layers": memory(7, 1, "LOSS(0.01)"),
-    "switches": f"{EVERY_RULE}LEAKAGE_RULE[lost_partner](0.25, 0.25, 0.25)\n{BOTH}\nH 1\nT 1\nMX 1",
+    "injection": f"{EVERY_RULE}LEAKAGE_RULE[lost_partner](0.25, 0.25, 0.25)\n{BOTH}\nH 1\nT 1\nMX 1",
 }
 
 

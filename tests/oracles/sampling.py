@@ -1,25 +1,40 @@
 """Sampling a circuit, and comparing the samples with an exact distribution."""
 
 from collections import Counter
+from contextlib import ExitStack
+from unittest.mock import patch
 
 import numpy as np
 from scipy.stats import binom
 
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
-from qecsweep_kernels.sampler.compiler.stages import ALL_PASSES
+from qecsweep_kernels.sampler.compiler import sharing, stages
 from qecsweep_kernels.sampler.engine import open_engine
 from qecsweep_kernels.sampler.program import compile_task
 from qecsweep_kernels.shots.records import unpacked
 
+# The compiler's passes that only gain speed, each with its function and a stand-in that does nothing.
+PASSES = {
+    "sum_to_cliffords": ("rotations_that_sum_to_cliffords", lambda *_: {}),
+    "defer": ("with_deferrals", lambda paulis, _: paulis),
+    "schedule": ("narrowest_order", lambda dependencies: list(range(len(dependencies.axes)))),
+    "fuse": ("fuse_steps", tuple),
+    "simulate_once": ("measurements_last", lambda _: None),
+}
+
 
 def engine_for(
-    text, device="cpu", *, seed=1, cache_bytes=1 << 20, measurements=False, passes=ALL_PASSES, **settings
+    text, device="cpu", *, seed=1, cache_bytes=1 << 20, measurements=False, without=(), **settings
 ):
     task = Task(parse_circuit(text), **{"reference": "raw"} | settings)
-    return open_engine(
-        compile_task(task, measurements=measurements, passes=passes), seed, device, cache_bytes
-    )
+    with ExitStack() as patches:
+        for name in without:
+            patches.enter_context(patch.object(stages, *PASSES[name]))
+        if without:  # past the cache, which holds circuits that had every pass
+            patches.enter_context(patch.object(sharing, "_compiled", sharing._compiled.__wrapped__))
+        program = compile_task(task, measurements=measurements)
+    return open_engine(program, seed, device, cache_bytes)
 
 
 def sample(engine, shots, shot_offset=0):

@@ -1,7 +1,6 @@
 import math
 import random
 from collections import defaultdict
-from dataclasses import fields
 from functools import reduce
 
 import numpy as np
@@ -10,13 +9,11 @@ import stim
 from scipy.stats import hypergeom
 
 from oracles import dense
-from oracles.sampling import assert_binomial, assert_distribution, engine_for, histogram, sample
+from oracles.sampling import PASSES, assert_binomial, assert_distribution, engine_for, histogram, sample
 from qecsweep_kernels.sampler.compiler.deferral import deferred
 from qecsweep_kernels.sampler.compiler.operations import Measurement
-from qecsweep_kernels.sampler.compiler.stages import Passes
 
 SHOTS = 40_000
-NO_PASSES = dict.fromkeys((option.name for option in fields(Passes)), False)
 
 
 def assert_matches_dense(circuit, num_qubits, device, **settings):
@@ -43,12 +40,12 @@ def test_random_noisy_circuits_follow_the_density_matrix(seed, device):
         assert_matches_dense(dense.random_circuit(rng, num_qubits, rng.randint(10, 60)), num_qubits, device)
 
 
-@pytest.mark.parametrize("name", [None, *NO_PASSES])
+@pytest.mark.parametrize("name", [None, *PASSES])
 def test_each_pass_keeps_the_distribution_of_the_unoptimised_program(name):
     rng = random.Random(11)
-    passes = Passes(**NO_PASSES | ({name: True} if name else {}))
+    others = PASSES.keys() - {name}
     for index in range(25):
-        assert_matches_dense(dense.random_circuit(rng, 3, 40, noise=index % 2 == 0), 3, "cpu", passes=passes)
+        assert_matches_dense(dense.random_circuit(rng, 3, 40, noise=index % 2 == 0), 3, "cpu", without=others)
 
 
 def test_post_selected_counts_follow_the_density_matrix(device):

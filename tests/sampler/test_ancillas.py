@@ -7,7 +7,6 @@ import pytest
 
 from oracles.circuits import layered_state, layered_text, times
 from oracles.sampling import assert_binomial, engine_for, sample
-from qecsweep_kernels.sampler.compiler.stages import Passes
 from qecsweep_kernels.sampler.cpu.ancillas import ANCILLA, with_ancillas
 from qecsweep_kernels.sampler.tables.steps import KIND
 
@@ -51,8 +50,7 @@ def test_weak_measurements_match_a_dense_state_vector(width, precision):
         for half_turns, axis, measured in probes:
             text += f"R_PAULI({half_turns}) {'*'.join(axis)}\nMPP {'*'.join(measured)}\n"
         text += f"EXP_VAL {' '.join('*'.join(factors) for factors in watched)}"
-        passes = Passes(schedule=False, defer=False)
-        engine = engine_for(text, measurements=True, precision=precision, passes=passes)
+        engine = engine_for(text, measurements=True, precision=precision, without=["schedule", "defer"])
         shots = sample(engine, SHOTS)
         joined += np.sum(with_ancillas(engine._runner.packed.tables.steps)[:, KIND] == ANCILLA)
 

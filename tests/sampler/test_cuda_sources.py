@@ -6,20 +6,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import qecsweep_kernels.sampler.gpu
+import qecsweep_kernels.sampler
 from oracles.circuits import layered_text, measure_all
 from oracles.nvrtc import compile_without_gpu
 from oracles.sampling import engine_for
+from qecsweep_kernels.sampler.frames.layout import LayerTables
 from qecsweep_kernels.sampler.gpu.passes import PassTables, group_passes
 from qecsweep_kernels.sampler.gpu.unrolling import Unrolled
 from qecsweep_kernels.sampler.tables.batch import Batch
 from qecsweep_kernels.sampler.tables.noise import NoiseTables
 from qecsweep_kernels.sampler.tables.packed import CoreTables
-from qecsweep_kernels.sampler.tables.slices import SliceTables
 from qecsweep_kernels.sampler.tables.steps import KIND, ROTATE, X
 from qecsweep_kernels.sampler.tables.tree import Tree
 
-FOLDER = Path(qecsweep_kernels.sampler.gpu.__file__).parent
+SOURCES = {path.name: path for path in Path(qecsweep_kernels.sampler.__file__).parent.rglob("*.cu*")}
 SIGNATURE = {"SIGN_WORDS": 2, "FILTER_WORDS": 1, "RESULT_WORDS": 1}
 LONG_SIGNATURE = {"SIGN_WORDS": 70, "FILTER_WORDS": 2, "RESULT_WORDS": 6}
 ONE_MEASUREMENT = Unrolled(["weigh<2, 1, 1>(1);", "decide<0>();"], np.zeros(0), 2, 2, is_real=False)
@@ -27,7 +27,7 @@ BUILDS = [
     ("sieve.cu", {}),
     ("records.cu", {}),
     ("long_rows.cu", {"TEAM": 8, "IS_STAGED": 1}),
-    ("slices.cu", {}),
+    ("layers.cu", {}),
     ("walk.cu", SIGNATURE),
     ("walk.cu", LONG_SIGNATURE),
     ("in_registers.cu", SIGNATURE | {"REAL": "double", "THREADS": 128}),
@@ -40,16 +40,16 @@ BUILDS = [
 
 @pytest.mark.parametrize(("file", "defines"), BUILDS, ids=[file for file, _ in BUILDS])
 def test_each_kernel_compiles(file, defines):
-    assert compile_without_gpu(FOLDER / file, defines).startswith(b"\x7fELF")
+    assert compile_without_gpu(SOURCES[file], defines).startswith(b"\x7fELF")
 
 
 def test_every_source_is_compiled():
-    assert {file for file, _ in BUILDS} == {path.name for path in FOLDER.glob("*.cu")}
+    assert {file for file, _ in BUILDS} == {name for name in SOURCES if name.endswith(".cu")}
 
 
-@pytest.mark.parametrize("tables", [CoreTables, NoiseTables, Tree, Batch, PassTables, SliceTables])
+@pytest.mark.parametrize("tables", [CoreTables, NoiseTables, Tree, Batch, PassTables, LayerTables])
 def test_structs_have_the_fields_of_their_tuples(tables):
-    headers = "".join(path.read_text() for path in FOLDER.glob("*.cu*"))
+    headers = "".join(path.read_text() for path in SOURCES.values())
     body = re.search(rf"struct {tables.__name__} {{(.*?)}};", headers, re.DOTALL)[1]
     assert tuple(re.findall(r"(\w+);", body)) == tables._fields
 

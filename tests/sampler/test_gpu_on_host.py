@@ -8,7 +8,6 @@ from oracles.circuits import layered_text, measure_all
 from oracles.cuda_on_host import HostKernel
 from oracles.cupy_on_host import cupy_on_host
 from oracles.sampling import engine_for, sample
-from qecsweep_kernels.sampler.compiler.stages import Passes
 
 SURFACE = str(
     stim.Circuit.generated(
@@ -60,7 +59,7 @@ def test_counts_and_records_equal_the_cpus(case):
     results = []
     with cupy_on_host():
         for device in ("cpu", "gpu"):
-            engine = engine_for(text, device, passes=Passes(schedule=False), **settings)
+            engine = engine_for(text, device, without=["schedule"], **settings)
             results.append((engine.counts(shots, 77), sample(engine, shots, 77)))
     (cpu_counts, cpu), (gpu_counts, gpu) = results
     assert engine.program.width == text.count("R_Y")

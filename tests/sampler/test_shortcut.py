@@ -6,7 +6,6 @@ import pytest
 
 from oracles.circuits import layered_text, measure_all
 from oracles.sampling import engine_for, sample
-from qecsweep_kernels.sampler.compiler.stages import Passes
 from qecsweep_kernels.sampler.cpu.draws import top_half
 from qecsweep_kernels.sampler.tables.streams import BORN
 
@@ -25,7 +24,7 @@ def test_its_shots_equal_those_with_no_cache(cache_bytes):
 
 
 def test_the_bottom_half_of_a_draw_decides_a_tie():
-    engine = engine_for("R_Y(0.3) 0\nM 0", measurements=True, passes=Passes(simulate_once=False))
+    engine = engine_for("R_Y(0.3) 0\nM 0", measurements=True, without=["simulate_once"])
     top = numba.njit(lambda key: top_half(key, np.uint64(0), BORN, 0))(np.uint64(engine._key))
     outcomes = set()
     for bottom in (0, 2**32 - 1):

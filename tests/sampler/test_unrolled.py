@@ -13,7 +13,6 @@ from oracles import dense
 from oracles.circuits import layered_text, measure_all
 from oracles.cupy_on_host import cupy_on_host
 from oracles.sampling import engine_for, sample
-from qecsweep_kernels.sampler.compiler.stages import Passes
 from qecsweep_kernels.sampler.gpu.unrolling import unroll
 
 
@@ -43,7 +42,7 @@ def assert_unrolled_equals_cpu(text, register_bits, shots, cache_bytes=0):
     """Returns how many jobs were in doubt."""
     unrolled = import_module("qecsweep_kernels.sampler.gpu.unrolled")
 
-    settings = {"postselect": (0,), "measurements": True, "passes": Passes(simulate_once=False)}
+    settings = {"postselect": (0,), "measurements": True, "without": ["simulate_once"]}
     cpu, gpu = (engine_for(text, device, cache_bytes=cache_bytes, **settings) for device in ("cpu", "gpu"))
     simulator, undone = gpu._runner.backend._unrolled, []
     expected = cpu.counts(shots, 5)

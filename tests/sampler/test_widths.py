@@ -8,7 +8,6 @@ import pytest
 from oracles.circuits import layered_state, layered_text, measure_all, times
 from oracles.sampling import assert_binomial, engine_for, sample
 from qecsweep_kernels.errors import CircuitError, TooWideError
-from qecsweep_kernels.sampler.compiler.stages import Passes
 
 DEPTH = 8
 PRODUCTS = ["Z0", "X1", "Y2", "Y0*Y1*X2", "X0*Z1*Y2"]
@@ -39,7 +38,7 @@ def entangled_t_states(width):
 )
 def test_amplitudes_match_a_dense_state_vector(width, precision, device):
     text = layered_text(width, DEPTH) + f"EXP_VAL {' '.join(PRODUCTS)}\n" + measure_all(width)
-    engine = engine_for(text, device, precision=precision, passes=Passes(schedule=False))
+    engine = engine_for(text, device, precision=precision, without=["schedule"])
     count = min(20_000, 1 << 22 >> width)
     shots = sample(engine, count)
 

@@ -1,13 +1,15 @@
-"""The rules for qubits that have leaked or are lost.
+"""Leakage and loss as a circuit writes them, in our spelling or in other simulators' tags.
 
-They stand in the circuit, as lines such as `LEAKAGE_RULE[spread](0.1)`, so whatever identifies, stores or
-prints a circuit has them too.
+The rules stand in the circuit, as lines such as `LEAKAGE_RULE[spread](0.1)`, so whatever identifies, stores
+or prints a circuit has them too.
 """
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 
+from qecsweep_kernels.circuit.arguments import DECIMAL, check_arguments
+from qecsweep_kernels.circuit.gates import GATES
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
 from qecsweep_kernels.errors import CircuitError
 
@@ -15,6 +17,18 @@ RULE = "LEAKAGE_RULE"
 HERALDS = ("HERALD_LEAKAGE_EVENT", "HERALD_LOSS_EVENT")
 _NAMES = frozenset({"LEAKAGE", "LOSS", "RELAX", "RL", *HERALDS})
 _WORD_TAG = re.compile(r"(leak|leakage)|(?:atom_)?loss", re.IGNORECASE)
+_COMMAND = re.compile(
+    r"LEAKAGE_(?:TRANSITION_[12Z]|CONTROLLED_ERROR|PROJECTION_Z|MEASUREMENT|SWAP)|CONDITIONED_ON\w*"
+    r"|leaky(?=<)|correlated_loss"
+)
+_TRANSITION = re.compile(rf"\(\s*({DECIMAL})\s*,\s*(?:U\s*(-->|<->)\s*2|2\s*(-->|<->)\s*U)\s*\)")
+_WAYS_OUT = {
+    "LEAKAGE_TRANSITION_1": "Only U-->2 and 2-->U are read, on I or I_ERROR, and may sum to at most 1.",
+    "LEAKAGE_CONTROLLED_ERROR": "Remove it, and set leaked_partner under [leakage].",
+    "LEAKAGE_TRANSITION_2": "Remove it, and set spread under [leakage].",
+    "LEAKAGE_PROJECTION_Z": "Remove the tag, and set leaked_readout under [leakage].",
+    "LEAKAGE_MEASUREMENT": "Write HERALD_LEAKAGE_EVENT.",
+}
 
 Paulis = tuple[float, float, float]  # the chances of X, Y and Z
 DEPOLARIZE: Paulis = (0.25, 0.25, 0.25)
@@ -22,7 +36,7 @@ SKIP: Paulis = (0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
+class LeakageRules:
     """Each number is a probability. A gate on a qubit that is out is skipped, and its partner gets Paulis."""
 
     leaked_partner: Paulis = DEPOLARIZE
@@ -38,7 +52,7 @@ class Rules:
     false_herald: float = 0
 
 
-RULE_NAMES = tuple(field.name for field in fields(Rules))
+RULE_NAMES = tuple(field.name for field in fields(LeakageRules))
 
 
 def has_leakage(circuit: Circuit) -> bool:
@@ -55,7 +69,7 @@ def check_rule(name: str, args: tuple[float, ...]) -> None:
         raise CircuitError(f"{name} takes one probability from 0 to 1, not {', '.join(map(repr, args))}.")
 
 
-def rules_of(circuit: Circuit) -> Rules:
+def rules_of(circuit: Circuit) -> LeakageRules:
     """Wherever a rule stands, it holds for the whole circuit."""
     found: dict[str, tuple[float, ...]] = {}
     for rule in written(circuit):
@@ -74,7 +88,7 @@ def with_rules(circuit: Circuit, given: Mapping[str, tuple[float, ...]]) -> Circ
         return circuit
     for name, args in given.items():
         check_rule(name, args)
-    changed = [name for name in RULE_NAMES if name in given and _rules({name: given[name]}) != Rules()]
+    changed = [name for name in RULE_NAMES if name in given and _rules({name: given[name]}) != LeakageRules()]
     return (*(Instruction(RULE, given[name], tag=name) for name in changed), *circuit)
 
 
@@ -94,8 +108,32 @@ def without_leakage(instruction: Instruction) -> Instruction:
     return instruction
 
 
-def _rules(values: Mapping[str, tuple[float, ...]]) -> Rules:
-    return Rules(**{name: args if len(args) > 1 else args[0] for name, args in values.items()})  # type: ignore[arg-type]
+def resolve_leakage_tag(instruction: Instruction) -> list[Instruction]:
+    """Another simulator's leakage is read where it can be sampled exactly, and otherwise refused."""
+    if not (command := _COMMAND.match(instruction.tag)):
+        return [instruction]
+    rest = instruction.tag[command.end() :].lstrip(": ")
+    is_plain = instruction.name in ("I", "I_ERROR") and not _TRANSITION.sub("", rest).strip()
+    if command[0] == "LEAKAGE_TRANSITION_1" and is_plain:
+        transitions = _TRANSITION.findall(rest)
+        leaks = sum(float(chance) for chance, up, down in transitions if up or down == "<->")
+        returns = sum(float(chance) for chance, up, down in transitions if down or up == "<->")
+        if leaks + returns <= 1:
+            # Both act at once there. Here, a qubit that has just returned may leak again.
+            chances = {"RELAX": returns and min(1.0, returns / (1 - leaks)), "LEAKAGE": leaks}
+            for name, chance in chances.items():
+                check_arguments(GATES[name], (chance,))
+            return [
+                replace(instruction, name=name, args=(float(chance),), tag="")
+                for name, chance in chances.items()
+                if chance or name == "LEAKAGE"
+            ]
+    way_out = _WAYS_OUT.get(command[0], "Write it with LEAKAGE, LOSS and RELAX, or remove the tag.")
+    raise CircuitError(f"{instruction.name}[{command[0]}] is leakage that cannot be sampled here. {way_out}")
+
+
+def _rules(values: Mapping[str, tuple[float, ...]]) -> LeakageRules:
+    return LeakageRules(**{name: args if len(args) > 1 else args[0] for name, args in values.items()})  # type: ignore[arg-type]
 
 
 def _by_word(instruction: Instruction) -> Instruction:

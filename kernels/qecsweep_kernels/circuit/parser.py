@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from qecsweep_kernels.circuit.arguments import check_arguments, parse_arguments
 from qecsweep_kernels.circuit.contents import records_appended, rotates
 from qecsweep_kernels.circuit.gates import ALIASES, FEEDBACK, GATES, REFUSED, Gate, Takes
-from qecsweep_kernels.circuit.leakage import RULE, check_rule
-from qecsweep_kernels.circuit.leakage_tags import resolve_leakage_tag
+from qecsweep_kernels.circuit.leakage import RULE, check_rule, resolve_leakage_tag
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS, MAX_NESTING
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, written
 from qecsweep_kernels.circuit.size import check_size

@@ -1,8 +1,9 @@
-"""Reading and checking an instruction's targets."""
+"""Reading and checking an instruction's targets, and taking them site by site."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import TypeVar
 
 from qecsweep_kernels.circuit.gates import FEEDBACK, Gate, Kind, Takes
@@ -21,6 +22,41 @@ Item = TypeVar("Item")
 
 def groups(targets: Sequence[Item], arity: int) -> Iterator[tuple[Item, ...]]:
     return zip(*[iter(targets)] * arity, strict=True)
+
+
+def disjoint_runs(items: Sequence[Hashable], size: int) -> Iterable[tuple[int, int]]:
+    """Ranges of whole sites, of `size` items each, within which no two sites share an item."""
+    starts = [0]
+    used: set[Hashable] = set()
+    for start in range(0, len(items) if len(set(items)) < len(items) else 0, size):
+        if not used.isdisjoint(site := items[start : start + size]):
+            starts.append(start)
+            used.clear()
+        used.update(site)
+    return pairwise([*starts, len(items)])
+
+
+def qubit_of(target: Target) -> int:
+    assert isinstance(target, int | Inverted)
+    return target if isinstance(target, int) else target.qubit
+
+
+def measured_product(gate: Gate, site: Sequence[Target]) -> tuple[Sequence[tuple[int, str]], bool]:
+    """The factors that one site of a measurement or reset collapses, and whether its record is inverted."""
+    if gate.takes is Takes.BITS:
+        return (), site[0] == 1
+    if isinstance(site[0], Product):
+        return site[0].factors, site[0].negated
+    inverted = sum(isinstance(target, Inverted) for target in site) % 2 == 1
+    return [(qubit_of(target), gate.basis) for target in site], inverted
+
+
+def feedback(name: str, pair: Sequence[Target]) -> Iterator[tuple[int, int, str]]:
+    """If a record controls this gate: its lookback, and the qubit with the Pauli that it gets."""
+    for position, letter in FEEDBACK[name].items():
+        control, target = pair[position], pair[1 - position]
+        if isinstance(control, Record) and isinstance(target, int):
+            yield control.lookback, target, letter
 
 
 # Points of a grid differ in arguments, so most of their target lists have been read before.
@@ -102,7 +138,7 @@ def _check_groups(gate: Gate, targets: tuple[Target, ...]) -> None:
         qubits = []
         for position, target in enumerate(group):
             if isinstance(target, int | Inverted):
-                qubits.append(target if isinstance(target, int) else target.qubit)
+                qubits.append(qubit_of(target))
             elif position not in FEEDBACK[gate.name]:
                 raise CircuitError(
                     f"a classical bit cannot be target {position + 1} of {gate.name}: it can only be a "

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.tables.batch import Batch
-from qecsweep_kernels.sampler.tables.noise import Noise, NoiseTables
+from qecsweep_kernels.sampler.tables.noise import LoadedNoise, NoiseTables
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
 from qecsweep_kernels.sampler.tables.tree import Tree
 from qecsweep_kernels.shots.records import DeviceArray
@@ -22,13 +22,13 @@ class Backend(Protocol):
     @staticmethod
     def free_bytes() -> int: ...
 
-    def load(self, noise: NoiseTables) -> Any:
+    def load(self, noise: NoiseTables) -> NoiseTables:
         """The tables on the device."""
 
-    def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
+    def run(self, noise: LoadedNoise, tree: Tree, batch: Batch) -> None:
         """Add the batch's shots to its tallies and records, which start as zeros."""
 
-    def write_events(self, noise: Noise, batch: Batch, rows: DeviceArray, events: DeviceArray) -> None:
+    def write_events(self, noise: LoadedNoise, batch: Batch, rows: DeviceArray, events: DeviceArray) -> None:
         """Fill a row of `events` for each of these rows of the batch, whose shots all have that many."""
 
     def terminal_weights(self) -> DeviceArray:

@@ -2,20 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from pkgutil import resolve_name
+from typing import ClassVar
 from weakref import WeakValueDictionary
 
 import numpy as np
 
+from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.hardware.devices import Device
-from qecsweep_kernels.sampler.leakage import FramedShots, SwitchedShots
+from qecsweep_kernels.sampler.backend import backend_type
+from qecsweep_kernels.sampler.compiler.sharing import compile_shared
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.sampler.runner import Runner, check_fits
 from qecsweep_kernels.sampler.tables.batch import DISCARDS, ERRORS, FIRST_OBSERVABLE
-from qecsweep_kernels.sampler.tables.noise import tabulate_noise
-from qecsweep_kernels.sampler.tables.packed import pack_circuit
 from qecsweep_kernels.sampler.tables.poisson import poisson_draws
 from qecsweep_kernels.sampler.tables.streams import philox_key
 from qecsweep_kernels.shots.counts import Counts
@@ -27,21 +28,33 @@ _RUNNERS: WeakValueDictionary[tuple[object, ...], Runner] = WeakValueDictionary(
 
 
 class Engine(ABC):
-    def __init__(self, program: Program, device: Device, xp: Any, row_words: int) -> None:
-        self.program = program
-        self.device = device
-        self.xp = xp
+    """One way to sample, and one line of `ENGINES`. It declares what it can do, and nothing else asks which.
+
+    A subclass is opened with its program, the key of the draws, the device and the size of the branch cache.
+    """
+
+    # Its noise that is not independent Pauli faults, in a user's words. Only direct sampling takes that.
+    uncounted_noise: ClassVar[str] = ""
+
+    @staticmethod
+    @abstractmethod
+    def program_for(task: Task, measurements: bool) -> Program | None:
+        """None for a circuit that it leaves to the next engine."""
+
+    def __init__(self, program: Program, key: int, device: Device, row_words: int) -> None:
+        self.program, self._key, self.device = program, key, device
+        self.xp = backend_type(device).xp
         self.postselects = bool(program.postselect)
         # A number of records that fills the device and is a small part of its memory.
-        self.batch_rows = max(
-            1, _RECORD_BYTES[device] // (8 * (row_words + program.contents.num_exp_vals) + 2)
-        )
+        row_bytes = 8 * (row_words + program.contents.num_exp_vals) + 2
+        self.batch_rows = max(1, _RECORD_BYTES[device] // row_bytes)
 
-    @abstractmethod
-    def counts(self, shots: int, shot_offset: int) -> Counts: ...
+    def counts(self, shots: int, shot_offset: int) -> Counts:
+        return sum(map(self._counted, self.record_batches(shots, shot_offset)), Counts())
 
-    @abstractmethod
-    def records(self, shots: int, shot_offset: int) -> Records: ...
+    def records(self, shots: int, shot_offset: int) -> Records:
+        _check_range(shots, shot_offset)
+        return self._records(shots, shot_offset)
 
     def record_batches(self, shots: int, shot_offset: int, most_rows: int | None = None) -> Iterator[Records]:
         """In bounded memory. There is always a first batch, if only an empty one."""
@@ -50,39 +63,8 @@ class Engine(ABC):
         for done in range(0, max(1, shots), rows):
             yield self.records(min(rows, shots - done), shot_offset + done)
 
-
-class PauliEngine(Engine):
-    def __init__(self, program: Program, key: int, device: Device, runner: Runner) -> None:
-        super().__init__(program, device, runner.backend.xp, sum(runner.packed.row_words))
-        self._runner = runner
-        self._key = key
-        draws = poisson_draws(runner.packed, program.rates, runner.keeps_clean)
-        self._noise = runner.load(tabulate_noise(runner.packed, program.rates, draws))
-
-    def counts(self, shots: int, shot_offset: int) -> Counts:
-        _check_range(shots, shot_offset)
-        tallies = self._runner.tallies(self._noise, self._key, shot_offset, shots).tolist()
-        counts = Counts(shots, tallies[DISCARDS], tallies[ERRORS], tuple(tallies[FIRST_OBSERVABLE:]))
-        if self.program.contents.num_exp_vals:
-            return sum(map(exp_val_sums, self.record_batches(shots, shot_offset)), counts)
-        return counts
-
-    def records(self, shots: int, shot_offset: int) -> Records:
-        _check_range(shots, shot_offset)
-        return self._runner.records(self._noise, self._key, shot_offset, shots)
-
-
-class LeakyEngine(Engine):
-    def __init__(self, program: Program, device: Device, source: FramedShots | SwitchedShots) -> None:
-        super().__init__(program, device, source.xp, source.row_words)
-        self._source = source
-
-    def counts(self, shots: int, shot_offset: int) -> Counts:
-        return sum(map(self._counted, self.record_batches(shots, shot_offset)), Counts())
-
-    def records(self, shots: int, shot_offset: int) -> Records:
-        _check_range(shots, shot_offset)
-        return self._source.records(shots, shot_offset)
+    @abstractmethod
+    def _records(self, shots: int, shot_offset: int) -> Records: ...
 
     def _counted(self, records: Records) -> Counts:
         xp, kept, scored = self.xp, ~records.discarded, set(self.program.scored)
@@ -97,6 +79,32 @@ class LeakyEngine(Engine):
         return counts + exp_val_sums(records) if records.exp_vals.shape[1] else counts
 
 
+class PauliEngine(Engine):
+    """The compiled sampler, for any gates under Pauli noise. It counts without writing records."""
+
+    @staticmethod
+    def program_for(task: Task, measurements: bool) -> Program:
+        return Program(task, compile_shared(task.circuit, measurements))
+
+    def __init__(self, program: Program, key: int, device: Device, cache_bytes: int | None) -> None:
+        self._runner = runner = open_runner(program, device, cache_bytes)
+        super().__init__(program, key, device, sum(runner.packed.row_words))
+        self._noise = runner.load(
+            program.rates, poisson_draws(runner.packed, program.rates, runner.keeps_clean)
+        )
+
+    def counts(self, shots: int, shot_offset: int) -> Counts:
+        _check_range(shots, shot_offset)
+        tallies = self._runner.tallies(self._noise, self._key, shot_offset, shots).tolist()
+        counts = Counts(shots, tallies[DISCARDS], tallies[ERRORS], tuple(tallies[FIRST_OBSERVABLE:]))
+        if self.program.contents.num_exp_vals:
+            return sum(map(exp_val_sums, self.record_batches(shots, shot_offset)), counts)
+        return counts
+
+    def _records(self, shots: int, shot_offset: int) -> Records:
+        return self._runner.records(self._noise, self._key, shot_offset, shots)
+
+
 def exp_val_sums(records: Records) -> Counts:
     # Transposed, so that each sum runs along memory and is pairwise.
     values = records.exp_vals[~records.discarded].T.copy()
@@ -108,32 +116,18 @@ def exp_val_sums(records: Records) -> Counts:
 
 def open_engine(program: Program, seed: int, device: Device, cache_bytes: int | None = None) -> Engine:
     key = philox_key(seed, circuit_digest(program.task.circuit))
-    if program.leaky and program.leaky.switch_sources is None:
-        return LeakyEngine(program, device, FramedShots(program, key, device))
-    runner = open_runner(program, device, cache_bytes)
-    if program.leaky:
-        return LeakyEngine(program, device, SwitchedShots(program, key, device, runner))
-    return PauliEngine(program, key, device, runner)
+    engine: Engine = resolve_name(program.engine)(program, key, device, cache_bytes)
+    return engine
 
 
 def open_runner(program: Program, device: Device, cache_bytes: int | None = None) -> Runner:
     """With `cache_bytes`, it gets a branch cache of its own, which 0 disables."""
-    key = (
-        program.compiled,
-        program.postselect,
-        program.scored,
-        program.task.reference,
-        program.task.precision,
-    )
-    runner = _RUNNERS.get((*key, device)) if cache_bytes is None else None
-    if runner is None:
+    task = program.task
+    key = program.compiled, program.postselect, program.scored, task.reference, task.precision, device
+    runners = _RUNNERS if cache_bytes is None else {}
+    if (runner := runners.get(key)) is None:
         check_fits(program.compiled.core, program.state_bytes, device)
-        packed = pack_circuit(
-            program.compiled, program.postselect, program.scored, program.reference, program.task.precision
-        )
-        runner = Runner(packed, device, cache_bytes)
-        if cache_bytes is None:
-            _RUNNERS[*key, device] = runner
+        runner = runners[key] = Runner(program.packed(task.precision), device, cache_bytes)
     return runner
 
 

@@ -1,46 +1,51 @@
 """A task, which has the probabilities and settings, with the compiled circuit that a grid of p shares."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pkgutil import resolve_name
 from weakref import WeakKeyDictionary
 
 from qecsweep_kernels.circuit.contents import Contents
-from qecsweep_kernels.circuit.leakage import has_leakage
-from qecsweep_kernels.circuit.model import Circuit, unrolled, written
-from qecsweep_kernels.circuit.task import Task
+from qecsweep_kernels.circuit.model import Circuit, written
+from qecsweep_kernels.circuit.task import Precision, Task
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.sampler.compiler.sharing import collector_paused, compile_shared
-from qecsweep_kernels.sampler.compiler.stages import ALL_PASSES, CompiledCircuit, Passes
-from qecsweep_kernels.sampler.frames.compiling import LeakyCircuit, compile_leaky
+from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit
 from qecsweep_kernels.sampler.reference import ReferenceRun, run_reference
 from qecsweep_kernels.sampler.runner import check_fits
 from qecsweep_kernels.sampler.tables.fault_rates import Rates, noise_rates
+from qecsweep_kernels.sampler.tables.packed import PackedCircuit, pack_circuit
 from qecsweep_kernels.sampler.tables.tree import TERMINAL_BYTES_PER_AMPLITUDE
+
+# The first that takes a circuit samples it. They go by name, because they build on this module.
+ENGINES = (
+    "qecsweep_kernels.sampler.frames.engines:FrameEngine",
+    "qecsweep_kernels.sampler.frames.engines:InjectionEngine",
+    "qecsweep_kernels.sampler.engine:PauliEngine",
+)
 
 _REFERENCE_RUNS: WeakKeyDictionary[CompiledCircuit, ReferenceRun] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
+    """An engine for noise that the compiler does not take adds what it needs in a subclass."""
+
     task: Task
     compiled: CompiledCircuit = field(repr=False)  # of `pauli_circuit`
-    leaky: LeakyCircuit | None = field(default=None, repr=False)
+    engine: str = field(default=ENGINES[-1], kw_only=True)
 
     @property
     def contents(self) -> Contents:
-        return self.leaky.layers.contents if self.leaky else self.compiled.contents
+        return self.compiled.contents
 
     @property
     def pauli_circuit(self) -> Circuit:
-        return self.leaky.pauli_circuit if self.leaky else self.task.circuit
+        """With the same outputs as the task's, and only Pauli noise."""
+        return self.task.circuit
 
     @property
     def width(self) -> int:
         return self.compiled.core.width
-
-    @property
-    def peak_line(self) -> int | None:
-        return self.compiled.core.peak_line
 
     @property
     def state_bytes(self) -> int:
@@ -55,26 +60,21 @@ class Program:
     @property
     def rates(self) -> Rates:
         """Of all the noise."""
-        if self.leaky:
+        if other_noise := resolve_name(self.engine).uncounted_noise:
             raise InputError(
-                "Leakage and loss are not independent Pauli faults, so they cannot be counted or listed one "
-                'by one. Sample this circuit with method = "direct".'
+                f"{other_noise} are not independent Pauli faults, so they cannot be counted or listed one by "
+                'one. Sample this circuit with method = "direct".'
             )
         return self.pauli_rates
 
     @property
     def faults_per_shot(self) -> float:
-        leaving = (
-            i for i in unrolled(self.task.circuit if self.leaky else ()) if i.name in ("LEAKAGE", "LOSS")
-        )
-        return self.pauli_rates.faults_per_shot + sum(i.args[0] * len(i.targets) for i in leaving)
+        return self.pauli_rates.faults_per_shot
 
     @property
     def _reference_run(self) -> ReferenceRun:
         if self.compiled not in _REFERENCE_RUNS:
-            with collector_paused():
-                run = run_reference(self.pauli_circuit, self.compiled)
-            _REFERENCE_RUNS[self.compiled] = run
+            _REFERENCE_RUNS[self.compiled] = run_reference(self.pauli_circuit, self.compiled)
         return _REFERENCE_RUNS[self.compiled]
 
     @property
@@ -84,10 +84,9 @@ class Program:
             return self._reference_run.bits
         if self.task.reference == "raw":
             return (0,) * (self.contents.num_detectors + self.contents.num_observables)
-        bits, own = self.task.reference, self.contents.num_detectors - self.contents.num_heralds
-        return (
-            bits[:own] + (0,) * self.contents.num_heralds + bits[len(bits) - self.contents.num_observables :]
-        )
+        bits, heralds = self.task.reference, self.contents.num_heralds  # it may leave out theirs, which are 0
+        observables = bits[len(bits) - self.contents.num_observables :]
+        return bits[: self.contents.num_detectors - heralds] + (0,) * heralds + observables
 
     @property
     def random_detectors(self) -> tuple[int, ...]:
@@ -104,20 +103,21 @@ class Program:
 
     @property
     def scored(self) -> tuple[int, ...]:
-        return (
-            tuple(range(self.contents.num_observables))
-            if self.task.observables is None
-            else self.task.observables
-        )
+        chosen = self.task.observables
+        return tuple(range(self.contents.num_observables)) if chosen is None else chosen
+
+    def packed(self, precision: Precision) -> PackedCircuit:
+        return pack_circuit(self.compiled, self.postselect, self.scored, self.reference, precision)
 
 
-def compile_task(task: Task, *, measurements: bool = False, passes: Passes = ALL_PASSES) -> Program:
-    leaky = compile_leaky(task.circuit) if has_leakage(task.circuit) else None
-    compiled = compile_shared(leaky.pauli_circuit if leaky else task.circuit, measurements, passes)
-    program = Program(task, compiled, leaky)
-    _check_settings(task, program.contents)
-    check_fits(program.compiled.core, program.state_bytes, None)
-    return program
+def compile_task(task: Task, *, measurements: bool = False) -> Program:
+    for engine in ENGINES:
+        program: Program | None = resolve_name(engine).program_for(task, measurements)
+        if program is not None:
+            _check_settings(task, program.contents)
+            check_fits(program.compiled.core, program.state_bytes, None)
+            return replace(program, engine=engine)
+    raise AssertionError("the last engine takes every circuit")
 
 
 def _check_settings(task: Task, contents: Contents) -> None:
@@ -138,6 +138,5 @@ def _check_settings(task: Task, contents: Contents) -> None:
     ):
         raise InputError(
             f"reference must be 'noiseless', 'raw' or {outputs} bits: one for each of the "
-            f"{detectors} detectors, then for each of the {contents.num_observables} "
-            "observables."
+            f"{detectors} detectors, then for each of the {contents.num_observables} observables."
         )

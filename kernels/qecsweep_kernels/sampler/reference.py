@@ -12,10 +12,10 @@ from qecsweep_kernels.sampler.compiler.core import Measure, Rotate
 from qecsweep_kernels.sampler.compiler.mechanisms import collect_mechanisms
 from qecsweep_kernels.sampler.compiler.noiseless import compile_noiseless
 from qecsweep_kernels.sampler.compiler.sensitivity import NoiseEffects
+from qecsweep_kernels.sampler.compiler.sharing import collector_paused
 from qecsweep_kernels.sampler.compiler.signature import Columns
 from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit
 from qecsweep_kernels.sampler.runner import Runner, check_fits
-from qecsweep_kernels.sampler.tables.noise import only_coins
 from qecsweep_kernels.sampler.tables.packed import pack_circuit
 from qecsweep_kernels.sampler.tables.thresholds import CERTAIN
 from qecsweep_kernels.sampler.tables.tree import BYTES_PER_NODE, first_path
@@ -35,6 +35,7 @@ class ReferenceRun:
     random: frozenset[int]  # all are random, but one that only rarely differs can be missed
 
 
+@collector_paused()
 def run_reference(circuit: Circuit, noisy: CompiledCircuit) -> ReferenceRun:
     contents, core = noisy.contents, noisy.core
     outputs = range(contents.num_detectors + contents.num_observables)
@@ -86,7 +87,7 @@ def _likeliest_path(compiled: CompiledCircuit) -> tuple[NDArray[np.bool_], list[
 def _trial_shots(compiled: CompiledCircuit) -> NDArray[np.bool_]:
     shots = min(_TRIAL_SHOTS, _TRIAL_AMPLITUDES // sum(1 << step.width for step in compiled.core.steps))
     runner = Runner(pack_circuit(compiled), "cpu", cache_bytes=1 << 20)
-    return _outputs(runner.records(runner.load(only_coins(runner.packed)), 0, 0, shots), compiled.contents)
+    return _outputs(runner.records(runner.only_coins, 0, 0, shots), compiled.contents)
 
 
 def _outputs(records: Records, contents: Contents) -> NDArray[np.bool_]:

@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,15 +22,17 @@ from qecsweep_kernels.sampler.tables.batch import (
     KEPT,
     LIST_NONE,
     LISTED,
-    MAX_SHOTS,
     Batch,
 )
-from qecsweep_kernels.sampler.tables.noise import Noise, NoiseTables, no_noise
+from qecsweep_kernels.sampler.tables.fault_rates import Rates, noise_rates
+from qecsweep_kernels.sampler.tables.noise import LoadedNoise, tabulate_noise
 from qecsweep_kernels.sampler.tables.packed import EXP_VAL, PackedCircuit
+from qecsweep_kernels.sampler.tables.poisson import PoissonDraws, plain_draws
 from qecsweep_kernels.sampler.tables.tree import BYTES_PER_NODE, Tree, empty_tree, first_path, whole_tree
 from qecsweep_kernels.shots.records import DeviceArray, Records
 
 MAX_WIDTH = 31  # masks are 32-bit integers
+_MOST_SHOTS = 1 << 31  # of a batch, so that tallies and queued shots fit 32 bits
 
 
 def check_fits(core: Core, needed: int, device: Device | None) -> None:
@@ -51,14 +55,22 @@ class Runner:
         self.packed = packed
         self.backend = backend_type(device)(packed)
         xp = self.backend.xp
-        self._no_switches = xp.zeros(0, xp.uint64), xp.zeros(0, xp.int32)
-        self.no_noise = self.load(no_noise(packed))
+        self._no_bits, self._no_effects = xp.zeros(0, xp.uint64), xp.zeros(0, xp.int32)
+        nothing = noise_rates(replace(packed.compiled.mechanisms, channels=[]), [])
+        self.only_coins = self.load(nothing, plain_draws(nothing))
+        self.no_noise = self.changed(self.only_coins, num_deciding_coins=0, num_coins=0)
         self._cache_bytes = self.backend.cache_bytes if cache_bytes is None else cache_bytes
         self._lock = threading.Lock()  # samplers in different threads may share a runner
         self._clean: NDArray[np.int64] | None = None  # the tallies of a shot with no fault, if all are alike
 
-    def load(self, noise: NoiseTables) -> Noise:
-        return Noise(noise, self.backend.load(noise))
+    def load(self, rates: Rates, draws: PoissonDraws) -> LoadedNoise:
+        tables = tabulate_noise(self.packed, rates, draws)
+        return LoadedNoise(tables, self.backend.load(tables))
+
+    def changed(self, noise: LoadedNoise, **fields: Any) -> LoadedNoise:
+        """Only the arrays among these fields are copied to the device."""
+        on_device = self.backend.load(noise.on_device._replace(**fields))
+        return LoadedNoise(noise.tables._replace(**fields), on_device)
 
     @cached_property
     def tree(self) -> Tree:
@@ -95,12 +107,12 @@ class Runner:
         with self._lock:
             return self.tree
 
-    def tallies(self, noise: Noise, key: int, first_shot: int, shots: int) -> NDArray[np.int64]:
+    def tallies(self, noise: LoadedNoise, key: int, first_shot: int, shots: int) -> NDArray[np.int64]:
         total = np.zeros(FIRST_OBSERVABLE + self.packed.tables.num_observables, np.int64)
         return sum((tallies for _, tallies in self.batches(noise, key, first_shot, shots)), total)
 
     def batches(
-        self, noise: Noise, key: int, first_shot: int, shots: int, lists: int = LIST_NONE
+        self, noise: LoadedNoise, key: int, first_shot: int, shots: int, lists: int = LIST_NONE
     ) -> Iterator[tuple[Batch, NDArray[np.int64]]]:
         """Each with its tallies. Shots with no Poisson fault may be left out of the lists."""
         tree = self._ready_tree()
@@ -111,13 +123,15 @@ class Runner:
                 tallies = np.array(batch.tallies.tolist())
             if self._clean is not None:
                 tallies += tallies[CLEAN] * self._clean
-            if tallies[DISCARDS] + tallies[KEPT] != batch.shots or tallies[LISTED] > batch.room_to_list:
+            if tallies[DISCARDS] + tallies[KEPT] != batch.shots or tallies[LISTED] > batch.list_capacity:
                 raise DeviceError(
                     f"{batch.shots} shots gave the tallies {tallies}. The device may be faulty."
                 )
             yield batch, tallies
 
-    def events(self, noise: Noise, key: int, first_shot: int, rows: DeviceArray, faults: int) -> DeviceArray:
+    def events(
+        self, noise: LoadedNoise, key: int, first_shot: int, rows: DeviceArray, faults: int
+    ) -> DeviceArray:
         """A row of events for each of these shots of one stratum. They must have passed the closing fault."""
         xp = self.backend.xp
         events = xp.zeros((len(rows), faults), xp.int32)
@@ -129,24 +143,25 @@ class Runner:
 
     def records(
         self,
-        noise: Noise,
+        noise: LoadedNoise,
         key: int,
         first_shot: int,
         shots: int,
-        switches: tuple[DeviceArray, DeviceArray] | None = None,
+        injected: tuple[DeviceArray, DeviceArray] | None = None,
     ) -> Records:
-        """`switches` has a row of bits for each shot, and the effect that each bit adds."""
-        tree = self._ready_tree()
-        whole = self._batch(noise, key, first_shot, shots, wants_records=True)
-        if switches is not None:
-            bits, effects = switches
-            whole = whole._replace(switches=bits.ravel(), switch_effects=effects, switch_words=bits.shape[1])
+        """`injected` has a row of bits for each shot, and the effect that each bit adds."""
+        tree, whole = self._ready_tree(), self._batch(noise, key, first_shot, shots, wants_records=True)
+        if injected is not None:
+            bits, effects = injected
+            whole = whole._replace(
+                injected=bits.ravel(), injected_effects=effects, injected_words=bits.shape[1]
+            )
         for start, end in self._ranges(noise, first_shot, shots, wants_records=True):
             row = start - first_shot
             batch = whole._replace(
                 rows=whole.rows[row * whole.row_words :],
                 kept=whole.kept[row:],
-                switches=whole.switches[row * whole.switch_words :],
+                injected=whole.injected[row * whole.injected_words :],
                 exp_vals=whole.exp_vals[row * whole.num_exp_vals :],
                 first_shot=start,
                 shots=end - start,
@@ -154,52 +169,58 @@ class Runner:
             with self._lock:
                 self.backend.run(noise, tree, batch)
         rows = whole.rows.reshape(shots, whole.row_words)
-        detectors, observables, measurements = (
-            rows[:, a:b] for a, b in pairwise(np.cumsum([0, *self.packed.row_words]).tolist())
-        )
-        return Records(
-            detectors,
-            observables,
-            measurements,
-            whole.kept == 0,
+        ends = np.cumsum([0, *self.packed.row_words]).tolist()
+        detectors, observables, measurements = (rows[:, a:b] for a, b in pairwise(ends))
+        exp_vals, first_draw = (
             whole.exp_vals.reshape(shots, whole.num_exp_vals),
             (int(key) + first_shot) % 2**64,
         )
+        return Records(detectors, observables, measurements, whole.kept == 0, exp_vals, first_draw)
 
-    def _skips_clean(self, noise: Noise, wants_records: bool) -> bool:
+    def _skips_clean(self, noise: LoadedNoise, wants_records: bool) -> bool:
         return self._clean is not None and not (wants_records or noise.tables.num_deciding_groups)
 
-    def _ranges(self, noise: Noise, start: int, shots: int, wants_records: bool) -> Iterator[tuple[int, int]]:
+    def _ranges(
+        self, noise: LoadedNoise, start: int, shots: int, wants_records: bool
+    ) -> Iterator[tuple[int, int]]:
+        """Each is as long as lets the sieve pass on the number of shots that the back end asks for."""
         share = noise.tables.queued_share(self._skips_clean(noise, wants_records))
         end = start + shots
         while start < end:
             queued = self.backend.batch_queued
-            size = min(end - start, int(queued / max(share, queued / MAX_SHOTS)))
+            size = min(end - start, int(queued / max(share, queued / _MOST_SHOTS)))
             yield start, start + size
             start += size
 
     def _batch(
-        self, noise: Noise, key: int, first_shot: int, shots: int, wants_records: bool, lists: int = LIST_NONE
+        self,
+        noise: LoadedNoise,
+        key: int,
+        first_shot: int,
+        shots: int,
+        wants_records: bool,
+        lists: int = LIST_NONE,
     ) -> Batch:
         xp, rows = self.backend.xp, shots * wants_records
         skips_clean = self._skips_clean(noise, wants_records)
-        room_to_list = noise.tables.most_queued(shots, skips_clean) if lists else 0
+        list_capacity = noise.tables.most_queued(shots, skips_clean) if lists else 0
         row_words, num_exp_vals = sum(self.packed.row_words), self.packed.compiled.contents.num_exp_vals
         return Batch(
-            xp.zeros(FIRST_OBSERVABLE + self.packed.tables.num_observables, xp.uint32),
-            xp.zeros(rows * row_words, xp.uint64),
-            xp.zeros(rows, xp.uint8),
-            xp.zeros(rows * num_exp_vals, xp.float64),
-            xp.empty(room_to_list, xp.uint32),
-            *self._no_switches,
-            0,
-            np.uint64(key),
-            first_shot,
-            shots,
-            int(wants_records),
-            row_words,
-            num_exp_vals,
-            lists,
-            room_to_list,
-            int(skips_clean),
+            tallies=xp.zeros(FIRST_OBSERVABLE + self.packed.tables.num_observables, xp.uint32),
+            rows=xp.zeros(rows * row_words, xp.uint64),
+            kept=xp.zeros(rows, xp.uint8),
+            exp_vals=xp.zeros(rows * num_exp_vals, xp.float64),
+            listed=xp.empty(list_capacity, xp.uint32),
+            injected=self._no_bits,
+            injected_effects=self._no_effects,
+            injected_words=0,
+            key=np.uint64(key),
+            first_shot=first_shot,
+            shots=shots,
+            wants_records=int(wants_records),
+            row_words=row_words,
+            num_exp_vals=num_exp_vals,
+            lists=lists,
+            list_capacity=list_capacity,
+            skips_clean=int(skips_clean),
         )

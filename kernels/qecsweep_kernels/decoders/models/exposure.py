@@ -16,7 +16,7 @@ from qecsweep_kernels.circuit.leakage import HERALDS, count_heralds, rules_of, w
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, unrolled
 from qecsweep_kernels.circuit.targets import groups
 from qecsweep_kernels.sampler.frames.axes import CONTROLLED, LETTERS, Axes
-from qecsweep_kernels.sampler.frames.steps import Step, Steps
+from qecsweep_kernels.sampler.frames.timeline import Action, Timeline
 
 PROBE_TAG = "leakage probe "
 _PROBE_CHANCE = 0.01  # any would do: only what a probe flips is read
@@ -71,25 +71,25 @@ class Exposure:
         self._axes, self._last_axis = Axes(contents.qubits), dict.fromkeys(contents.qubits, 0)
         self._read_records = set(_records_in_detectors(circuit))
         self._num_records = self._num_probes = 0
-        for step in Steps(circuit, self._rules):
-            self._run(step)
-            self._num_records += records_appended(step.instruction)
+        for action in Timeline(circuit, self._rules):
+            self._run(action)
+            self._num_records += records_appended(action.instruction)
         for absences in self._absences.values():
             for absence in absences:
                 self._settle(absence)
         self.instructions += [Instruction("DETECTOR")] * self._num_heralds
 
-    def _run(self, step: Step) -> None:
-        instruction, qubits = step.instruction, step.qubits
+    def _run(self, action: Action) -> None:
+        instruction, qubits = action.instruction, action.qubits
         gate, chance = GATES[instruction.name], instruction.args[0] if instruction.args else 0
         if gate.name in HERALDS:
-            self._herald_records(step, 1 - chance)
+            self._herald_records(action, 1 - chance)
             return
-        letters = CONTROLLED.get(gate.name, ()) if step.is_pair_gate else ()
+        letters = CONTROLLED.get(gate.name, ()) if action.is_pair_gate else ()
         if len(letters) == 1:
             for position, qubit in enumerate(qubits):
                 self._use(qubit, letters[0][position % 2])
-        elif step.collapses_qubits and gate.appends_records:
+        elif action.collapses_qubits and gate.appends_records:
             for record, qubit in enumerate(qubits, self._num_records):
                 self._read(qubit, gate.basis, record)
         self.instructions.append(without_leakage(instruction))
@@ -99,7 +99,7 @@ class Exposure:
         elif gate.name in ("RELAX", "RL"):
             for qubit in qubits:
                 self._relax(qubit, 1 if gate.name == "RL" else chance)
-        elif step.is_pair_gate:
+        elif action.is_pair_gate:
             for pair in groups(qubits, 2):
                 self._after_gate(pair, is_controlled=len(letters) == 1)
         elif gate.kind is Kind.CLIFFORD:
@@ -145,14 +145,14 @@ class Exposure:
             self._tell(leaked, herald, rules.leakage_herald)
             self._tell(lost, herald, rules.loss_herald)
 
-    def _herald_records(self, step: Step, efficiency: float) -> None:
-        for record, qubit in enumerate(step.qubits, self._num_records):
+    def _herald_records(self, action: Action, efficiency: float) -> None:
+        for record, qubit in enumerate(action.qubits, self._num_records):
             herald = "probe", self._num_probes
             self._num_probes += 1
             self.instructions.append(Instruction("MPAD", (_PROBE_CHANCE,), (0,), f"{PROBE_TAG}{herald[1]}"))
             if record in self._read_records:
                 self.herald_chances[herald] = 0
-                self._tell(self._absences[qubit][HERALDS.index(step.instruction.name)], herald, efficiency)
+                self._tell(self._absences[qubit][HERALDS.index(action.instruction.name)], herald, efficiency)
 
     def _relax(self, qubit: int, chance: float) -> None:
         leaked = self._absences[qubit][0]

@@ -18,7 +18,7 @@ from qecsweep_kernels.estimators.stratified.fault_sets import FaultSets, SetFind
 from qecsweep_kernels.estimators.stratified.sampler import StrataSampler
 from qecsweep_kernels.estimators.stratified.weights import Measured, Weights
 from qecsweep_kernels.sampler.cpu.backend import CpuBackend
-from qecsweep_kernels.sampler.tables.packed import PackedCircuit, pack_circuit
+from qecsweep_kernels.sampler.tables.packed import PackedCircuit
 from qecsweep_kernels.shots.counts import Counts
 
 MOST_SETS = 1 << 24
@@ -157,9 +157,7 @@ class _Enumerator:
     def _double_packed(self) -> PackedCircuit:
         """An enumerated stratum has no interval, so it needs the branches that single precision loses."""
         program = self._sampler.program
-        if program.task.precision == "double":
-            return self._packed
-        return pack_circuit(program.compiled, program.postselect, program.scored, program.reference, "double")
+        return self._packed if program.task.precision == "double" else program.packed("double")
 
     @cached_property
     def _record_bits(self) -> NDArray[np.uint64]:

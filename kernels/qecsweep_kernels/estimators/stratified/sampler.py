@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.engine import open_runner
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.sampler.tables.batch import DISCARDS, ERRORS, LIST_ERRORS, LIST_KEPT, LIST_NONE, LISTED
-from qecsweep_kernels.sampler.tables.noise import Noise, tabulate_noise
+from qecsweep_kernels.sampler.tables.noise import LoadedNoise
 from qecsweep_kernels.sampler.tables.poisson import counted_draws
 from qecsweep_kernels.sampler.tables.streams import philox_key
 from qecsweep_kernels.sampler.tables.thresholds import CERTAIN
@@ -82,17 +81,16 @@ class StrataSampler:
         return philox_key(self._seed, self._digest, stratum)
 
     @cached_property
-    def _faulty_noise(self) -> Noise:
-        packed, rates = self.runner.packed, self.faults[0].rates
-        return self.runner.load(tabulate_noise(packed, rates, counted_draws(packed, rates.events)))
+    def _faulty_noise(self) -> LoadedNoise:
+        rates = self.faults[0].rates
+        return self.runner.load(rates, counted_draws(self.runner.packed, rates.events))
 
-    def _noise(self, stratum: int) -> Noise:
-        tables, loaded = self._faulty_noise
+    def _noise(self, stratum: int) -> LoadedNoise:
         if stratum == 0:
-            never: dict[str, Any] = {"faulty": np.uint64(0), "candidate": np.uint64(0)}
-            return Noise(tables._replace(**never), loaded._replace(**never))
-        survival = np.array([CERTAIN] * stratum + [0], np.uint64)
-        return Noise(tables._replace(survival=survival), loaded._replace(survival=self._xp.asarray(survival)))
+            return self.runner.changed(self._faulty_noise, faulty=np.uint64(0), candidate=np.uint64(0))
+        return self.runner.changed(
+            self._faulty_noise, survival=np.array([CERTAIN] * stratum + [0], np.uint64)
+        )
 
     def _outcomes(self, stratum: int, shots: int, shot_offset: int, lists_kept: bool) -> Iterator[_Outcomes]:
         if self.scorer is not None:

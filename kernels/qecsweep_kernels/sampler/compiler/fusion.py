@@ -9,7 +9,7 @@ from itertools import chain
 from qecsweep_kernels.sampler.compiler.cliffords import PauliCircuit
 from qecsweep_kernels.sampler.compiler.core import Rotate, Step
 from qecsweep_kernels.sampler.compiler.operations import Rotation
-from qecsweep_kernels.sampler.compiler.pauli import Pauli
+from qecsweep_kernels.sampler.compiler.pauli import Pauli, bits
 from qecsweep_kernels.sampler.compiler.schedule import Dependencies
 from qecsweep_kernels.sampler.compiler.sensitivity import Effects
 from qecsweep_kernels.sampler.compiler.signature import Signature
@@ -41,12 +41,10 @@ def _same_axis(steps: Sequence[Step], rotate: Rotate) -> tuple[int, Rotate] | No
     return None
 
 
-def rotations_that_sum_to_cliffords(
-    paulis: PauliCircuit, effects: Effects, dependencies: Dependencies
-) -> dict[int, Rotation]:
+def rotations_that_sum_to_cliffords(paulis: PauliCircuit, effects: Effects) -> dict[int, Rotation]:
     """Replacements by position, for runs whose signs no fault, coin or outcome can separate."""
     replacements: dict[int, Rotation] = {}
-    for run in _inseparable_runs(paulis, effects, dependencies):
+    for run in _inseparable_runs(paulis, effects):
         signs = [(-1) ** (paulis.pauli_ops[j].axis.negated ^ effects.constant.signs >> j & 1) for j, _ in run]
         angle = math.fsum(sign * rotation.half_turns for sign, (_, rotation) in zip(signs, run, strict=True))
         joined = replace(run[-1][1], half_turns=signs[-1] * angle)
@@ -56,12 +54,12 @@ def rotations_that_sum_to_cliffords(
     return replacements
 
 
-def _inseparable_runs(
-    paulis: PauliCircuit, effects: Effects, dependencies: Dependencies
-) -> Iterator[list[tuple[int, Rotation]]]:
-    outcomes = (
-        negation for j, negation in enumerate(effects.negations) if dependencies.measurements >> j & 1
-    )
+def _inseparable_runs(paulis: PauliCircuit, effects: Effects) -> Iterator[list[tuple[int, Rotation]]]:
+    """Rotations about one axis, whose signs always flip together, with nothing that anticommutes between."""
+    dependencies = Dependencies(paulis, effects.negations)
+    if not dependencies.rotations:
+        return
+    outcomes = (effects.negations[j] for j in bits(dependencies.measurements))
     masks = {signs for signs, _ in chain(effects.noise.faults, outcomes, effects.coins.values())}
     table = SignatureTable.of([Signature(signs) for signs in masks], (1 << len(paulis.pauli_ops)) - 1)
     classes = sign_classes(table.signs, len(paulis.pauli_ops))

@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count, pairwise, product
+from itertools import count, product
 from typing import NamedTuple, cast
 
 from qecsweep_kernels.circuit.contents import DETECTORS
-from qecsweep_kernels.circuit.gates import FEEDBACK, GATES, Kind, Takes
+from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
 from qecsweep_kernels.circuit.model import (
     Circuit,
     Instruction,
-    Inverted,
     Product,
     Record,
     Repeat,
     Target,
     written,
 )
-from qecsweep_kernels.circuit.targets import groups
+from qecsweep_kernels.circuit.targets import disjoint_runs, feedback, groups, measured_product
 from qecsweep_kernels.sampler.compiler.loops import Loop
 from qecsweep_kernels.sampler.compiler.operations import (
     Clifford,
@@ -26,9 +25,9 @@ from qecsweep_kernels.sampler.compiler.operations import (
     Fault,
     Feedback,
     Measurement,
-    Noise,
     Operation,
     Parity,
+    PauliNoise,
     Rotation,
 )
 from qecsweep_kernels.sampler.compiler.pauli import SparsePauli, sparse_pauli
@@ -54,7 +53,6 @@ def lower(circuit: Circuit, qubits: tuple[int, ...]) -> Lowered:
 class _Lowering:
     def __init__(self, qubits: tuple[int, ...], dephases: bool) -> None:
         self._dense: dict[Target, int] = {qubit: index for index, qubit in enumerate(qubits)}
-        self._dense |= {Inverted(qubit): index for index, qubit in enumerate(qubits)}
         self._dephases = dephases
         self._sources = count()
 
@@ -73,9 +71,9 @@ class _Lowering:
                 continue
             source = next(self._sources)
             if item.name == "ELSE_CORRELATED_ERROR":
-                chain = cast(Noise, operations[-1])
+                chain = cast(PauliNoise, operations[-1])
                 faults = (*cast(tuple[Fault, ...], chain.faults), Fault(self._product(item.targets[0]).slots))
-                operations[-1] = Noise(chain.source, (*chain.cases, 1 << len(chain.cases)), faults)
+                operations[-1] = PauliNoise(chain.source, (*chain.cases, 1 << len(chain.cases)), faults)
                 continue
             for operation in self._instruction(item, source):
                 operations.append(operation)
@@ -102,10 +100,8 @@ class _Lowering:
         for pair in groups(instruction.targets, 2):
             if all(isinstance(target, int) for target in pair):
                 yield from _layers(instruction.name, self._qubits(pair))
-            for position, letter in FEEDBACK[instruction.name].items():
-                control, target = pair[position], pair[1 - position]
-                if isinstance(control, Record) and isinstance(target, int):
-                    yield Feedback(control.lookback, sparse_pauli([(self._dense[target], letter)]))
+            for lookback, qubit, letter in feedback(instruction.name, pair):
+                yield Feedback(lookback, self._pauli([(qubit, letter)]))
 
     def _rotations(self, instruction: Instruction) -> Iterator[Operation]:
         gate, args = GATES[instruction.name], instruction.args
@@ -118,37 +114,24 @@ class _Lowering:
 
     def _measurements(self, instruction: Instruction, source: int) -> Iterator[Operation]:
         gate, line = GATES[instruction.name], instruction.line
-        sites = list(groups(instruction.targets, gate.arity))
+        sites, flip = list(groups(instruction.targets, gate.arity)), "X" if gate.basis == "Z" else "Z"
         for site in sites:
-            if gate.takes is Takes.BITS:
-                yield Measurement(SparsePauli(), line, inverted=site[0] == 1)
-            elif isinstance(site[0], Product):
-                yield Measurement(
-                    self._product(replace(site[0], negated=False)), line, inverted=site[0].negated
-                )
-            else:
-                qubits = self._qubits(site)
-                flip = sparse_pauli([(qubits[0], "X" if gate.basis == "Z" else "Z")])
-                yield Measurement(
-                    sparse_pauli((qubit, gate.basis) for qubit in qubits),
-                    line,
-                    recorded=gate.appends_records,
-                    inverted=sum(isinstance(target, Inverted) for target in site) % 2 == 1,
-                    correction=None if gate.kind is Kind.MEASURE else flip,
-                )
+            factors, inverted = measured_product(gate, site)
+            undoing = None if gate.kind is Kind.MEASURE else self._pauli([(factors[0][0], flip)])
+            yield Measurement(self._pauli(factors), line, gate.appends_records, inverted, undoing)
         if instruction.args:
-            yield Noise(source, (1,), tuple(Fault(lookback=back) for back in range(len(sites), 0, -1)))
+            yield PauliNoise(source, (1,), tuple(Fault(lookback=back) for back in range(len(sites), 0, -1)))
 
     def _noise(self, instruction: Instruction, source: int) -> Iterator[Operation]:
         gate, targets = GATES[instruction.name], instruction.targets
         if gate.takes is Takes.PAULIS:
-            yield Noise(source, (1,), (Fault(self._product(targets[0]).slots),))
+            yield PauliNoise(source, (1,), (Fault(self._product(targets[0]).slots),))
         elif gate.takes is Takes.RECORDS:
-            yield Noise(source, (1,), tuple(Fault(lookback=back) for back in _lookbacks(targets)))
+            yield PauliNoise(source, (1,), tuple(Fault(lookback=back) for back in _lookbacks(targets)))
         elif gate.basis == "Y":
-            yield Noise(source, (1,), tuple(Fault((2 * q, 2 * q + 1)) for q in self._qubits(targets)))
+            yield PauliNoise(source, (1,), tuple(Fault((2 * q, 2 * q + 1)) for q in self._qubits(targets)))
         elif gate.basis:
-            yield Noise(source, (1,), _x_and_z(self._qubits(targets))[gate.basis == "Z" :: 2])
+            yield PauliNoise(source, (1,), _x_and_z(self._qubits(targets))[gate.basis == "Z" :: 2])
         elif gate.heralded:
             yield from (Measurement(SparsePauli(), instruction.line) for _ in targets)
             faults: list[Fault] = []
@@ -156,9 +139,11 @@ class _Lowering:
                 faults += (Fault((slot,)) for slot in _x_and_z([qubit for _, qubit in site]))
                 faults += (Fault(lookback=-position) for position, _ in site)
             heralds = 2**gate.arity - 1 << 2 * gate.arity
-            yield Noise(source, tuple(case | heralds for case in _pauli_cases(gate.arity)), tuple(faults))
+            yield PauliNoise(
+                source, tuple(case | heralds for case in _pauli_cases(gate.arity)), tuple(faults)
+            )
         elif gate.name not in ("I_ERROR", "II_ERROR"):
-            yield Noise(source, _pauli_cases(gate.arity)[1:], _x_and_z(self._qubits(targets)))
+            yield PauliNoise(source, _pauli_cases(gate.arity)[1:], _x_and_z(self._qubits(targets)))
 
     def _annotation(self, instruction: Instruction) -> Iterator[Operation]:
         targets = instruction.targets
@@ -176,9 +161,10 @@ class _Lowering:
 
     def _product(self, target: Target) -> SparsePauli:
         assert isinstance(target, Product)
-        return sparse_pauli(
-            ((self._dense[qubit], letter) for qubit, letter in target.factors), target.negated
-        )
+        return self._pauli(target.factors, target.negated)
+
+    def _pauli(self, factors: Sequence[tuple[int, str]], negated: bool = False) -> SparsePauli:
+        return sparse_pauli([(self._dense[qubit], letter) for qubit, letter in factors], negated)
 
 
 def _lookbacks(targets: tuple[Target, ...]) -> tuple[int, ...]:
@@ -198,13 +184,7 @@ def _x_and_z(qubits: Sequence[int]) -> list[int]:
 
 def _layers(name: str, qubits: tuple[int, ...]) -> Iterator[Clifford]:
     """A line may use a qubit again, and then its gates cannot all be applied at once."""
-    arity, starts = GATES[name].arity, [0]
-    used: set[int] = set()
-    for start in range(0, len(qubits) if len(set(qubits)) < len(qubits) else 0, arity):
-        if not used.isdisjoint(group := qubits[start : start + arity]):
-            starts.append(start)
-            used.clear()
-        used.update(group)
-    for start, end in pairwise([*starts, len(qubits)]):
+    arity = GATES[name].arity
+    for start, end in disjoint_runs(qubits, arity):
         slots = _x_and_z(qubits[start:end])
         yield Clifford(name, tuple(slots[local :: 2 * arity] for local in range(2 * arity)))

@@ -59,7 +59,7 @@ class Fault:
 
 
 @dataclass(frozen=True, slots=True)
-class Noise:
+class PauliNoise:
     """At each site, at most one case happens. Bit i of a case selects fault i of the site.
 
     `source` is the position of the (first) instruction with the probabilities, among those written.
@@ -98,4 +98,4 @@ class Expectation:
     frame: int | None = None  # the observable whose records so far negate the value
 
 
-Operation = Clifford | Rotation | Measurement | Feedback | Noise | Dephasing | Parity | Expectation
+Operation = Clifford | Rotation | Measurement | Feedback | PauliNoise | Dephasing | Parity | Expectation

@@ -20,9 +20,9 @@ from qecsweep_kernels.sampler.compiler.operations import (
     Fault,
     Feedback,
     Measurement,
-    Noise,
     Operation,
     Parity,
+    PauliNoise,
     Rotation,
 )
 from qecsweep_kernels.sampler.compiler.signature import NOTHING, Columns, Signature, output, total
@@ -73,7 +73,7 @@ class Sensitivity:
                     values[slot] = value
 
 
-NoiseSites = tuple[Noise, Sequence[int]]  # with the number of each fault's signature
+NoiseSites = tuple[PauliNoise, Sequence[int]]  # with the number of each fault's signature
 
 
 class Stretch(NamedTuple):
@@ -163,7 +163,7 @@ class _Tracer:
                     self._parity(operation)
                 case Clifford():
                     self._qubits.undo_gates(operation)
-                case Noise():
+                case PauliNoise():
                     self._noise(operation)
                 case Rotation():
                     self._rotation(position, operation)
@@ -244,7 +244,7 @@ class _Tracer:
         self._sites = []
         return True
 
-    def _noise(self, noise: Noise) -> None:
+    def _noise(self, noise: PauliNoise) -> None:
         if self._watch is Watch.EIGENVALUES:
             return
         signatures: Iterable[tuple[int, frozenset[int]]]

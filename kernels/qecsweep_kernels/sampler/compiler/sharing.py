@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 
-from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.gates import GATES
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
-from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit, Passes, compile_circuit
+from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit, compile_circuit
 
 
 @contextmanager
@@ -24,9 +23,13 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def compile_shared(circuit: Circuit, measurements: bool, passes: Passes) -> CompiledCircuit:
-    lines = tuple(instruction.line for instruction in written(circuit))
-    return _compiled(without_probabilities(circuit), lines, measurements, passes)
+def compile_shared(circuit: Circuit, measurements: bool) -> CompiledCircuit:
+    return _compiled(*grid_key(circuit), measurements)
+
+
+def grid_key(circuit: Circuit) -> tuple[Circuit, tuple[int, ...]]:
+    """For a cache. It has the lines because equal circuits may stand on other ones, and errors name them."""
+    return without_probabilities(circuit), tuple(instruction.line for instruction in written(circuit))
 
 
 def without_probabilities(circuit: Circuit) -> Circuit:
@@ -41,8 +44,5 @@ def _blanked(instruction: Instruction) -> list[Instruction]:
 
 @lru_cache(maxsize=8)
 @collector_paused()
-def _compiled(
-    circuit: Circuit, lines: tuple[int, ...], measurements: bool, passes: Passes
-) -> CompiledCircuit:
-    """`lines` is only part of the key: equal circuits may stand on other lines, and errors name them."""
-    return compile_circuit(circuit, contents_of(circuit), measurements, passes)
+def _compiled(circuit: Circuit, lines: tuple[int, ...], measurements: bool) -> CompiledCircuit:
+    return compile_circuit(circuit, measurements)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from qecsweep_kernels.circuit.contents import Contents
+from qecsweep_kernels.circuit.contents import Contents, contents_of
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.sampler.compiler.cliffords import PauliCircuit, move_cliffords_out
 from qecsweep_kernels.sampler.compiler.core import Core, Measure
@@ -20,20 +20,6 @@ _FEW_BRANCHES = 8  # measurements: the cache soon holds all of such a tree, at t
 _CHEAP_WIDTH = 20  # one simulation this wide costs less than exploring a narrower core branch by branch
 
 
-@dataclass(frozen=True, slots=True)
-class Passes:
-    """The optional passes. None of them changes the distribution of outputs."""
-
-    sum_to_cliffords: bool = True
-    defer: bool = True
-    schedule: bool = True
-    fuse: bool = True
-    simulate_once: bool = True
-
-
-ALL_PASSES = Passes()
-
-
 @dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
 class CompiledCircuit:
     """All that the compiler finds. It holds no probability and no setting of a task."""
@@ -46,26 +32,21 @@ class CompiledCircuit:
     is_terminal: bool = False
 
 
-def compile_circuit(
-    circuit: Circuit, contents: Contents, measurements: bool, passes: Passes
-) -> CompiledCircuit:
-    columns = Columns.of(contents)
-    watch = Watch.RECORDS if measurements else Watch.NOTHING
-    rounds = _CLIFFORD_ROUNDS * passes.sum_to_cliffords
-    paulis, effects, dependencies = _analyse(lower(circuit, contents.qubits), contents, watch, rounds)
-
-    if passes.defer:
-        paulis = with_deferrals(paulis, effects.negations)
-        dependencies = Dependencies(paulis, effects.negations)
+def compile_circuit(circuit: Circuit, measurements: bool) -> CompiledCircuit:
+    contents = contents_of(circuit)
+    columns, watch = Columns.of(contents), Watch.RECORDS if measurements else Watch.NOTHING
+    paulis, effects = _analyse(lower(circuit, contents.qubits), contents, watch, _CLIFFORD_ROUNDS)
+    paulis = with_deferrals(paulis, effects.negations)
+    dependencies = Dependencies(paulis, effects.negations)
 
     def emit(order: list[int], diagonalize_first: bool = False) -> Core:
         core = emit_core(paulis, effects, order, columns, diagonalize_first)
-        return replace(core, steps=fuse_steps(core.steps)) if passes.fuse else core
+        return replace(core, steps=fuse_steps(core.steps))
 
-    core = emit(narrowest_order(dependencies) if passes.schedule else list(range(len(paulis.pauli_ops))))
+    core = emit(narrowest_order(dependencies))
     is_terminal = False
     is_bushy = sum(isinstance(step, Measure) for step in core.steps) > _FEW_BRANCHES
-    if passes.simulate_once and is_bushy and (order := measurements_last(dependencies)):
+    if is_bushy and (order := measurements_last(dependencies)):
         terminal = emit(order, diagonalize_first=True)
         affordable = terminal.width <= max(_CHEAP_WIDTH, core.width + 2)
         if affordable and signs_are_fixed(effects.noise, terminal, columns):
@@ -74,20 +55,12 @@ def compile_circuit(
     return CompiledCircuit(contents, core, mechanisms, contents.num_measurements * measurements, is_terminal)
 
 
-def _analyse(
-    lowered: Lowered, contents: Contents, watch: Watch, rounds: int
-) -> tuple[PauliCircuit, Effects, Dependencies]:
+def _analyse(lowered: Lowered, contents: Contents, watch: Watch, rounds: int) -> tuple[PauliCircuit, Effects]:
+    """Rotations that sum to a Clifford gate are moved out in another round, which may let more do so."""
     paulis = move_cliffords_out(lowered, len(contents.qubits))
     effects = trace_effects(lowered.operations, paulis, contents, watch)
-    dependencies = Dependencies(paulis, effects.negations)
-    if (
-        rounds
-        and dependencies.rotations
-        and (cliffords := rotations_that_sum_to_cliffords(paulis, effects, dependencies))
-    ):
-        simpler = [
-            cliffords.get(position, operation) for position, operation in enumerate(lowered.operations)
-        ]
-        # Those loops that had no Pauli operation are the ones sure to be unchanged.
-        return _analyse(Lowered(simpler, paulis.loops), contents, watch, rounds - 1)
-    return paulis, effects, dependencies
+    if not (cliffords := rotations_that_sum_to_cliffords(paulis, effects) if rounds else {}):
+        return paulis, effects
+    simpler = [cliffords.get(position, operation) for position, operation in enumerate(lowered.operations)]
+    # Those loops that had no Pauli operation are the ones sure to be unchanged.
+    return _analyse(Lowered(simpler, paulis.loops), contents, watch, rounds - 1)

@@ -18,7 +18,7 @@ from qecsweep_kernels.sampler.cpu.state import SPARE_BLOCKS, State
 from qecsweep_kernels.sampler.cpu.tiles import TILE_SIZE, TILED_FROM, tiled
 from qecsweep_kernels.sampler.cpu.wave import WAVE_SHOTS, Wave, sums_of_four
 from qecsweep_kernels.sampler.tables.batch import Batch
-from qecsweep_kernels.sampler.tables.noise import Noise, NoiseTables
+from qecsweep_kernels.sampler.tables.noise import LoadedNoise, NoiseTables
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
 from qecsweep_kernels.sampler.tables.streams import SIEVE_GROUP
 from qecsweep_kernels.sampler.tables.tree import Tree
@@ -61,11 +61,11 @@ class CpuBackend:
     def load(self, noise: NoiseTables) -> NoiseTables:
         return noise
 
-    def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
+    def run(self, noise: LoadedNoise, tree: Tree, batch: Batch) -> None:
         run_batch(self._tables, noise.tables, tree, batch, self._wave, self._scratch)
 
     def write_events(
-        self, noise: Noise, batch: Batch, rows: NDArray[np.uint32], events: NDArray[np.int32]
+        self, noise: LoadedNoise, batch: Batch, rows: NDArray[np.uint32], events: NDArray[np.int32]
     ) -> None:
         write_events(self._tables, noise.tables, batch, self._wave, rows, events)
 

@@ -62,8 +62,8 @@ def draw_noise(
             _add_coins_to_columns(core, wave, coin, noise.num_coins)
     if batch.wants_records and noise.num_coins:
         _move_columns_to_rows(batch, wave, size)
-    for place in range(uint64(size * (batch.switch_words > 0))):
-        _add_switches(core, batch, wave, place)
+    for place in range(uint64(size * (batch.injected_words > 0))):
+        _add_injected_faults(core, batch, wave, place)
     rest = passing = everyone & ~add_poisson_faults(core, noise, batch, wave, faulty, events)
     first, last = uint64(core.first_filter_word), uint64(core.first_result_word - 1)
     while rest:
@@ -111,13 +111,13 @@ def _move_columns_to_rows(batch: Batch, wave: Wave, size: int) -> None:
 
 
 @part
-def _add_switches(core: CoreTables, batch: Batch, wave: Wave, place: Any) -> None:
+def _add_injected_faults(core: CoreTables, batch: Batch, wave: Wave, place: Any) -> None:
     row = row_at(wave, place)
-    for word in range(batch.switch_words):
-        bits = batch.switches[row * batch.switch_words + word]
+    for word in range(batch.injected_words):
+        bits = batch.injected[row * batch.injected_words + word]
         while bits:
             bit, bits = next_of(bits)
-            effect = batch.switch_effects[uint64(64 * word) + bit]
+            effect = batch.injected_effects[uint64(64 * word) + bit]
             add_signature(core, effect, wave.signatures, place)
             add_to_record(core, batch, row, effect)
 

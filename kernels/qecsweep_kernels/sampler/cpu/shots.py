@@ -117,7 +117,7 @@ def _keep(core: CoreTables, batch: Batch, row: int, signature: Words) -> None:
     for observable in range(core.num_observables):
         batch.tallies[FIRST_OBSERVABLE + observable] += result_bit(core, signature, observable)
     if batch.lists and batch.lists >= (LIST_ERRORS if wrong else LIST_KEPT):
-        if batch.tallies[LISTED] < batch.room_to_list:
+        if batch.tallies[LISTED] < batch.list_capacity:
             batch.listed[batch.tallies[LISTED]] = 2 * row + (wrong != 0)
         batch.tallies[LISTED] += 1
     if batch.wants_records:

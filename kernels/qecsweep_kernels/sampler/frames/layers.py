@@ -1,53 +1,58 @@
-"""Gathering layers, and the layout of the words that they work on."""
+"""Gathering layers, which hold no probability, and joining them with a point's probabilities into tables."""
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import compress, count
 from typing import Literal
 
-from qecsweep_kernels.circuit.contents import Contents
-from qecsweep_kernels.sampler.tables.slices import (
-    CHUNK_SITES,
-    FIRST_CHUNK,
-    FIRST_QUBIT_WORD,
-    KIND,
-    ONES,
-    QUBIT_WORDS,
-    SITES,
-    STRIDE,
-)
+import numpy as np
+
+from qecsweep_kernels.circuit.contents import contents_of
+from qecsweep_kernels.circuit.leakage import Paulis, count_heralds, rules_of
+from qecsweep_kernels.circuit.model import Circuit, Instruction, written
+from qecsweep_kernels.sampler.frames import layout
+from qecsweep_kernels.sampler.frames.layout import CHUNK_SITES, FIRST_QUBIT_WORD, QUBIT_WORDS, SITES
+from qecsweep_kernels.sampler.tables.fault_rates import case_probabilities
+from qecsweep_kernels.sampler.tables.thresholds import cumulative_cuts, gap_thresholds, thresholds
 from qecsweep_kernels.shots.bits import word_count
 
-ALWAYS = 4 * ONES + 1  # as a term of a parity
+ALWAYS = 4 * layout.ONES + 1  # as a term of a parity
 NEVER = 0
 
 
 @dataclass(slots=True)
-class Source:
-    """A channel, but for its probabilities."""
-
+class _LayerChannel:
     number: int
-    masks: tuple[int, ...]
-    most_sites: int = 1
+    masks: tuple[int, ...]  # by case, the flips of a site that happen
+    most_sites: int = 1  # of a chunk
 
 
 class Layers:
-    """The outputs are in the order of a row: detectors with heralds, observables, and last what varies."""
+    """Outputs are in the order of a row: detectors with heralds, observables, and the *last* bits.
 
-    def __init__(self, contents: Contents) -> None:
-        """`contents` counts the heralds."""
-        self.contents = contents
-        self.rows: list[list[int]] = []
-        self.operands = array("i")
-        self.sources: dict[int, Source] = {}
-        self.qubits = {q: 4 * (FIRST_QUBIT_WORD + QUBIT_WORDS * i) for i, q in enumerate(contents.qubits)}
-        self.first_output_word = FIRST_QUBIT_WORD + QUBIT_WORDS * len(contents.qubits)
-        self.parity_words = word_count(contents.num_detectors), word_count(contents.num_observables)
+    Those are the records for frames, and otherwise the faults to inject.
+    """
+
+    def __init__(self, circuit: Circuit) -> None:
+        own, self.rules = contents_of(circuit), rules_of(circuit)
+        heralds = count_heralds(circuit, own.num_measurements)
+        self.contents = replace(own, num_detectors=own.num_detectors + heralds, num_heralds=heralds)
+        # Each qubit's first word, as an operand.
+        self.qubits = {q: 4 * (FIRST_QUBIT_WORD + QUBIT_WORDS * i) for i, q in enumerate(own.qubits)}
+        self.parity_words = word_count(self.contents.num_detectors), word_count(own.num_observables)
+        self.num_last_bits = 0
+        self._first_output_word = FIRST_QUBIT_WORD + QUBIT_WORDS * len(own.qubits)
+        self._rows: list[list[int]] = []
+        self._operands = array("i")
+        self._ones = [layout.ONES]
+        self._channels: dict[int, _LayerChannel] = {}  # by the source of their probabilities
         self._may_grow = False
 
     def flip(self, part: Literal["detector", "observable", "last"], index: int) -> int:
         parts_before = ("detector", "observable", "last").index(part)
-        return 4 * (self.first_output_word + 64 * sum(self.parity_words[:parts_before]) + index) + 1
+        return 4 * (self._first_output_word + 64 * sum(self.parity_words[:parts_before]) + index) + 1
 
     def herald(self, record: int) -> int:
         first = self.contents.num_detectors - self.contents.num_heralds
@@ -65,17 +70,79 @@ class Layers:
         """With `joins`, these sites share no written word with those of another call that says so."""
         if not operands:
             return
-        sites, channel = len(operands) // stride, 0
+        rows, sites, channel = self._rows, len(operands) // stride, 0
         if source is not None:
-            known = self.sources.setdefault(source, Source(len(self.sources), masks))
+            known = self._channels.setdefault(source, _LayerChannel(len(self._channels), masks))
             known.most_sites, channel = max(known.most_sites, min(sites, CHUNK_SITES)), known.number
-        if joins and self._may_grow and (self.rows[-1][KIND], self.rows[-1][STRIDE]) == (kind, stride):
-            self.rows[-1][SITES] += sites
+        if joins and self._may_grow and (rows[-1][layout.KIND], rows[-1][layout.STRIDE]) == (kind, stride):
+            rows[-1][SITES] += sites
         else:
-            self.rows.append([kind, channel, len(self.operands), sites, stride, self.num_chunks])
-        self.operands.extend(operands)
+            first_chunk = rows[-1][layout.FIRST_CHUNK] - (-rows[-1][SITES] // CHUNK_SITES) if rows else 0
+            rows.append([kind, channel, len(self._operands), sites, stride, first_chunk])
+        self._operands.extend(operands)
         self._may_grow = joins
 
-    @property
-    def num_chunks(self) -> int:
-        return self.rows[-1][FIRST_CHUNK] - (-self.rows[-1][SITES] // CHUNK_SITES) if self.rows else 0
+    def with_settings(self, reference: Sequence[int], postselect: Sequence[int]) -> "Layers":
+        """A copy, as other tasks share these. Its outputs start as the reference, and it discards."""
+        layers, detectors = copy(self), self.contents.num_detectors
+        layers._rows, layers._operands, layers._ones = (
+            copy(self._rows),
+            copy(self._operands),
+            copy(self._ones),
+        )
+        for index in compress(count(), reference):
+            flip = (
+                self.flip("detector", index)
+                if index < detectors
+                else self.flip("observable", index - detectors)
+            )
+            layers._ones.append(flip // 4)
+        layers.add(layout.DISCARD, len(postselect), [self.flip("detector", index) for index in postselect])
+        return layers
+
+    def tables(self, circuit: Circuit, kept_last_bits: int) -> layout.LayerTables:
+        """With the probabilities of this circuit, which otherwise equals the one that gave the layers."""
+        rules = self.rules
+        instructions = [*written(circuit), Instruction("RELAX", (rules.seepage,))]  # the last is source -1
+        channels: list[tuple[int, int, int]] = []
+        cuts: list[int] = []
+        gaps, first_gaps, num_gaps = [np.zeros(0, np.uint64)], {}, 0
+        for source, channel in self._channels.items():
+            probabilities = _probabilities(instructions, source, len(channel.masks))
+            kind = sum(probabilities), layout.GROUP_SHOTS * channel.most_sites
+            if kind not in first_gaps:
+                gaps.append(gap_thresholds(*kind))
+                first_gaps[kind], num_gaps = num_gaps, num_gaps + len(gaps[-1])
+            channels.append((first_gaps[kind], len(cuts), len(channel.masks)))
+            cuts += cumulative_cuts(probabilities)
+        return layout.LayerTables(
+            layers=np.array(self._rows, np.int32).reshape(-1, 6),
+            operands=np.array(self._operands, np.int32),
+            ones=np.array(self._ones, np.int32),
+            channels=np.array(channels, np.int32).reshape(-1, 3),
+            gaps=np.concatenate(gaps),
+            case_cuts=np.array(cuts, np.uint64),
+            case_masks=np.array([mask for each in self._channels.values() for mask in each.masks], np.uint64),
+            partners=thresholds([_x_then_z(rules.leaked_partner), _x_then_z(rules.lost_partner)]),
+            readouts=thresholds([rules.leaked_readout, rules.lost_readout]),
+            returns=thresholds([rules.reset_restores, rules.reset_reloads]),
+            heralds=thresholds([rules.leakage_herald, rules.loss_herald, rules.false_herald]),
+            spread=thresholds([rules.spread])[0],
+            num_layers=len(self._rows),
+            num_ones=len(self._ones),
+            num_words=self.flip("last", 64 * word_count(self.num_last_bits)) // 4,
+            first_output_word=self._first_output_word,
+            row_words=sum(self.parity_words) + word_count(kept_last_bits),
+        )
+
+
+def _probabilities(instructions: Sequence[Instruction], source: int, num_cases: int) -> tuple[float, ...]:
+    if instructions[source].args:
+        return case_probabilities(instructions, source, num_cases)
+    return (float(instructions[source].name == "RL"),)  # or a herald that never misses
+
+
+def _x_then_z(paulis: Paulis) -> tuple[float, float, float]:
+    """The chance of an X part; then that of a Z part where there is an X, and where there is none."""
+    x, y, z = paulis
+    return x + y, y and y / (x + y), z and z / max(z, 1 - x - y)

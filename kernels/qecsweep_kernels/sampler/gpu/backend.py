@@ -22,7 +22,7 @@ from qecsweep_kernels.sampler.gpu.simulators import (
 )
 from qecsweep_kernels.sampler.gpu.unrolled import UnrolledSimulator
 from qecsweep_kernels.sampler.tables.batch import Batch
-from qecsweep_kernels.sampler.tables.noise import Noise, NoiseTables
+from qecsweep_kernels.sampler.tables.noise import LoadedNoise, NoiseTables
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
 from qecsweep_kernels.sampler.tables.streams import SIEVE_GROUP
 from qecsweep_kernels.sampler.tables.tree import Tree
@@ -57,8 +57,8 @@ class GpuBackend:
     def load(self, noise: NoiseTables) -> NoiseTables:
         return uploaded(noise)
 
-    def run(self, noise: Noise, tree: Tree, batch: Batch) -> None:
-        core, noise_struct, batch_struct = self._core, by_value(noise.loaded), by_value(batch)
+    def run(self, noise: LoadedNoise, tree: Tree, batch: Batch) -> None:
+        core, noise_struct, batch_struct = self._core, by_value(noise.on_device), by_value(batch)
         structs = core, noise_struct, by_value(tree), batch_struct
         capacity = noise.tables.most_queued(batch.shots, bool(batch.skips_clean))
         self.batch_queued = min(_MOST_QUEUED, self.batch_queued + capacity // 2)
@@ -74,9 +74,9 @@ class GpuBackend:
             arguments = core, noise_struct, batch_struct, by_value(queue)
             self._write_rows(noise.tables, batch.row_words, arguments, capacity, np.int32(keeps_all))
 
-    def write_events(self, noise: Noise, batch: Batch, rows: DeviceArray, events: DeviceArray) -> None:
+    def write_events(self, noise: LoadedNoise, batch: Batch, rows: DeviceArray, events: DeviceArray) -> None:
         sizes = np.uint32(len(rows)), np.int32(self._tables.signatures.shape[1]), np.int32(events.shape[1])
-        arguments = (self._core, by_value(noise.loaded), by_value(batch), rows, *sizes, events)
+        arguments = (self._core, by_value(noise.on_device), by_value(batch), rows, *sizes, events)
         kernel("records.cu", "write_events", {})((-(-len(rows) // _THREADS),), (_THREADS,), arguments)
 
     def terminal_weights(self) -> DeviceArray:

@@ -14,8 +14,9 @@ from qecsweep_kernels.hardware.cuda import Defines, load_module
 Tables = TypeVar("Tables", bound=tuple[Any, ...])
 
 
-def kernel(file: str, name: str, defines: Defines, shared_bytes: int = 0) -> Any:
-    function = load_module(Path(__file__).with_name(file), defines).get_function(name)
+def kernel(file: str | Path, name: str, defines: Defines, shared_bytes: int = 0) -> Any:
+    """A bare name is of a file in this folder."""
+    function = load_module(Path(__file__).parent / file, defines).get_function(name)
     if shared_bytes > function.max_dynamic_shared_size_bytes:
         function.max_dynamic_shared_size_bytes = shared_bytes
     return function

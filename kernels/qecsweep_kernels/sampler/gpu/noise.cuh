@@ -95,7 +95,7 @@ __device__ __forceinline__ void draw_exclusive_faults(
     }
 }
 
-// And the batch's switches, which are coins that were tossed elsewhere.
+// And the batch's injected faults, which are coins that were tossed elsewhere.
 template <class Add>
 __device__ __forceinline__ void draw_coins(
     const CoreTables& core, int num_coins, const Batch& batch, u32 row, Add add, int lane = 0,
@@ -105,9 +105,9 @@ __device__ __forceinline__ void draw_coins(
         u32 coins = draws.top(first / 32) & WHOLE_WARP >> max(0, first + 32 - num_coins);
         for (; coins; coins &= coins - 1) add(int(core.num_readings) + first + __ffs(coins));
     }
-    for (int word = lane; word < int(batch.switch_words); word += lanes)
-        for (u64 bits = batch.switches[row * batch.switch_words + word]; bits; bits &= bits - 1)
-            add(batch.switch_effects[64 * word + __ffsll(bits) - 1]);
+    for (int word = lane; word < int(batch.injected_words); word += lanes)
+        for (u64 bits = batch.injected[row * batch.injected_words + word]; bits; bits &= bits - 1)
+            add(batch.injected_effects[64 * word + __ffsll(bits) - 1]);
 }
 
 template <bool FOR_ROW, class Add, class FilterHash>

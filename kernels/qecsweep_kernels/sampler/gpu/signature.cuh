@@ -74,6 +74,6 @@ __device__ __forceinline__ void keep(
     if (batch.wants_records) batch.kept[row] = 1;
     if (batch.lists >= (wrong ? LIST_ERRORS : LIST_KEPT)) {
         const u32 place = atomicAdd(batch.tallies + LISTED, 1);
-        if (place < batch.room_to_list) batch.listed[place] = 2 * row + (wrong != 0);
+        if (place < batch.list_capacity) batch.listed[place] = 2 * row + (wrong != 0);
     }
 }

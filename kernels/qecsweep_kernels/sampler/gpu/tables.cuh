@@ -90,9 +90,9 @@ struct Batch {
     u8* kept;
     double* exp_vals;
     u32* listed;
-    const u64* switches;
-    const int* switch_effects;
-    i64 switch_words;
+    const u64* injected;
+    const int* injected_effects;
+    i64 injected_words;
     u64 key;
     u64 first_shot;
     i64 shots;
@@ -100,7 +100,7 @@ struct Batch {
     i64 row_words;
     i64 num_exp_vals;
     i64 lists;
-    i64 room_to_list;
+    i64 list_capacity;
     i64 skips_clean;
 };
 

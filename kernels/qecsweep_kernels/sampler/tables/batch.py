@@ -11,8 +11,6 @@ DISCARDS, KEPT, ERRORS, CLEAN, LISTED, FIRST_OBSERVABLE = range(6)
 # Which shots a batch lists.
 LIST_NONE, LIST_ERRORS, LIST_KEPT = range(3)
 
-MAX_SHOTS = 1 << 31  # so that tallies and queued shots fit 32 bits
-
 
 class Batch(NamedTuple):
     tallies: DeviceArray  # uint32
@@ -20,9 +18,9 @@ class Batch(NamedTuple):
     kept: DeviceArray  # uint8
     exp_vals: DeviceArray  # float64, flat
     listed: DeviceArray  # uint32, in no order: 2 * row, plus 1 for an error
-    switches: DeviceArray  # uint64, flat: a row of bits for each shot, if faults are given rather than drawn
-    switch_effects: DeviceArray  # int32, by bit
-    switch_words: int
+    injected: DeviceArray  # uint64, flat: a row of bits for each shot, if faults are given rather than drawn
+    injected_effects: DeviceArray  # int32, by bit
+    injected_words: int
     key: np.uint64
     first_shot: int
     shots: int
@@ -30,5 +28,5 @@ class Batch(NamedTuple):
     row_words: int
     num_exp_vals: int
     lists: int
-    room_to_list: int
+    list_capacity: int
     skips_clean: int  # whether every shot without a fault is known to end the same way

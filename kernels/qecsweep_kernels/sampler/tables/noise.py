@@ -6,16 +6,19 @@ each. Channels that are not Poisson are drawn by geometric gaps, in groups of si
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.sampler.tables.fault_rates import Rates, noise_rates
+from qecsweep_kernels.sampler.tables.fault_rates import Rates
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
-from qecsweep_kernels.sampler.tables.poisson import PoissonDraws, poisson_draws
-from qecsweep_kernels.sampler.tables.thresholds import alias_table, cumulative_cuts, thresholds
+from qecsweep_kernels.sampler.tables.poisson import PoissonDraws
+from qecsweep_kernels.sampler.tables.thresholds import (
+    alias_table,
+    cumulative_cuts,
+    gap_thresholds,
+)
 
 # A group's columns: its numbers of sites and cases, and its starts in `gaps`, `case_cuts`, `case_effects`.
 SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
@@ -69,9 +72,9 @@ class NoiseTables(NamedTuple):
         return min(shots, int(expected + 12 * expected**0.5) + 64)
 
 
-class Noise(NamedTuple):
+class LoadedNoise(NamedTuple):
     tables: NoiseTables
-    loaded: Any  # the back end's own copy
+    on_device: NoiseTables
 
 
 def tabulate_noise(packed: PackedCircuit, rates: Rates, draws: PoissonDraws) -> NoiseTables:
@@ -112,16 +115,6 @@ def tabulate_noise(packed: PackedCircuit, rates: Rates, draws: PoissonDraws) -> 
     )
 
 
-def no_noise(packed: PackedCircuit) -> NoiseTables:
-    """No fault and no coin: every shot is effect 0 and its outcomes."""
-    return only_coins(packed)._replace(num_deciding_coins=0, num_coins=0)
-
-
-def only_coins(packed: PackedCircuit) -> NoiseTables:
-    nothing = noise_rates(replace(packed.compiled.mechanisms, channels=[]), [])
-    return tabulate_noise(packed, nothing, poisson_draws(packed, nothing, lambda: False))
-
-
 def _alias(
     rates: NDArray[np.float64], events: NDArray[np.int32]
 ) -> tuple[int, NDArray[np.uint64], NDArray[np.int32]]:
@@ -159,10 +152,8 @@ def _groups(
     for probabilities, blocks in groups:
         sites = np.concatenate(blocks)
         rows.append((*sites.shape, len(gaps), len(cuts), len(effects)))
-        fires = sum(probabilities)
-        log_quiet = np.log1p(-fires) if fires < 1 else -np.inf
-        gaps += thresholds(-np.expm1(log_quiet * np.arange(1, len(sites) + 1))).tolist()
-        cuts += cumulative_cuts(probabilities if fires else np.ones(len(probabilities)))
+        gaps += gap_thresholds(sum(probabilities), len(sites)).tolist()
+        cuts += cumulative_cuts(probabilities)
         effects += (sites.ravel() + packed.first_mechanism).tolist()
     return (
         np.array(rows, np.int32).reshape(-1, 5),

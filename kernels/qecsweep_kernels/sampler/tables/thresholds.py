@@ -20,6 +20,12 @@ def thresholds(probabilities: ArrayLike) -> NDArray[np.uint64]:
     return np.where(values < 1, below_one, np.uint64(CERTAIN))
 
 
+def gap_thresholds(chance: float, sites: int) -> NDArray[np.uint64]:
+    """Entry m is the chance that any of the next m + 1 sites fires, if each does with this chance."""
+    log_quiet = np.log1p(-chance) if chance < 1 else -np.inf
+    return thresholds(-np.expm1(log_quiet * np.arange(1, sites + 1)))
+
+
 def poisson_thresholds(rate: float, least: int) -> tuple[int, NDArray[np.uint64]]:
     """The chance of `least` events or more; and, given that, entry n is that of more than n. It ends in 0."""
     survival = [CERTAIN] * least
@@ -48,7 +54,8 @@ def shares(weights: ArrayLike) -> NDArray[np.uint64]:
 
 
 def cumulative_cuts(weights: ArrayLike) -> list[int]:
-    """A draw picks the first entry that it is below."""
+    """A draw picks the first entry that it is below. Weights that are all 0 count as equal."""
+    weights = weights if np.any(weights) else np.ones_like(weights)
     parts = shares(weights).tolist()
     parts[np.argmax(weights)] += 2**64 - sum(parts)
     return [min(cut, CERTAIN) for cut in accumulate(parts)]

@@ -1,5 +1,5 @@
-// Runs the layers of tables/slices.py. A warp takes a chunk for 32 groups, and a block's warps share a layer.
-#include "draws.cuh"
+// Runs the layers of layout.py. A warp takes a chunk for 32 groups, and a block's warps share a layer.
+#include "../gpu/draws.cuh"
 
 constexpr int CHUNK_SITES = 32;
 enum Word { DISCARDED };
@@ -27,7 +27,7 @@ struct Channel {
     int first_gap, first_case, cases;
 };
 
-struct SliceTables {
+struct LayerTables {
     const Layer* layers;
     const int* operands;
     const int* ones;
@@ -109,7 +109,7 @@ struct ChunkDraws {
 };
 
 __device__ __forceinline__ void add_events(
-    const SliceTables& tables, const Layer& layer, const int* sites, int count, ChunkDraws& draws,
+    const LayerTables& tables, const Layer& layer, const int* sites, int count, ChunkDraws& draws,
     Words words) {
     const Channel channel = tables.channels[layer.channel];
     for (int position = 0; position < 64 * count; ++position) {
@@ -138,7 +138,7 @@ __device__ __forceinline__ void run_gate(const int* site, Words words) {
 }
 
 __device__ __forceinline__ void hit_partners(
-    const SliceTables& tables, const int* site, ChunkDraws& draws, Words words) {
+    const LayerTables& tables, const int* site, ChunkDraws& draws, Words words) {
     const int a = site[0], b = site[3];
     const u64 out_a = words.at(a, OUT), out_b = words.at(b, OUT);
     const u64 lost = (out_a ^ out_b) & (words.at(a, LOST) | words.at(b, LOST)), leaked = out_a ^ out_b ^ lost;
@@ -163,7 +163,7 @@ __device__ __forceinline__ void hit_partners(
 
 // The kinds that act on a qubit according to its state.
 __device__ __forceinline__ void run_on_qubit(
-    const SliceTables& tables, const Layer& layer, const int* site, ChunkDraws& draws, Words words) {
+    const LayerTables& tables, const Layer& layer, const int* site, ChunkDraws& draws, Words words) {
     const u64 out = words.at(*site, OUT), lost = words.at(*site, LOST), leaked = out ^ lost;
     if (layer.kind == READOUT) {
         u64& record = words.at(site[1], 0);
@@ -188,7 +188,7 @@ __device__ __forceinline__ void run_on_qubit(
 }
 
 __device__ __forceinline__ void run_site(
-    const SliceTables& tables, const Layer& layer, const int* site, ChunkDraws& draws, Words words) {
+    const LayerTables& tables, const Layer& layer, const int* site, ChunkDraws& draws, Words words) {
     u64 shots = 0;
     switch (layer.kind) {
         case GATE:
@@ -218,7 +218,7 @@ __device__ __forceinline__ void run_site(
 
 // `all_words` is [word][group] for a multiple of 32 groups, and starts as zeros.
 extern "C" __global__ void __launch_bounds__(1024)
-    run_layers(SliceTables tables, u64 key, u64 first_group, u64* all_words) {
+    run_layers(LayerTables tables, u64 key, u64 first_group, u64* all_words) {
     const u32 group = blockIdx.x * 32 + threadIdx.x % 32, warp = threadIdx.x / 32, warps = blockDim.x / 32;
     const Words words{all_words + group, gridDim.x * 32};
     for (int index = warp; index < tables.num_ones; index += warps) words.at(0, tables.ones[index]) = ~0ull;

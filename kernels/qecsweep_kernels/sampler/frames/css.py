@@ -9,74 +9,78 @@ from collections.abc import Sequence
 from itertools import chain
 
 from qecsweep_kernels.circuit.contents import DETECTORS, records_appended
-from qecsweep_kernels.circuit.gates import FEEDBACK, GATES, Kind, Takes
+from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
 from qecsweep_kernels.circuit.leakage import without_leakage
-from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Record, written
-from qecsweep_kernels.circuit.targets import groups
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, written
+from qecsweep_kernels.circuit.targets import disjoint_runs, feedback, groups, measured_product
 from qecsweep_kernels.sampler.compiler.lowering import lower
-from qecsweep_kernels.sampler.compiler.operations import Noise
+from qecsweep_kernels.sampler.compiler.operations import PauliNoise
+from qecsweep_kernels.sampler.frames import layout
 from qecsweep_kernels.sampler.frames.axes import CONTROLLED, LETTERS, Axes, Colouring, NotCssError
 from qecsweep_kernels.sampler.frames.layers import ALWAYS, NEVER, Layers
-from qecsweep_kernels.sampler.frames.steps import Step, Steps, disjoint_runs
-from qecsweep_kernels.sampler.tables import slices
+from qecsweep_kernels.sampler.frames.timeline import Action, Timeline
 
 _ANTICOMMUTING = (0, 2, 1, 3)  # by letter, the words of a frame whose parity flips it
 _MOST_FLIPS = 64  # of a site: a case is a mask
 
 
-class Frames:
-    """Raises NotCssError at the first step that frames cannot run."""
+class CssFrames:
+    """Raises NotCssError at the first action that frames cannot run."""
 
     def __init__(self, circuit: Circuit, layers: Layers) -> None:
         self._layers, self._qubits = layers, layers.contents.qubits
         self._axes, self._colouring = Axes(self._qubits), Colouring(self._qubits)
-        self._num_records = self._num_detectors = 0
+        self._num_detectors = 0
+        # The compiler knows each channel's faults. A TICK keeps the place, and so the source, of all else.
         plain = map(without_leakage, written(circuit))
         only_noise = [i if GATES[i.name].kind is Kind.NOISE else Instruction("TICK") for i in plain]
         operations = lower(tuple(only_noise), self._qubits).operations
         self._noise = {
-            operation.source: operation for operation in operations if isinstance(operation, Noise)
+            operation.source: operation for operation in operations if isinstance(operation, PauliNoise)
         }
         self._prepare(self._qubits, "Z")
 
-    def run(self, step: Step, steps: Steps) -> None:
-        instruction = step.instruction
+    def run(self, action: Action, timeline: Timeline) -> None:
+        instruction = action.instruction
         gate = GATES[instruction.name]
-        self._num_records += records_appended(instruction)
-        if step.source in self._noise:
-            self._add_noise(self._noise[step.source], instruction)
+        self._layers.num_last_bits += records_appended(instruction)
+        if action.source in self._noise:
+            self._add_noise(self._noise[action.source], instruction)
         elif gate.kind is Kind.NOISE or not (instruction.targets or gate.name in DETECTORS):
             return
         elif gate.kind is Kind.CLIFFORD and gate.takes is Takes.QUBITS:
-            self._add_clifford(step)
+            self._add_clifford(action)
         elif gate.kind in (Kind.CLIFFORD, Kind.NON_CLIFFORD) or gate.name == "EXP_VAL":
             raise _not_css(instruction)
         elif gate.kind is Kind.ANNOTATION:
             self._add_parity(instruction)
         else:
             if gate.appends_records:
-                self._add_measurements(step)
+                self._add_measurements(action)
             if gate.kind is not Kind.MEASURE:
-                self._prepare(step.qubits, gate.basis)
+                self._prepare(action.qubits, gate.basis)
 
-    def add_readout_noise(self, step: Step) -> None:
-        if step.instruction.args and GATES[step.instruction.name].kind in (Kind.MEASURE, Kind.MEASURE_RESET):
-            flips = self.record_flips(range(records_appended(step.instruction), 0, -1))
-            self._layers.add(slices.NOISE, 1, flips, step.source)
+    def add_readout_noise(self, action: Action) -> None:
+        if action.instruction.args and GATES[action.instruction.name].kind in (
+            Kind.MEASURE,
+            Kind.MEASURE_RESET,
+        ):
+            flips = self.record_flips(range(records_appended(action.instruction), 0, -1))
+            self._layers.add(layout.NOISE, 1, flips, action.source)
 
     def pauli_flips(self, qubits: Sequence[int]) -> list[tuple[int, int]]:
         words, bases = self._layers.qubits, self._axes.bases
         return [(words[q] + bases[q][1][0], words[q] + bases[q][2][0]) for q in qubits]
 
     def record_flips(self, lookbacks: Sequence[int]) -> list[int]:
-        end = self._layers.flip("last", self._num_records)
+        end = self._layers.flip("last", self._layers.num_last_bits)
         return [end - 4 * lookback for lookback in lookbacks]
 
     def _slot_flip(self, slot: int) -> int:
         qubit = self._qubits[slot >> 1]
         return self._layers.qubits[qubit] + self._axes.bases[qubit][1 + (slot & 1)][0]
 
-    def _add_noise(self, noise: Noise, instruction: Instruction) -> None:
+    def _add_noise(self, noise: PauliNoise, instruction: Instruction) -> None:
         if not noise.faults:
             return
         if isinstance(noise.faults, list):
@@ -90,52 +94,45 @@ class Frames:
                 for fault in noise.faults
             ]
             flips = list(chain.from_iterable(faults))
+            # A case selects faults, and a mask their flips. All sites are alike, so the first tells whose.
             owners = [i for i, fault in enumerate(faults[: len(faults) // noise.num_sites]) for _ in fault]
             if len(owners) > _MOST_FLIPS:
                 raise _not_css(instruction, f"has more than {_MOST_FLIPS} X and Z parts")
             masks = tuple(sum((case >> o & 1) << i for i, o in enumerate(owners)) for case in noise.cases)
         stride = max(1, len(flips) // noise.num_sites)
         for start, end in disjoint_runs([flip >> 2 for flip in flips], stride):
-            self._layers.add(slices.NOISE, stride, flips[start:end], noise.source, masks)
+            self._layers.add(layout.NOISE, stride, flips[start:end], noise.source, masks)
 
-    def _add_clifford(self, step: Step) -> None:
-        name, words, bases = step.instruction.name, self._layers.qubits, self._axes.bases
+    def _add_clifford(self, action: Action) -> None:
+        name, words, bases = action.instruction.name, self._layers.qubits, self._axes.bases
         if name in ("I", "II"):
             return
-        if not step.qubits:
-            for position, letter in FEEDBACK[name].items():
-                control, qubit = step.instruction.targets[position], step.instruction.targets[1 - position]
-                if isinstance(control, Record) and isinstance(qubit, int):
-                    flip = words[qubit] + bases[qubit][LETTERS[letter]][0]
-                    self._layers.add(slices.PARITY, 2, [flip, *self.record_flips([control.lookback])])
-        elif not step.is_pair_gate:
-            self._axes.turn(name, step.qubits)
+        if not action.qubits:
+            for lookback, qubit, letter in feedback(name, action.instruction.targets):
+                flip = words[qubit] + bases[qubit][LETTERS[letter]][0]
+                self._layers.add(layout.PARITY, 2, [flip, *self.record_flips([lookback])])
+        elif not action.is_pair_gate:
+            self._axes.turn(name, action.qubits)
         elif name not in CONTROLLED:
-            raise _not_css(step.instruction)
+            raise _not_css(action.instruction)
         else:
             use, relate = self._colouring.use, self._colouring.relate
             for first, second in (map(LETTERS.__getitem__, letters) for letters in CONTROLLED[name]):
                 operands: list[int] = []
-                for a, b in groups(step.qubits, 2):
+                for a, b in groups(action.qubits, 2):
                     (letter_a, sign_a), (letter_b, sign_b) = bases[a][first], bases[b][second]
                     if not relate(use(a, letter_a), use(b, letter_b), True):
-                        raise _not_css(step.instruction, f"mixes X and Z on qubits {a} and {b}")
+                        raise _not_css(action.instruction, f"mixes X and Z on qubits {a} and {b}")
                     operands += words[a] + letter_a, sign_a, words[b] + letter_b, sign_b
-                self._layers.add(slices.GATE, 4, operands)
+                self._layers.add(layout.GATE, 4, operands)
 
-    def _add_measurements(self, step: Step) -> None:
-        instruction, gate = step.instruction, GATES[step.instruction.name]
+    def _add_measurements(self, action: Action) -> None:
+        """A record is the parity of the frame's parts that anticommute. A coin then applies the axis."""
+        instruction, gate = action.instruction, GATES[action.instruction.name]
         sites = list(groups(instruction.targets, gate.arity))
         parities, coins = [], []
         for site, record in zip(sites, self.record_flips(range(len(sites), 0, -1)), strict=True):
-            factors, inverted = [], sum(isinstance(target, Inverted) for target in site)
-            if gate.takes is Takes.BITS:
-                inverted = site[0] == 1
-            elif isinstance(site[0], Product):
-                factors, inverted = list(site[0].factors), site[0].negated
-            else:
-                named = (target.qubit if isinstance(target, Inverted) else target for target in site)
-                factors = [(qubit, gate.basis) for qubit in named if isinstance(qubit, int)]
+            factors, inverted = measured_product(gate, site)
             axes = [(qubit, *self._axes.bases[qubit][LETTERS[letter]]) for qubit, letter in factors]
             nodes = [self._colouring.use(qubit, letter) for qubit, letter, _ in axes]
             if not all(self._colouring.relate(nodes[0], node, False) for node in nodes):
@@ -144,18 +141,18 @@ class Frames:
             terms = [self._layers.qubits[qubit] + _ANTICOMMUTING[letter] for qubit, letter, _ in axes]
             parities.append([record, ALWAYS if is_negated else NEVER, *terms])
             coins.append([self._layers.qubits[qubit] + letter for qubit, letter, _ in axes])
-        at_once = len(sites) if step.qubits else 1  # products may share qubits
+        at_once = len(sites) if action.qubits else 1  # products may share qubits
         for start in range(0, len(sites), at_once):
             size = len(coins[start])
-            self._layers.add(slices.PARITY, 2 + size, list(chain(*parities[start : start + at_once])))
+            self._layers.add(layout.PARITY, 2 + size, list(chain(*parities[start : start + at_once])))
             if gate.kind is Kind.MEASURE:
-                self._layers.add(slices.COIN, size, list(chain(*coins[start : start + at_once])))
+                self._layers.add(layout.COIN, size, list(chain(*coins[start : start + at_once])))
 
     def _prepare(self, qubits: Sequence[int], basis: str) -> None:
         self._axes.reset(qubits)
         for qubit in qubits:
             self._colouring.reset(qubit, LETTERS[basis])
-        self._layers.add(slices.PREPARE, 1, [self._layers.qubits[q] + LETTERS[basis] for q in qubits])
+        self._layers.add(layout.PREPARE, 1, [self._layers.qubits[q] + LETTERS[basis] for q in qubits])
 
     def _add_parity(self, instruction: Instruction) -> None:
         terms = self.record_flips([t.lookback for t in instruction.targets if isinstance(t, Record)])
@@ -163,10 +160,10 @@ class Frames:
             flip = self._layers.flip("detector", self._num_detectors)
             self._num_detectors += 1
             terms += [NEVER] * (-len(terms) % 2)  # so that more of them fit one layer
-            self._layers.add(slices.PARITY, 1 + len(terms), [flip, *terms], joins=True)
+            self._layers.add(layout.PARITY, 1 + len(terms), [flip, *terms], joins=True)
         elif instruction.name == "OBSERVABLE_INCLUDE":
             flip = self._layers.flip("observable", int(instruction.args[0]))
-            self._layers.add(slices.PARITY, 1 + len(terms), [flip, *terms])
+            self._layers.add(layout.PARITY, 1 + len(terms), [flip, *terms])
 
 
 def _not_css(instruction: Instruction, why: str = "is no CSS operation") -> NotCssError:

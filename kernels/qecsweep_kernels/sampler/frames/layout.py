@@ -7,14 +7,13 @@ always runs whole, so a shot depends on the key and its index alone.
 An operand is a word's number times 4. A *flip* adds a mask to that: 1 for the word itself, 2 for the next.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.circuit.leakage import Paulis, Rules
-from qecsweep_kernels.sampler.tables.thresholds import cumulative_cuts, thresholds
+from qecsweep_kernels.shots.records import DeviceArray
 
 GROUP_SHOTS = 64
 CHUNK_SITES = 32
@@ -43,13 +42,7 @@ KIND, CHANNEL, FIRST_OPERAND, SITES, STRIDE, FIRST_CHUNK = range(6)
 FIRST_GAP, FIRST_CASE, CASES = range(3)
 
 
-class Channel(NamedTuple):
-    probabilities: tuple[float, ...]  # by case
-    masks: tuple[int, ...]
-    most_sites: int  # of a chunk
-
-
-class SliceTables(NamedTuple):
+class LayerTables(NamedTuple):
     layers: NDArray[np.int32]
     operands: NDArray[np.int32]
     ones: NDArray[np.int32]  # the words that do not start as 0
@@ -69,43 +62,5 @@ class SliceTables(NamedTuple):
     row_words: int
 
 
-def channel_tables(
-    channels: Sequence[Channel],
-) -> tuple[NDArray[np.int32], NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64]]:
-    rows: list[tuple[int, int, int]] = []
-    cuts: list[int] = []
-    masks: list[int] = []
-    gaps, first_gaps, size = [np.zeros(0, np.uint64)], {}, 0
-    for probabilities, own_masks, sites in channels:
-        fires = sum(probabilities)
-        if (fires, sites) not in first_gaps:
-            first_gaps[fires, sites] = size
-            log_quiet = np.log1p(-fires) if fires < 1 else -np.inf
-            gaps.append(thresholds(-np.expm1(log_quiet * np.arange(1, GROUP_SHOTS * sites + 1))))
-            size += len(gaps[-1])
-        rows.append((first_gaps[fires, sites], len(cuts), len(own_masks)))
-        cuts += cumulative_cuts(probabilities if fires else np.ones(len(probabilities)))
-        masks += own_masks
-    return (
-        np.array(rows, np.int32).reshape(-1, 3),
-        np.concatenate(gaps),
-        np.array(cuts, np.uint64),
-        np.array(masks, np.uint64),
-    )
-
-
-def rule_tables(
-    rules: Rules,
-) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64], np.uint64]:
-    return (
-        thresholds([_x_then_z(rules.leaked_partner), _x_then_z(rules.lost_partner)]),
-        thresholds([rules.leaked_readout, rules.lost_readout]),
-        thresholds([rules.reset_restores, rules.reset_reloads]),
-        thresholds([rules.leakage_herald, rules.loss_herald, rules.false_herald]),
-        thresholds([rules.spread])[0],
-    )
-
-
-def _x_then_z(paulis: Paulis) -> tuple[float, float, float]:
-    x, y, z = paulis
-    return x + y, y and y / (x + y), z and z / max(z, 1 - x - y)
+# Given the key and the first group, it fills a row for each shot, and a word of discards for each group.
+LayerRunner = Callable[[int, int, DeviceArray, DeviceArray], None]

@@ -1,6 +1,4 @@
-"""Running the layers of tables/slices.py, a group of 64 shots at a time."""
-
-from typing import Any
+"""Running layers on one core, a group of 64 shots at a time."""
 
 import numpy as np
 from numpy import uint32, uint64
@@ -10,29 +8,27 @@ from qecsweep_kernels.hardware.intrinsics import lowest_bit, unhoisted
 from qecsweep_kernels.hardware.jit import compiled, inner, stage
 from qecsweep_kernels.sampler.cpu.draws import HALF, Word, philox
 from qecsweep_kernels.sampler.cpu.wave import Words
-from qecsweep_kernels.sampler.tables import slices
-from qecsweep_kernels.sampler.tables.slices import CHUNK_SITES, GROUP_SHOTS, LOST, OUT, SliceTables
+from qecsweep_kernels.sampler.frames import layout
+from qecsweep_kernels.sampler.frames.layout import CHUNK_SITES, GROUP_SHOTS, LOST, OUT, LayerTables
 
 Sites = NDArray[np.int32]  # a chunk's operands
 
 _ALL = uint64(2**64 - 1)
+# A chunk's stream of draws: its counter, how many it has drawn, and the unused half of the last block.
 _KEY, _GROUP, _CHUNK, _DRAWN, _SPARE, _STREAM_WORDS = range(6)
 
 
-class CpuSlices:
-    xp: Any = np
+def layer_runner(tables: LayerTables) -> layout.LayerRunner:
+    def run(key: int, first_group: int, rows: Words, discarded: Words) -> None:
+        words, stream = np.empty(tables.num_words, uint64), np.full(_STREAM_WORDS, key, uint64)
+        _run_groups(tables, stream, first_group, words, rows, discarded)
 
-    def __init__(self, tables: SliceTables) -> None:
-        self._tables = tables
-
-    def run(self, key: int, first_group: int, rows: Words, discarded: Words) -> None:
-        words, stream = np.empty(self._tables.num_words, uint64), np.full(_STREAM_WORDS, key, uint64)
-        _run_groups(self._tables, stream, first_group, words, rows, discarded)
+    return run
 
 
 @compiled
 def _run_groups(
-    tables: SliceTables, stream: Words, first_group: int, words: Words, rows: Words, discarded: Words
+    tables: LayerTables, stream: Words, first_group: int, words: Words, rows: Words, discarded: Words
 ) -> None:
     for group in range(len(discarded)):
         stream[_GROUP] = first_group + group
@@ -42,12 +38,12 @@ def _run_groups(
             words[word] = _ALL
         for index in range(tables.num_layers):
             layer = tables.layers[index]
-            stride, end = layer[slices.STRIDE], layer[slices.SITES]
+            stride, end = layer[layout.STRIDE], layer[layout.SITES]
             for first in range(0, end, CHUNK_SITES):
-                stream[_CHUNK], stream[_DRAWN] = layer[slices.FIRST_CHUNK] + first // CHUNK_SITES, 0
-                sites = tables.operands[layer[slices.FIRST_OPERAND] + first * stride :]
+                stream[_CHUNK], stream[_DRAWN] = layer[layout.FIRST_CHUNK] + first // CHUNK_SITES, 0
+                sites = tables.operands[layer[layout.FIRST_OPERAND] + first * stride :]
                 _run_chunk(tables, layer, sites, min(CHUNK_SITES, end - first), stream, words)
-        discarded[group] = words[slices.DISCARDED]
+        discarded[group] = words[layout.DISCARDED]
         for word in range(tables.row_words):
             square = words[tables.first_output_word + 64 * word :]
             _transpose(square)
@@ -57,12 +53,12 @@ def _run_groups(
 
 @inner
 def _run_chunk(
-    tables: SliceTables, layer: Sites, sites: Sites, count: int, stream: Words, words: Words
+    tables: LayerTables, layer: Sites, sites: Sites, count: int, stream: Words, words: Words
 ) -> None:
-    kind, stride = layer[slices.KIND], layer[slices.STRIDE]
-    if kind <= slices.LOSE:
+    kind, stride = layer[layout.KIND], layer[layout.STRIDE]
+    if kind <= layout.LOSE:
         _add_events(tables, layer, sites, count, stream, words)
-    elif kind == slices.GATE:
+    elif kind == layout.GATE:
         for at in range(0, 4 * count, 4):
             a, b = _operand(sites, at), _operand(sites, at + 2)
             acts = ~(words[_word(a, OUT)] | words[_word(b, OUT)])
@@ -70,10 +66,10 @@ def _run_chunk(
             by_b = _anticommuting(words, b) ^ _ALL * _operand(sites, at + 3)
             _flip(words, b, by_a & acts)
             _flip(words, a, by_b & acts)
-    elif kind == slices.PARTNERS:
+    elif kind == layout.PARTNERS:
         for at in range(0, 6 * count, 6):
             _hit_partners(tables, sites, at, stream, words)
-    elif kind == slices.PARITY:
+    elif kind == layout.PARITY:
         for at in range(0, stride * count, stride):
             parity = uint64(0)
             for term in range(at + 1, at + stride):
@@ -86,22 +82,22 @@ def _run_chunk(
 
 @inner
 def _add_events(
-    tables: SliceTables, layer: Sites, sites: Sites, count: int, stream: Words, words: Words
+    tables: LayerTables, layer: Sites, sites: Sites, count: int, stream: Words, words: Words
 ) -> None:
-    channel, position, end = tables.channels[layer[slices.CHANNEL]], 0, GROUP_SHOTS * count
+    channel, position, end = tables.channels[layer[layout.CHANNEL]], 0, GROUP_SHOTS * count
     while position < end:
-        position += _bisect(tables.gaps, channel[slices.FIRST_GAP], end - position, _draw(stream))
+        position += _bisect(tables.gaps, channel[layout.FIRST_GAP], end - position, _draw(stream))
         if position >= end:
             break
-        at, shot = (position >> 6) * layer[slices.STRIDE], uint64(1) << uint64(position & 63)
+        at, shot = (position >> 6) * layer[layout.STRIDE], uint64(1) << uint64(position & 63)
         position += 1
-        if layer[slices.KIND] != slices.NOISE:
+        if layer[layout.KIND] != layout.NOISE:
             words[_word(_operand(sites, at), OUT)] |= shot
-            words[_word(_operand(sites, at), LOST)] |= shot * uint64(layer[slices.KIND] == slices.LOSE)
+            words[_word(_operand(sites, at), LOST)] |= shot * uint64(layer[layout.KIND] == layout.LOSE)
             continue
-        case = np.int64(channel[slices.FIRST_CASE])
-        if channel[slices.CASES] > 1:
-            case += _bisect(tables.case_cuts, case, channel[slices.CASES] - 1, _draw(stream))
+        case = np.int64(channel[layout.FIRST_CASE])
+        if channel[layout.CASES] > 1:
+            case += _bisect(tables.case_cuts, case, channel[layout.CASES] - 1, _draw(stream))
         mask = tables.case_masks[uint64(case)]
         while mask:
             _flip(words, _operand(sites, at + np.int64(lowest_bit(mask))), shot)
@@ -109,7 +105,7 @@ def _add_events(
 
 
 @inner
-def _hit_partners(tables: SliceTables, sites: Sites, at: int, stream: Words, words: Words) -> None:
+def _hit_partners(tables: LayerTables, sites: Sites, at: int, stream: Words, words: Words) -> None:
     a, b = _operand(sites, at), _operand(sites, at + 3)
     out_a, out_b = words[_word(a, OUT)], words[_word(b, OUT)]
     if out_a == out_b:
@@ -134,32 +130,32 @@ def _hit_partners(tables: SliceTables, sites: Sites, at: int, stream: Words, wor
 
 
 @inner
-def _run_site(tables: SliceTables, layer: Sites, sites: Sites, at: int, stream: Words, words: Words) -> None:
-    kind, qubit = layer[slices.KIND], _operand(sites, at)
-    if kind >= slices.PREPARE:
-        coin = uint64(0) if kind == slices.DISCARD else _draw(stream)
-        if kind == slices.PREPARE:
-            words[_word(qubit, slices.FRAME_X)] = words[_word(qubit, slices.FRAME_Z)] = 0
-        for term in range(at, at + layer[slices.STRIDE]):
+def _run_site(tables: LayerTables, layer: Sites, sites: Sites, at: int, stream: Words, words: Words) -> None:
+    kind, qubit = layer[layout.KIND], _operand(sites, at)
+    if kind >= layout.PREPARE:
+        coin = uint64(0) if kind == layout.DISCARD else _draw(stream)
+        if kind == layout.PREPARE:
+            words[_word(qubit, layout.FRAME_X)] = words[_word(qubit, layout.FRAME_Z)] = 0
+        for term in range(at, at + layer[layout.STRIDE]):
             _flip(words, _operand(sites, term), coin)
-            if kind == slices.DISCARD:
-                words[slices.DISCARDED] |= _read(words, _operand(sites, term))
+            if kind == layout.DISCARD:
+                words[layout.DISCARDED] |= _read(words, _operand(sites, term))
         return
     out, lost = words[_word(qubit, OUT)], words[_word(qubit, LOST)]
     leaked = out ^ lost
-    if kind == slices.READOUT:
+    if kind == layout.READOUT:
         record = _word(_operand(sites, at + 1), 0)
         ones = _chosen_by_state(stream, leaked, lost, tables.readouts) ^ out * _operand(sites, at + 3)
         words[record] = words[record] & ~out | ones
         heralds = _chosen_by_state(stream, leaked, lost, tables.heralds)
         _flip(words, _operand(sites, at + 2), heralds | _chosen(stream, ~out, tables.heralds[2]))
-    elif kind == slices.RESTORE:
+    elif kind == layout.RESTORE:
         back = _chosen_by_state(stream, leaked, lost, tables.returns)
         words[_word(qubit, OUT)], words[_word(qubit, LOST)] = out & ~back, lost & ~back
     else:
-        shots = lost if kind == slices.HERALD and _operand(sites, at + 2) else leaked
-        chosen = _chosen(stream, shots, tables.gaps[tables.channels[layer[slices.CHANNEL], slices.FIRST_GAP]])
-        if kind == slices.HERALD:
+        shots = lost if kind == layout.HERALD and _operand(sites, at + 2) else leaked
+        chosen = _chosen(stream, shots, tables.gaps[tables.channels[layer[layout.CHANNEL], layout.FIRST_GAP]])
+        if kind == layout.HERALD:
             _flip(words, _operand(sites, at + 1), shots & ~chosen)
         elif chosen:
             words[_word(qubit, OUT)] = out ^ chosen

@@ -1,14 +1,14 @@
-"""A circuit written out in steps, with the qubits that may be out before each. No probability is read."""
+"""A circuit written out in actions, with the qubits that may be out before each. No probability is read."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, pairwise
+from itertools import count
 from typing import NamedTuple
 
 from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
-from qecsweep_kernels.circuit.leakage import HERALDS, RULE, Rules
-from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, Target, written
-from qecsweep_kernels.circuit.targets import groups
+from qecsweep_kernels.circuit.leakage import HERALDS, RULE, LeakageRules
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, written
+from qecsweep_kernels.circuit.targets import disjoint_runs, groups, qubit_of
 from qecsweep_kernels.errors import CircuitError
 
 SEEPAGE = -1  # as a source: the RELAX that follows each TICK
@@ -16,7 +16,7 @@ COLLAPSES = (Kind.MEASURE, Kind.MEASURE_RESET, Kind.RESET)
 _WITHOUT_ACTION = ("I", "II", "QUBIT_COORDS", RULE)
 
 
-class Step(NamedTuple):
+class Action(NamedTuple):
     """An instruction, or as much of it as names no qubit twice."""
 
     source: int  # the instruction's position among those written
@@ -34,29 +34,30 @@ class Step(NamedTuple):
         return bool(self.qubits) and gate.arity == 1 and gate.kind in COLLAPSES
 
 
-class Steps:
-    """`leaked` and `lost` are as they may be just before the step that was last given."""
+class Timeline:
+    """`leaked` and `lost` are as they may be just before the action that was last given."""
 
-    def __init__(self, circuit: Circuit, rules: Rules) -> None:
+    def __init__(self, circuit: Circuit, rules: LeakageRules) -> None:
         self.leaked: set[int] = set()
         self.lost: set[int] = set()
         self._circuit, self._rules = circuit, rules
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[Action]:
         if self._rules.seepage and all(i.name != "TICK" for i in written(self._circuit)):
             raise CircuitError("seepage acts at each TICK, but the circuit has none. Add them, or use RELAX.")
-        for step in _unrolled_steps(self._circuit, count()):
-            self._check(step.instruction)
-            yield step
-            self._update(step)
-            if step.instruction.name == "TICK" and self._rules.seepage and self.leaked:
+        for action in _unrolled_actions(self._circuit, count()):
+            self._check(action.instruction)
+            yield action
+            self._update(action)
+            if action.instruction.name == "TICK" and self._rules.seepage and self.leaked:
                 qubits = tuple(sorted(self.leaked))
-                yield Step(SEEPAGE, Instruction("RELAX", (self._rules.seepage,), qubits), qubits)
+                yield Action(SEEPAGE, Instruction("RELAX", (self._rules.seepage,), qubits), qubits)
 
     def may_be_out(self, qubit: int) -> bool:
         return qubit in self.leaked or qubit in self.lost
 
     def _check(self, instruction: Instruction) -> None:
+        """There are rules for gates on up to two qubits, and for measurements of one."""
         gate, targets = GATES[instruction.name], instruction.targets
         if gate.kind is Kind.NOISE:
             return
@@ -65,7 +66,7 @@ class Steps:
             products = (t.factors for t in targets if isinstance(t, Product) and len(t.factors) > is_unitary)
             qubits = [qubit for factors in products for qubit, _ in factors]
         elif gate.arity > 1 + is_unitary:
-            qubits = list(map(_qubit, targets))
+            qubits = list(map(qubit_of, targets))
         elif instruction.name == "OBSERVABLE_INCLUDE" and any(isinstance(t, Product) for t in targets):
             raise CircuitError(
                 "a Pauli in OBSERVABLE_INCLUDE has no meaning beside leakage or loss. Measure it, and "
@@ -83,8 +84,8 @@ class Steps:
                 instruction.line,
             )
 
-    def _update(self, step: Step) -> None:
-        name, qubits = step.instruction.name, step.qubits
+    def _update(self, action: Action) -> None:
+        name, qubits = action.instruction.name, action.qubits
         resets = GATES[name].kind in (Kind.MEASURE_RESET, Kind.RESET)
         if name in ("LEAKAGE", "LOSS"):
             (self.lost if name == "LOSS" else self.leaked).update(qubits)
@@ -92,50 +93,31 @@ class Steps:
             self.leaked.difference_update(qubits)
         if resets and self._rules.reset_reloads == 1:
             self.lost.difference_update(qubits)
-        if self._rules.spread and step.is_pair_gate:
+        if self._rules.spread and action.is_pair_gate:
             self.leaked.update(*(pair for pair in groups(qubits, 2) if not self.leaked.isdisjoint(pair)))
 
 
-def disjoint_runs(items: Sequence[Hashable], size: int) -> Iterable[tuple[int, int]]:
-    """Ranges of whole sites, of `size` items each, within which no two sites share an item."""
-    starts = [0]
-    used: set[Hashable] = set()
-    for start in range(0, len(items) if len(set(items)) < len(items) else 0, size):
-        if not used.isdisjoint(site := items[start : start + size]):
-            starts.append(start)
-            used.clear()
-        used.update(site)
-    return pairwise([*starts, len(items)])
-
-
-def _unrolled_steps(circuit: Circuit, sources: Iterator[int]) -> list[Step]:
-    steps: list[Step] = []
+def _unrolled_actions(circuit: Circuit, sources: Iterator[int]) -> list[Action]:
+    actions: list[Action] = []
     for item in circuit:
         if isinstance(item, Repeat):
-            steps += _unrolled_steps(item.body, sources) * item.count
+            actions += _unrolled_actions(item.body, sources) * item.count
         else:
-            steps += _steps(next(sources), item)
-    return steps
+            actions += _actions(next(sources), item)
+    return actions
 
 
-def _steps(source: int, instruction: Instruction) -> Iterator[Step]:
+def _actions(source: int, instruction: Instruction) -> Iterator[Action]:
     name, targets = instruction.name, instruction.targets
     gate = GATES[name]
     is_pauli_noise = gate.kind is Kind.NOISE and name not in ("LEAKAGE", "LOSS", "RELAX", "RL", *HERALDS)
     if gate.takes is not Takes.QUBITS or is_pauli_noise or name in _WITHOUT_ACTION:
-        yield Step(source, instruction)
+        yield Action(source, instruction)
     elif all(isinstance(target, int | Inverted) for target in targets):
-        qubits = tuple(map(_qubit, targets))
+        qubits = tuple(map(qubit_of, targets))
         for start, end in disjoint_runs(qubits, gate.arity) if targets else ():
-            yield Step(source, replace(instruction, targets=targets[start:end]), qubits[start:end])
+            yield Action(source, replace(instruction, targets=targets[start:end]), qubits[start:end])
     else:
         for pair in groups(targets, 2):
             plain = tuple(target for target in pair if isinstance(target, int))
-            yield Step(source, replace(instruction, targets=pair), plain if len(plain) == 2 else ())
-
-
-def _qubit(target: Target) -> int:
-    if isinstance(target, Inverted):
-        return target.qubit
-    assert isinstance(target, int)
-    return target
+            yield Action(source, replace(instruction, targets=pair), plain if len(plain) == 2 else ())
