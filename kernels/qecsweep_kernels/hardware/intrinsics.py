@@ -4,6 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import lower_builtin, models, register_model
 
 from qecsweep_kernels.hardware.jit import primitive
 
@@ -61,6 +64,30 @@ def lowest_bit(_: Any, value: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(1))
 
     return types.uint64(types.uint64), build
+
+
+@primitive
+def set_bits(_: Any, word: Any) -> Any:
+    """For a loop over the positions of a word's ones, lowest first."""
+    return _SET_BITS(types.uint64), lambda _, builder, __, args: cgutils.alloca_once_value(builder, args[0])
+
+
+class _SetBits(types.SimpleIteratorType):  # type: ignore[misc]
+    """It points to the ones that are left."""
+
+
+_SET_BITS, _WORD = _SetBits("set_bits", types.uint64), ir.IntType(64)
+register_model(_SetBits)(lambda manager, kind: models.PrimitiveModel(manager, kind, _WORD.as_pointer()))
+
+
+def _next_set_bit(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
+    left = builder.load(args[0], typ=_WORD)
+    result.set_valid(builder.icmp_unsigned("!=", left, _WORD(0)))
+    result.yield_(builder.cttz(left, ir.IntType(1)(1)))
+    builder.store(builder.and_(left, builder.sub(left, _WORD(1))), args[0])
+
+
+lower_builtin("iternext", _SetBits)(iternext_impl(RefType.UNTRACKED)(_next_set_bit))
 
 
 @primitive

@@ -7,15 +7,7 @@ from typing import NamedTuple, cast
 
 from qecsweep_kernels.circuit.contents import DETECTORS
 from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
-from qecsweep_kernels.circuit.model import (
-    Circuit,
-    Instruction,
-    Product,
-    Record,
-    Repeat,
-    Target,
-    written,
-)
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, Target, written
 from qecsweep_kernels.circuit.targets import disjoint_runs, feedback, groups, measured_product
 from qecsweep_kernels.sampler.compiler.loops import Loop
 from qecsweep_kernels.sampler.compiler.operations import (

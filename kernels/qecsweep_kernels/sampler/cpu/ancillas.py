@@ -10,18 +10,18 @@ from numba import int64
 
 from qecsweep_kernels.hardware.intrinsics import parity
 from qecsweep_kernels.hardware.jit import inner, stage
-from qecsweep_kernels.sampler.cpu.lanes import load, permuted, signed, store, with_parity
 from qecsweep_kernels.sampler.cpu.state import (
     State,
     first_spare,
     num_blocks,
+    offset_of_like_pair,
     pivots,
     projectors,
     sine_term,
-    twin_offset,
     with_constant_shuffle,
 )
 from qecsweep_kernels.sampler.cpu.tiles import Steps
+from qecsweep_kernels.sampler.cpu.vectors import load, permuted, signed, store, with_parity
 from qecsweep_kernels.sampler.tables.steps import EXPECT, KIND, MEASURE, ROTATE, WIDTH, X, Z
 
 ANCILLA = EXPECT + 1  # the kind of such a rotation
@@ -60,18 +60,18 @@ def measure_ancilla(
 @inner
 def _fold_blocks(fold: Any, shuffle: int) -> None:
     state, blocks, x, z, measured, spare = fold
-    twin = twin_offset(blocks, x, z, measured)
-    first, skipped = 0, pivots(x, twin)
+    like = offset_of_like_pair(blocks, x, z, measured)
+    first, skipped = 0, pivots(x, like)
     while first < blocks:
         second = first ^ x
         own_a, to_a = _factors(state, spare + 3 * parity(first & measured), first & z)
         own_b, to_b = _factors(state, spare + 3 * parity(second & measured), second & z)
         a, b = load(state, first), load(state, second)
-        c, d = load(state, first ^ twin), load(state, second ^ twin)
+        c, d = load(state, first ^ like), load(state, second ^ like)
         store(state, first, own_a * a + to_a * permuted(b, shuffle))
         store(state, second, own_b * b + to_b * permuted(a, shuffle))
-        store(state, first ^ twin, own_a * c + to_a * permuted(d, shuffle))
-        store(state, second ^ twin, own_b * d + to_b * permuted(c, shuffle))
+        store(state, first ^ like, own_a * c + to_a * permuted(d, shuffle))
+        store(state, second ^ like, own_b * d + to_b * permuted(c, shuffle))
         first = (first | skipped) + 1 & ~skipped
 
 

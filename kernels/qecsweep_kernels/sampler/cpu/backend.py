@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.sampler.cpu.ancillas import with_ancillas
 from qecsweep_kernels.sampler.cpu.branches import run_first_rotations
-from qecsweep_kernels.sampler.cpu.lanes import LANES
 from qecsweep_kernels.sampler.cpu.leaves import Leaves, list_leaves
+from qecsweep_kernels.sampler.cpu.minibatch import MINIBATCH_SHOTS, Minibatch, sums_of_four
 from qecsweep_kernels.sampler.cpu.shortcut import shortcut_for
-from qecsweep_kernels.sampler.cpu.shots import Scratch, run_batch, write_events
+from qecsweep_kernels.sampler.cpu.shots import CoreScratch, run_batch, write_events
 from qecsweep_kernels.sampler.cpu.sieve import GROUPS, MASK_ROWS
 from qecsweep_kernels.sampler.cpu.state import SPARE_BLOCKS, State
 from qecsweep_kernels.sampler.cpu.tiles import TILE_SIZE, TILED_FROM, tiled
-from qecsweep_kernels.sampler.cpu.wave import WAVE_SHOTS, Wave, sums_of_four
+from qecsweep_kernels.sampler.cpu.vectors import LANES
 from qecsweep_kernels.sampler.tables.batch import Batch
 from qecsweep_kernels.sampler.tables.noise import LoadedNoise, NoiseTables
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
@@ -33,25 +33,23 @@ class CpuBackend:
         # Python handles no signal during a call.
         self.batch_queued = max(1, 1 << 22 >> packed.compiled.core.width * 2 // 3)
         # A terminal core's state is read whole, before any measurement.
-        steps = tiled(
-            packed.tables.steps if packed.compiled.is_terminal else with_ancillas(packed.tables.steps)
-        )
+        steps = packed.tables.steps if packed.compiled.is_terminal else with_ancillas(packed.tables.steps)
         signatures = packed.tables.signatures
         coins = signatures[1 + packed.tables.num_readings :][: packed.compiled.mechanisms.num_deciding_coins]
         signatures = _padded(np.vstack([signatures, sums_of_four(coins)]) if len(coins) else signatures)
-        self._tables = packed.tables._replace(signatures=signatures, steps=steps)
+        self._tables = packed.tables._replace(signatures=signatures, steps=tiled(steps))
         has_coins = bool(packed.compiled.mechanisms.coins)
-        self._wave = Wave(
-            queued=np.zeros(WAVE_SHOTS, np.int64),
-            signatures=_padded(np.zeros((WAVE_SHOTS, packed.tables.signatures.shape[1]), np.uint64)),
-            blocks=np.zeros((WAVE_SHOTS, 2), np.uint64),
-            first_blocks=np.zeros((WAVE_SHOTS, 2), np.uint64),
-            effects=np.zeros(WAVE_SHOTS, np.int64),
-            links=np.zeros(WAVE_SHOTS, np.int64),
-            left_at=np.zeros(WAVE_SHOTS, np.int64),
-            toss_masks=_aligned_zeros(WAVE_SHOTS, np.uint64),
-            spare=_aligned_zeros(2 * WAVE_SHOTS, np.uint64),
-            columns=_aligned_zeros(WAVE_SHOTS * sum(packed.row_words) * has_coins, np.uint64),
+        self._mini = Minibatch(
+            queued=np.zeros(MINIBATCH_SHOTS, np.int64),
+            signatures=_padded(np.zeros((MINIBATCH_SHOTS, packed.tables.signatures.shape[1]), np.uint64)),
+            blocks=np.zeros((MINIBATCH_SHOTS, 2), np.uint64),
+            first_blocks=np.zeros((MINIBATCH_SHOTS, 2), np.uint64),
+            effects=np.zeros(MINIBATCH_SHOTS, np.int64),
+            links=np.zeros(MINIBATCH_SHOTS, np.int64),
+            left_at=np.zeros(MINIBATCH_SHOTS, np.int64),
+            toss_masks=_aligned_zeros(MINIBATCH_SHOTS, np.uint64),
+            in_order=_aligned_zeros(2 * MINIBATCH_SHOTS, np.uint64),
+            columns=_aligned_zeros(MINIBATCH_SHOTS * sum(packed.row_words) * has_coins, np.uint64),
         )
 
     @staticmethod
@@ -62,12 +60,12 @@ class CpuBackend:
         return noise
 
     def run(self, noise: LoadedNoise, tree: Tree, batch: Batch) -> None:
-        run_batch(self._tables, noise.tables, tree, batch, self._wave, self._scratch)
+        run_batch(self._tables, noise.tables, tree, batch, self._mini, self._scratch)
 
     def write_events(
         self, noise: LoadedNoise, batch: Batch, rows: NDArray[np.uint32], events: NDArray[np.int32]
     ) -> None:
-        write_events(self._tables, noise.tables, batch, self._wave, rows, events)
+        write_events(self._tables, noise.tables, batch, self._mini, rows, events)
 
     def terminal_weights(self) -> NDArray[np.float64]:
         state = self._new_state()
@@ -83,18 +81,18 @@ class CpuBackend:
         leaves = Leaves(np.zeros(most, np.int64), np.zeros(most), results)
         path = np.zeros(self._tables.num_readings, np.int8)
         count = list_leaves(
-            self._tables, _padded(signatures), self._scratch.state, self._wave.signatures, path, leaves
+            self._tables, _padded(signatures), self._scratch.state, self._mini.signatures, path, leaves
         )
         return None if count < 0 else Leaves(leaves.owners[:count], leaves.chances[:count], results[:count])
 
     @cached_property
-    def _scratch(self) -> Scratch:
-        masks, queued = (
-            np.zeros(MASK_ROWS * GROUPS, np.uint64),
-            np.zeros(SIEVE_GROUP * GROUPS + WAVE_SHOTS, np.int64),
+    def _scratch(self) -> CoreScratch:
+        masks = np.zeros(MASK_ROWS * GROUPS, np.uint64)
+        queued = np.zeros(SIEVE_GROUP * GROUPS + MINIBATCH_SHOTS, np.int64)
+        before_core, no_events = _padded(self._mini.signatures), np.zeros((0, 0), np.int32)
+        return CoreScratch(
+            self._new_state(), before_core, masks, queued, no_events, shortcut_for(self._tables)
         )
-        before_core, no_events = _padded(self._wave.signatures), np.zeros((0, 0), np.int32)
-        return Scratch(self._new_state(), before_core, masks, queued, no_events, shortcut_for(self._tables))
 
     def _new_state(self) -> State:
         width = self._packed.compiled.core.width

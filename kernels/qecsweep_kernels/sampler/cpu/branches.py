@@ -10,7 +10,7 @@ from qecsweep_kernels.hardware.intrinsics import parity, rarely
 from qecsweep_kernels.hardware.jit import compiled, inner, part, stage
 from qecsweep_kernels.sampler.cpu.ancillas import ANCILLA, measure_ancilla
 from qecsweep_kernels.sampler.cpu.draws import Word, is_below, top_half
-from qecsweep_kernels.sampler.cpu.lanes import LANES
+from qecsweep_kernels.sampler.cpu.minibatch import Minibatch, add_signature, row_at, shot_at
 from qecsweep_kernels.sampler.cpu.state import (
     SPARE_BLOCKS,
     State,
@@ -19,9 +19,10 @@ from qecsweep_kernels.sampler.cpu.state import (
     collapse,
     expectation,
     rotate,
+    start,
 )
 from qecsweep_kernels.sampler.cpu.tiles import RUN_END, TILE_QUBITS, TILE_SIZE, copy_tile
-from qecsweep_kernels.sampler.cpu.wave import Wave, Words, add_signature, row_at, shot_at
+from qecsweep_kernels.sampler.cpu.vectors import LANES
 from qecsweep_kernels.sampler.tables.batch import Batch
 from qecsweep_kernels.sampler.tables.packed import CHECK, EXP_VAL, SIGN, TIE, CoreTables
 from qecsweep_kernels.sampler.tables.steps import (
@@ -41,14 +42,14 @@ from qecsweep_kernels.sampler.tables.steps import (
 from qecsweep_kernels.sampler.tables.streams import BORN
 from qecsweep_kernels.sampler.tables.thresholds import JUST_ABOVE_HALF, JUST_BELOW_HALF
 from qecsweep_kernels.sampler.tables.tree import Tree
+from qecsweep_kernels.shots.bits import Words
 
 
 @inner
 def result_bit(core: CoreTables, signature: Words, bit: int) -> Any:
-    return (
-        bit >= 0
-        and signature[uint64(core.first_result_word + (bit >> 6))] >> uint64(bit & 63) & uint64(1) != 0
-    )
+    """False for bit -1, which stands for none."""
+    word = uint64(core.first_result_word + (bit >> 6))
+    return bit >= 0 and signature[word] >> uint64(bit & 63) & uint64(1) != 0
 
 
 @inner
@@ -57,9 +58,8 @@ def output_exp_val(
 ) -> None:
     if batch.wants_records:
         negated = result_bit(core, signature, core.readings[reading, SIGN])
-        batch.exp_vals[row * batch.num_exp_vals + core.readings[reading, EXP_VAL]] = (
-            0.0 - value if negated else value
-        )
+        column = core.readings[reading, EXP_VAL]
+        batch.exp_vals[row * batch.num_exp_vals + column] = 0.0 - value if negated else value
 
 
 @inner
@@ -75,9 +75,8 @@ def _phasor(core: CoreTables, step: Any, signature: Words) -> tuple[float, float
     cosine, sine = 1.0, 0.0
     for index in range(step[FIRST], step[END]):
         field = core.fields[index]
-        phasor = core.phasors[
-            field[FIRST_PHASOR] + int64(signature[field[WORD]] >> uint64(field[SHIFT]) & uint64(field[MASK]))
-        ]
+        signs = int64(signature[field[WORD]] >> uint64(field[SHIFT]) & uint64(field[MASK]))
+        phasor = core.phasors[field[FIRST_PHASOR] + signs]
         cosine, sine = cosine * phasor[0] - sine * phasor[1], sine * phasor[0] + cosine * phasor[1]
     return cosine, sine
 
@@ -130,10 +129,17 @@ def outcome_weights(
 
 @part
 def take_outcome(
-    core: CoreTables, signature: Words, state: State, index: int, width: int, outcome: int, weight: float
+    core: CoreTables,
+    signature: Words,
+    state: State,
+    index: int,
+    width: int,
+    outcome: int,
+    zero: float,
+    one: float,
 ) -> tuple[int, int]:
-    """Returns the measurement's step, and the width after it."""
-    step = core.steps[index]
+    """Returns the measurement's step, and the width after it. `zero` and `one` are its weights."""
+    step, weight = core.steps[index], one if outcome else zero
     if step[KIND] == ANCILLA:
         cosine, sine = _phasor(core, step, signature)
         measure_ancilla(state, step, core.steps[index + 1], cosine, sine, outcome, weight)
@@ -148,12 +154,11 @@ def run_first_rotations(core: CoreTables, signature: Words, state: State) -> Non
 
 
 @stage
-def simulate(core: CoreTables, tree: Tree, batch: Batch, wave: Wave, place: Any, state: State) -> bool:
+def simulate(core: CoreTables, tree: Tree, batch: Batch, mini: Minibatch, place: Any, state: State) -> bool:
     """Run the core from its start, and add the shot's path to the tree from where it left it."""
-    key, shot, signature = batch.key, shot_at(batch, wave, place), wave.signatures[place]
-    row, first_new, link = row_at(wave, place), wave.left_at[place], wave.links[place]
-    state[0], state[1] = 1, 0
-    clear_above(state, 0, 0)
+    key, shot, signature = batch.key, shot_at(batch, mini, place), mini.signatures[place]
+    row, first_new, link = row_at(mini, place), mini.left_at[place], mini.links[place]
+    start(state)
     index = width = 0
     for reading in range(core.num_readings):
         index, width = run_rotations(core, signature, state, index, width)
@@ -162,15 +167,13 @@ def simulate(core: CoreTables, tree: Tree, batch: Batch, wave: Wave, place: Any,
             zero, one = outcome_weights(core, signature, state, index, width)
             value = _threshold(zero, one, core.lightest_branch)
             tie = core.readings[reading, TIE]
-            if tie >= 0:
+            if tie >= 0:  # the reference run, which takes the likelier outcome
                 outcome = int64(
                     (JUST_BELOW_HALF if result_bit(core, signature, tie) else JUST_ABOVE_HALF) < value
                 )
             else:
                 outcome = int64(is_below(value, top_half(key, shot, BORN, reading), key, shot, BORN, reading))
-            index, width = take_outcome(
-                core, signature, state, index, width, outcome, one if outcome else zero
-            )
+            index, width = take_outcome(core, signature, state, index, width, outcome, zero, one)
         else:
             expected = expectation(state, width, int64(core.steps[index, X]), int64(core.steps[index, Z]))
             output_exp_val(core, batch, row, signature, reading, expected)
@@ -180,7 +183,7 @@ def simulate(core: CoreTables, tree: Tree, batch: Batch, wave: Wave, place: Any,
             tree.used[0] += 1
             tree.nodes[2 * node], tree.links[link], link = value, node, 4 * node + 2 + outcome
         if outcome:
-            add_signature(core, 1 + reading, wave.signatures, place)
+            add_signature(core, 1 + reading, mini.signatures, place)
         if result_bit(core, signature, core.readings[reading, CHECK]):
             return False
         index += 1

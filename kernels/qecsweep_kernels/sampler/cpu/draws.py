@@ -27,6 +27,13 @@ def philox(key: Word, shot: Word, stream: int, block: int) -> Block:
 
 
 @inner
+def philox_words(key: Word, shot: Word, stream: int, number: int) -> tuple[Word, Word]:
+    """The same block as two words of 64 bits."""
+    block = philox(key, shot, stream, number)
+    return block[0] | block[1] << HALF, block[2] | block[3] << HALF
+
+
+@inner
 def top_half(key: Word, shot: Word, stream: int, number: int) -> Word:
     block = philox(unhoisted(key), unhoisted(shot), stream, number >> 2)
     return (block[3] if number & 1 else block[2]) if number & 2 else (block[1] if number & 1 else block[0])

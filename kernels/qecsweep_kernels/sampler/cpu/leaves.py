@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.hardware.jit import compiled, part
 from qecsweep_kernels.sampler.cpu.branches import outcome_weights, result_bit, run_rotations, take_outcome
-from qecsweep_kernels.sampler.cpu.state import State, clear_above
-from qecsweep_kernels.sampler.cpu.wave import Words, add_signature, copy_signature
+from qecsweep_kernels.sampler.cpu.minibatch import add_signature, copy_signature
+from qecsweep_kernels.sampler.cpu.state import State, start
 from qecsweep_kernels.sampler.tables.packed import CHECK, CoreTables
 from qecsweep_kernels.sampler.tables.steps import EXPECT, KIND
+from qecsweep_kernels.shots.bits import Words
 
 # What a path does at a reading.
 _ZERO_FIRST, _ONLY_ZERO, _ONE = range(3)
@@ -36,7 +37,7 @@ class Leaves(NamedTuple):
 def list_leaves(
     core: CoreTables, starts: Words, state: State, signatures: Words, path: NDArray[np.int8], leaves: Leaves
 ) -> int:
-    """Returns how many it has filled in, or -1 if they have no room."""
+    """Returns how many it has filled in, or -1 if they are too many."""
     owners, chances, results = leaves
     count = 0
     for owner in range(len(starts)):
@@ -63,8 +64,7 @@ def _follow(
     core: CoreTables, signatures: Words, state: State, path: NDArray[np.int8], fixed: int
 ) -> tuple[float, int]:
     """Keeps the path's first `fixed` readings and writes the rest. Returns its chance and last reading."""
-    state[0], state[1] = 1, 0
-    clear_above(state, 0, 0)
+    start(state)
     signature, index, width = signatures[0], 0, 0
     chance = 1.0
     for reading in range(core.num_readings):
@@ -76,9 +76,7 @@ def _follow(
                 path[reading] = _ONE if zero < least else _ONLY_ZERO if one < least else _ZERO_FIRST
             outcome = int64(path[reading] == _ONE)
             chance *= (one if outcome else zero) / (zero + one)
-            index, width = take_outcome(
-                core, signature, state, index, width, outcome, one if outcome else zero
-            )
+            index, width = take_outcome(core, signature, state, index, width, outcome, zero, one)
             if outcome:
                 add_signature(core, 1 + reading, signatures, 0)
         else:

@@ -4,9 +4,9 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from qecsweep_kernels.hardware.intrinsics import count_ones, lowest_bit, use_widest_vectors
+from qecsweep_kernels.hardware.intrinsics import count_ones, set_bits, use_widest_vectors
 from qecsweep_kernels.hardware.jit import inner, part, stage
-from qecsweep_kernels.sampler.cpu.draws import HALF, Word, philox
+from qecsweep_kernels.sampler.cpu.draws import Word, philox_words
 from qecsweep_kernels.sampler.tables.batch import CLEAN, DISCARDS, Batch
 from qecsweep_kernels.sampler.tables.noise import NoiseTables
 from qecsweep_kernels.sampler.tables.streams import SIEVE, SIEVE_GROUP
@@ -37,10 +37,8 @@ def sieve(
             clean += count_ones(~faulty & in_batch)
         else:
             pending |= ~faulty & in_batch
-        while pending:
-            bit = np.int64(lowest_bit(pending))
-            queued[listed] = 2 * (first_row + bit) + np.int64(faulty >> uint64(bit) & uint64(1))
-            pending &= pending - uint64(1)
+        for bit in set_bits(pending):
+            queued[listed] = 2 * (first_row + np.int64(bit)) + np.int64(faulty >> bit & uint64(1))
             listed += 1
     batch.tallies[CLEAN] += clean
     batch.tallies[DISCARDS] += discards
@@ -49,6 +47,7 @@ def sieve(
 
 @part
 def _compare(noise: NoiseTables, key: Word, first_group: int, masks: NDArray[np.uint64]) -> None:
+    """From the top bit down. A comparison is *open* while the draw has equalled the threshold so far."""
     for index in range(_FAULTY_OPEN * GROUPS):
         masks[index], masks[_FAULTY_OPEN * GROUPS + index] = 0, _ALL
     for block in range(64):
@@ -56,8 +55,7 @@ def _compare(noise: NoiseTables, key: Word, first_group: int, masks: NDArray[np.
         candidate_bit = _ALL * (noise.candidate >> uint64(63 - block) & uint64(1))
         still_open = uint64(0)
         for group in range(GROUPS):  # vectorised
-            words = philox(key, uint64(first_group + group), SIEVE, block)
-            low, high = words[0] | words[1] << HALF, words[2] | words[3] << HALF
+            low, high = philox_words(key, uint64(first_group + group), SIEVE, block)
             still_open |= _compare_bit(masks, _FAULTY * GROUPS + group, low, faulty_bit)
             still_open |= _compare_bit(masks, (_FAULTY + 1) * GROUPS + group, high, faulty_bit)
             still_open |= _compare_bit(masks, _CANDIDATE * GROUPS + group, low, candidate_bit)

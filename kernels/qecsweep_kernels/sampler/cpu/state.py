@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.hardware.intrinsics import lowest_bit, parity
 from qecsweep_kernels.hardware.jit import inner, part
-from qecsweep_kernels.sampler.cpu.lanes import (
+from qecsweep_kernels.sampler.cpu.vectors import (
     LANES,
     in_double,
     lane,
@@ -36,6 +36,12 @@ def num_blocks(width: int) -> int:
 def clear_above(state: State, width: int, new_width: int) -> None:
     for index in range(np.uint64(2 << width), np.uint64(LANES * num_blocks(new_width))):
         state[index] = 0
+
+
+@inner
+def start(state: State) -> None:
+    state[0], state[1] = 1, 0
+    clear_above(state, 0, 0)
 
 
 @inner
@@ -100,22 +106,22 @@ def _rotate_blocks(turn: Any, shuffle: int) -> None:
             a = load(state, block)
             store(state, block, own * a + load(state, spare + parity(block & z)) * permuted(a, shuffle))
         return
-    twin, differ = twin_offset(blocks, x, z, 0), parity(x & z)
-    first, skipped = 0, pivots(x, twin)
+    like, differ = offset_of_like_pair(blocks, x, z, 0), parity(x & z)
+    first, skipped = 0, pivots(x, like)
     while first < blocks:
         odd = parity(first & z)
         to_a, to_b = load(state, spare + odd), load(state, spare + (odd ^ differ))
         a, b = load(state, first), load(state, first ^ x)
-        c, d = load(state, first ^ twin), load(state, first ^ twin ^ x)
+        c, d = load(state, first ^ like), load(state, first ^ like ^ x)
         store(state, first, own * a + to_a * permuted(b, shuffle))
         store(state, first ^ x, own * b + to_b * permuted(a, shuffle))
-        store(state, first ^ twin, own * c + to_a * permuted(d, shuffle))
-        store(state, first ^ twin ^ x, own * d + to_b * permuted(c, shuffle))
-        first = (first | skipped) + 1 & ~skipped
+        store(state, first ^ like, own * c + to_a * permuted(d, shuffle))
+        store(state, first ^ like ^ x, own * d + to_b * permuted(c, shuffle))
+        first = (first | skipped) + 1 & ~skipped  # the next block with 0 at those bits
 
 
 @inner
-def twin_offset(blocks: int, x: int, z: int, other_z: int) -> int:
+def offset_of_like_pair(blocks: int, x: int, z: int, other_z: int) -> int:
     """An offset other than `x` that changes neither mask's parity, so that two pairs share their factors.
 
     It is 0 if there is none. A pair is then done twice, which is harmless as all loads come first.
@@ -128,10 +134,10 @@ def twin_offset(blocks: int, x: int, z: int, other_z: int) -> int:
 
 
 @inner
-def pivots(x: int, twin: int) -> int:
+def pivots(x: int, like: int) -> int:
     """Bits that are 0 in just one of the blocks that these offsets join."""
     pivot = x & -x
-    rest = twin ^ x if twin & pivot else twin
+    rest = like ^ x if like & pivot else like
     return pivot | rest & -rest
 
 
@@ -142,17 +148,16 @@ def branch_weights(state: State, width: int, z: int) -> tuple[float, float]:
     pivot = block_z & -block_z or 1
     even = odd = signed(0.0, 0)
     for pair in range(num_blocks(width) >> 1):
-        first = pair + (pair & -pivot)
-        first ^= pivot * parity(first & block_z)
+        first = pair + (pair & -pivot)  # a 0 put in at the pivot
+        first ^= pivot * parity(first & block_z)  # the block of the two whose parity is even
         a, b = in_double(load(state, first)), in_double(load(state, first ^ pivot))
         even, odd = even + a * a, odd + b * b
     if width <= 2:
         even = in_double(load(state, 0)) * in_double(load(state, 0))
     half, signs = signed(0.5, 0), signed(0.5, 2 * (z & 3))
     odd_signs = with_parity(signs, block_z & pivot)
-    return _sum(even * (half + signs) + odd * (half + odd_signs)), _sum(
-        even * (half - signs) + odd * (half - odd_signs)
-    )
+    zero = _sum(even * (half + signs) + odd * (half + odd_signs))
+    return zero, _sum(even * (half - signs) + odd * (half - odd_signs))
 
 
 @inner
@@ -168,15 +173,7 @@ def collapse(state: State, width: int, z: int, partner: int, outcome: int, weigh
     even, odd = projectors(state, z, outcome, weight)
     spare = _set_aside(state, even, odd)
     fold = (state, num_blocks(width - 1), partner >> 2, z >> 2, spare)
-    match partner & 3:
-        case 0:
-            _collapse_blocks(fold, 0)
-        case 1:
-            _collapse_blocks(fold, 2)
-        case 2:
-            _collapse_blocks(fold, 4)
-        case _:
-            _collapse_blocks(fold, 6)
+    with_constant_shuffle(_collapse_blocks, fold, 2 * (partner & 3))
     clear_above(state, width - 1, width - 1)
 
 
@@ -199,8 +196,8 @@ def expectation(state: State, width: int, x: int, z: int) -> float:
 
 
 @inner
-def _sum(lanes: Any) -> float:
+def _sum(vector: Any) -> float:
     value = 0.0
     for index in range(LANES):
-        value += lane(lanes, index)
+        value += lane(vector, index)
     return value

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.hardware.intrinsics import lowest_bit
 from qecsweep_kernels.hardware.jit import inner
-from qecsweep_kernels.sampler.cpu.lanes import load, store
 from qecsweep_kernels.sampler.cpu.state import State
+from qecsweep_kernels.sampler.cpu.vectors import load, store
 from qecsweep_kernels.sampler.tables.steps import END, KIND, ROTATE, WIDTH, X, Z
 
 TILE_QUBITS = 14
-TILE_SIZE = 2 << TILE_QUBITS  # its room lies between the amplitudes and the spare blocks
+TILE_SIZE = 2 << TILE_QUBITS  # it lies between the amplitudes and the spare blocks
 TILED_FROM = 17  # a narrower state stays in the cache
 _ADJACENT_QUBITS = 6  # in every tile, so that copies are of whole cache lines in a row
 _SHORTEST_RUN = 3  # that pays for the copies

@@ -1,4 +1,4 @@
-"""Taking a wave's shots down the branch cache."""
+"""Taking a minibatch's shots down the branch cache."""
 
 from typing import Any
 
@@ -6,85 +6,67 @@ import numpy as np
 from numba import int64
 from numpy import uint64
 
-from qecsweep_kernels.hardware.intrinsics import rarely
+from qecsweep_kernels.hardware.intrinsics import rarely, set_bits
 from qecsweep_kernels.hardware.jit import inner, part, stage
 from qecsweep_kernels.sampler.cpu.branches import output_exp_val, result_bit
-from qecsweep_kernels.sampler.cpu.draws import is_below
-from qecsweep_kernels.sampler.cpu.wave import (
+from qecsweep_kernels.sampler.cpu.minibatch import (
+    Minibatch,
     Places,
-    Wave,
-    Words,
     add_signature,
     bit_if,
     draw_blocks,
+    draws_below,
     mixed,
-    next_of,
     row_at,
-    shot_at,
-    top_in,
 )
 from qecsweep_kernels.sampler.tables.batch import Batch
 from qecsweep_kernels.sampler.tables.packed import CHECK, EXP_VAL, CoreTables
 from qecsweep_kernels.sampler.tables.streams import BORN
 from qecsweep_kernels.sampler.tables.tree import MAX_PROBES, Tree
+from qecsweep_kernels.shots.bits import Words
 
 
 @stage
-def walk(core: CoreTables, tree: Tree, batch: Batch, wave: Wave, places: Places) -> tuple[Places, Places]:
+def walk(
+    core: CoreTables, tree: Tree, batch: Batch, mini: Minibatch, places: Places
+) -> tuple[Places, Places]:
     """The shots that survive, and those that leave the tree. These get their reading and link."""
-    rest, left = places, uint64(0)
-    while rest:
-        place, rest = next_of(rest)
-        wave.links[place] = root_link(tree, wave.signatures, place, core.first_filter_word)
+    left = uint64(0)
+    for place in set_bits(places):
+        mini.links[place] = root_link(tree, mini.signatures, place, core.first_filter_word)
     for reading in range(core.num_readings):
         if not places:
             break
         if reading & 3 == 0:
-            draw_blocks(batch, wave, places, BORN, reading >> 2, wave.blocks)
-        ones, leaving = _descend(core, tree, batch, wave, places, reading)
+            draw_blocks(batch, mini, places, BORN, reading >> 2, mini.blocks)
+        ones, leaving = _descend(core, tree, batch, mini, places, reading)
         places, left = places & ~leaving, left | leaving
-        while ones:
-            place, ones = next_of(ones)
-            add_signature(core, 1 + reading, wave.signatures, place)
-        rest = places if core.readings[reading, CHECK] >= 0 else uint64(0)
-        while rest:
-            place, rest = next_of(rest)
-            places ^= bit_if(result_bit(core, wave.signatures[place], core.readings[reading, CHECK]), place)
+        for place in set_bits(ones):
+            add_signature(core, 1 + reading, mini.signatures, place)
+        check = core.readings[reading, CHECK]
+        for place in set_bits(places if check >= 0 else uint64(0)):
+            places ^= bit_if(result_bit(core, mini.signatures[place], check), place)
     return places, left
 
 
 @part
 def _descend(
-    core: CoreTables, tree: Tree, batch: Batch, wave: Wave, places: Places, reading: int
+    core: CoreTables, tree: Tree, batch: Batch, mini: Minibatch, places: Places, reading: int
 ) -> tuple[Places, Places]:
     """The shots whose outcome is 1, and those that find no node."""
     ones, leaving, is_exp_val = uint64(0), uint64(0), core.readings[reading, EXP_VAL] >= 0
-    while places:
-        place, places = next_of(places)
-        node, outcome = uint64(tree.links[uint64(wave.links[place])]), False
+    for place in set_bits(places):
+        node, outcome = uint64(tree.links[uint64(mini.links[place])]), False
         value = tree.nodes[node + node]
         if rarely(node == 0):
-            wave.left_at[place], leaving = reading, leaving | bit_if(True, place)
+            mini.left_at[place], leaving = reading, leaving | bit_if(True, place)
             continue
         if rarely(is_exp_val):
-            output_exp_val(
-                core,
-                batch,
-                row_at(wave, place),
-                wave.signatures[place],
-                reading,
-                uint64(value).view(np.float64),
-            )
+            expected = uint64(value).view(np.float64)
+            output_exp_val(core, batch, row_at(mini, place), mini.signatures[place], reading, expected)
         else:
-            outcome = is_below(
-                value,
-                top_in(wave.blocks, place, reading),
-                batch.key,
-                shot_at(batch, wave, place),
-                BORN,
-                reading,
-            )
-        wave.links[place], ones = 4 * int64(node) + 2 + outcome, ones | bit_if(outcome, place)
+            outcome = draws_below(value, batch, mini, mini.blocks, place, BORN, reading)
+        mini.links[place], ones = 4 * int64(node) + 2 + outcome, ones | bit_if(outcome, place)
     return ones, leaving
 
 

@@ -4,12 +4,12 @@ import numpy as np
 from numpy import uint32, uint64
 from numpy.typing import NDArray
 
-from qecsweep_kernels.hardware.intrinsics import lowest_bit, unhoisted
+from qecsweep_kernels.hardware.intrinsics import set_bits, unhoisted
 from qecsweep_kernels.hardware.jit import compiled, inner, stage
-from qecsweep_kernels.sampler.cpu.draws import HALF, Word, philox
-from qecsweep_kernels.sampler.cpu.wave import Words
+from qecsweep_kernels.sampler.cpu.draws import Word, philox_words
 from qecsweep_kernels.sampler.frames import layout
 from qecsweep_kernels.sampler.frames.layout import CHUNK_SITES, GROUP_SHOTS, LOST, OUT, LayerTables
+from qecsweep_kernels.shots.bits import Words
 
 Sites = NDArray[np.int32]  # a chunk's operands
 
@@ -98,10 +98,8 @@ def _add_events(
         case = np.int64(channel[layout.FIRST_CASE])
         if channel[layout.CASES] > 1:
             case += _bisect(tables.case_cuts, case, channel[layout.CASES] - 1, _draw(stream))
-        mask = tables.case_masks[uint64(case)]
-        while mask:
-            _flip(words, _operand(sites, at + np.int64(lowest_bit(mask))), shot)
-            mask &= mask - uint64(1)
+        for flip in set_bits(tables.case_masks[uint64(case)]):
+            _flip(words, _operand(sites, at + np.int64(flip)), shot)
 
 
 @inner
@@ -189,9 +187,9 @@ def _read(words: Words, flip: Word) -> Word:
 
 @inner
 def _anticommuting(words: Words, axis: Word) -> Word:
-    return words[_word(axis, 0)] * (axis >> uint64(1) & uint64(1)) ^ words[_word(axis, 1)] * (
-        axis & uint64(1)
-    )
+    """The shots whose frame anticommutes with the axis: its X part with a Z, and its Z part with an X."""
+    has_x, has_z = axis & uint64(1), axis >> uint64(1) & uint64(1)
+    return words[_word(axis, 0)] * has_z ^ words[_word(axis, 1)] * has_x
 
 
 @stage
@@ -200,9 +198,10 @@ def _draw(stream: Words) -> Word:
     stream[_DRAWN] = drawn + uint64(1)
     if drawn & uint64(1):
         return stream[_SPARE]
-    block = philox(unhoisted(stream[_KEY]), stream[_GROUP], stream[_CHUNK], drawn >> uint64(1))
-    stream[_SPARE] = block[2] | block[3] << HALF
-    return block[0] | block[1] << HALF
+    first, stream[_SPARE] = philox_words(
+        unhoisted(stream[_KEY]), stream[_GROUP], stream[_CHUNK], drawn >> uint64(1)
+    )
+    return first
 
 
 @inner

@@ -14,11 +14,7 @@ from numpy.typing import NDArray
 from qecsweep_kernels.sampler.tables.fault_rates import Rates
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
 from qecsweep_kernels.sampler.tables.poisson import PoissonDraws
-from qecsweep_kernels.sampler.tables.thresholds import (
-    alias_table,
-    cumulative_cuts,
-    gap_thresholds,
-)
+from qecsweep_kernels.sampler.tables.thresholds import alias_table, cumulative_cuts, gap_thresholds
 
 # A group's columns: its numbers of sites and cases, and its starts in `gaps`, `case_cuts`, `case_effects`.
 SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)

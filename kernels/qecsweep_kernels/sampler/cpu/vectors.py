@@ -15,23 +15,22 @@ from qecsweep_kernels.hardware.jit import primitive
 LANES = 8
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Vector(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+        super().__init__(f"Vector({dtype})")
 
 
-@register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, block: Any) -> Any:
-    first = builder.gep(
-        context.make_array(array_type)(context, builder, array).data, [builder.mul(block, block.type(LANES))]
-    )
-    return builder.bitcast(first, context.get_value_type(_Lanes(array_type.dtype)).as_pointer())
+    data = context.make_array(array_type)(context, builder, array).data
+    first = builder.gep(data, [builder.mul(block, block.type(LANES))])
+    return builder.bitcast(first, context.get_value_type(_Vector(array_type.dtype)).as_pointer())
 
 
 def _splat(builder: Any, value: Any) -> Any:
@@ -56,13 +55,10 @@ def _negated_if_odd(builder: Any, value: Any, counts: Any) -> Any:
 @primitive
 def load(_: Any, array: Any, block: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(
-            _address(context, builder, array, *args),
-            typ=context.get_value_type(signature.return_type),
-            align=4,
-        )
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, array, *args), typ=vector, align=4)
 
-    return _Lanes(array.dtype)(array, types.int64), build
+    return _Vector(array.dtype)(array, types.int64), build
 
 
 @primitive
@@ -75,7 +71,7 @@ def store(_: Any, array: Any, block: Any, value: Any) -> Any:
 
 @primitive
 def everywhere(_: Any, value: Any) -> Any:
-    return _Lanes(value)(value), lambda context, builder, signature, args: _splat(builder, args[0])
+    return _Vector(value)(value), lambda context, builder, signature, args: _splat(builder, args[0])
 
 
 @primitive
@@ -89,7 +85,7 @@ def signed(_: Any, value: Any, mask: Any) -> Any:
             bits = builder.xor(bits, builder.lshr(bits, bits.type([shift] * LANES)))
         return _negated_if_odd(builder, _splat(builder, args[0]), bits)
 
-    return _Lanes(value)(value, types.int64), build
+    return _Vector(value)(value, types.int64), build
 
 
 @primitive
@@ -123,14 +119,12 @@ def in_double(_: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.fpext(args[0], context.get_value_type(signature.return_type))
 
-    return _Lanes(types.float64)(value), build
+    return _Vector(types.float64)(value), build
 
 
 @primitive
 def lane(_: Any, value: Any, index: Any) -> Any:
-    return value.dtype(value, types.int64), lambda context, builder, signature, args: builder.extract_element(
-        *args
-    )
+    return value.dtype(value, types.int64), lambda _, builder, __, args: builder.extract_element(*args)
 
 
 def _define(python_operator: Any, instruction: str, flags: list[str]) -> None:
@@ -142,7 +136,7 @@ def _define(python_operator: Any, instruction: str, flags: list[str]) -> None:
         return left(left, right), build
 
     overload(python_operator)(
-        lambda left, right: (lambda left, right: apply(left, right)) if isinstance(left, _Lanes) else None
+        lambda left, right: (lambda left, right: apply(left, right)) if isinstance(left, _Vector) else None
     )
 
 
