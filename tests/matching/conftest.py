@@ -19,7 +19,7 @@ def kernels(device):
 @pytest.fixture
 def regions(kernels, device, monkeypatch):
     if device == "cpu":
-        monkeypatch.setattr(region_matcher, "SHARED_ROOM", 0)  # which halves the builds
+        monkeypatch.setattr(region_matcher, "SHARED_CAPACITY", 0)  # which halves the builds
     # An emulated warp is slow, so it takes a share of the shots.
     return SimpleNamespace(
         xp=kernels.xp,

@@ -125,14 +125,14 @@ def test_regions_take_any_number_of_observables_and_nodes_of_any_degree(regions)
     assert (ours == theirs).all()
 
 
-def test_a_shot_that_runs_out_of_room_gets_the_same_answer_with_more(regions, monkeypatch):
+def test_a_shot_that_overflows_its_scratch_gets_the_same_answer_with_more(regions, monkeypatch):
     model = memory_model(5, 0.02)
     problem, rows = problem_of(model), sample_rows(model, 30)
-    roomy = solved(problem, rows, regions.open, regions.xp)
-    monkeypatch.setattr(region_matcher, "LEAST_ROOM", 16)
-    monkeypatch.setattr(region_matcher, "SHARED_ROOM", 48)
-    for cramped, expected in zip(solved(problem, rows, regions.open, regions.xp), roomy, strict=True):
-        assert (cramped == expected).all()
+    ample = solved(problem, rows, regions.open, regions.xp)
+    monkeypatch.setattr(region_matcher, "LEAST_CAPACITY", 16)
+    monkeypatch.setattr(region_matcher, "SHARED_CAPACITY", 48)
+    for retried, expected in zip(solved(problem, rows, regions.open, regions.xp), ample, strict=True):
+        assert (retried == expected).all()
 
 
 def test_shots_too_crowded_for_the_table_go_to_the_regions(kernels, monkeypatch):

@@ -43,10 +43,10 @@ def test_the_bottom_half_of_a_draw_breaks_a_tie():
 def test_the_alias_table_gives_each_weight_its_share_down_to_1e_minus_15():
     weights = np.concatenate([10.0 ** -np.arange(16), np.random.default_rng(1).random(300) / 300])
     bits, cuts, picks = alias_table(weights)
-    room, shares = 1 << 64 - bits, Counter()
+    bucket_size, shares = 1 << 64 - bits, Counter()
     for bucket, (cut, (first, second)) in enumerate(zip(cuts.tolist(), picks.tolist(), strict=True)):
-        shares[first] += Fraction(cut - bucket * room, 2**64)
-        shares[second] += Fraction((bucket + 1) * room - cut, 2**64)
+        shares[first] += Fraction(cut - bucket * bucket_size, 2**64)
+        shares[second] += Fraction((bucket + 1) * bucket_size - cut, 2**64)
     assert sum(shares.values()) == 1
     for index, share in enumerate(weights / weights.sum()):
         assert float(shares[index]) == pytest.approx(share, rel=1e-14, abs=2.0**-64)

@@ -18,7 +18,7 @@ from qecsweep_kernels.estimators.scoring.counter import open_scorer
 from qecsweep_kernels.estimators.stratified.enumeration import enumerate_strata
 from qecsweep_kernels.estimators.stratified.faults import counted_faults
 from qecsweep_kernels.estimators.stratified.sampler import StrataSampler
-from qecsweep_kernels.estimators.stratified.sharing import can_serve, kinship
+from qecsweep_kernels.estimators.stratified.sharing import can_serve, sharing_key
 from qecsweep_kernels.sampler.backend import backend_type
 from qecsweep_kernels.sampler.program import compile_task
 
@@ -139,11 +139,11 @@ def test_shots_are_shared_only_where_their_weights_stay_even():
     def faults(*noise):
         return counted_faults(compile_task(task_of(surface_code(*noise))))
 
-    def kin(p, decoder):
-        return kinship(task_of(surface_code(p)), decoder, faults(p))
+    def key(p, decoder):
+        return sharing_key(task_of(surface_code(p)), decoder, faults(p))
 
     assert can_serve(faults(1e-2), faults(1e-6))
     assert not can_serve(faults(1e-3), faults(1e-3, 1e-2))
-    assert kin(1e-3, DecoderSpec()) == kin(1e-2, DecoderSpec())
-    assert kin(1e-3, decoder_spec("matching")) is None
-    assert kin(1e-3, CASES["decoder"][2]) == kin(1e-2, CASES["decoder"][2]) != kin(1e-2, DecoderSpec())
+    assert key(1e-3, DecoderSpec()) == key(1e-2, DecoderSpec())
+    assert key(1e-3, decoder_spec("matching")) is None
+    assert key(1e-3, CASES["decoder"][2]) == key(1e-2, CASES["decoder"][2]) != key(1e-2, DecoderSpec())

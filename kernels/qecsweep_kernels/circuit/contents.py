@@ -61,20 +61,13 @@ def detector_coordinates(circuit: Circuit) -> list[tuple[float, ...]]:
     """Each detector's coordinates, after SHIFT_COORDS."""
     coordinates: list[tuple[float, ...]] = []
     shift: list[float] = []
-
-    def visit(block: Circuit) -> None:
-        for item in block:
-            if isinstance(item, Repeat):
-                for _ in range(item.count):
-                    visit(item.body)
-            elif item.name == "SHIFT_COORDS":
-                shift[:] = map(sum, zip_longest(shift, item.args, fillvalue=0.0))
-            elif item.name in DETECTORS:
-                coordinates.append(
-                    tuple(map(sum, zip_longest(item.args, shift[: len(item.args)], fillvalue=0.0)))
-                )
-
-    visit(circuit)
+    for item in unrolled(circuit):
+        if item.name == "SHIFT_COORDS":
+            shift = list(map(sum, zip_longest(shift, item.args, fillvalue=0.0)))
+        elif item.name in DETECTORS:
+            coordinates.append(
+                tuple(map(sum, zip_longest(item.args, shift[: len(item.args)], fillvalue=0.0)))
+            )
     return coordinates
 
 

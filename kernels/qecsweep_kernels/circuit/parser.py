@@ -25,7 +25,7 @@ def parse_circuit(text: str) -> Circuit:
         raise CircuitError(
             f"the circuit has {len(text):,} characters, but the limit is {MAX_CHARACTERS:,}. Use REPEAT."
         )
-    reader = _Reader()
+    reader = _CircuitReader()
     for line, content in enumerate(io.StringIO(text.removeprefix("\ufeff"), newline=None), start=1):
         try:
             rest = content.strip()
@@ -48,7 +48,7 @@ class _Block:
     items: list[Instruction | Repeat] = field(default_factory=list)
 
 
-class _Reader:
+class _CircuitReader:
     def __init__(self) -> None:
         self._blocks = [_Block(line=0, count=1, records_before=0)]
         self._records = 0  # so far, on the first pass of each open loop

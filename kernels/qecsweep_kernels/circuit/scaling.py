@@ -1,9 +1,10 @@
-"""Changing the strength of a circuit's stochastic noise."""
+"""Changing the strength of a circuit's noise."""
 
 from dataclasses import replace
 
 from qecsweep_kernels.circuit.arguments import check_arguments
-from qecsweep_kernels.circuit.gates import GATES
+from qecsweep_kernels.circuit.contents import rotates
+from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten
 from qecsweep_kernels.errors import CircuitError
 
@@ -26,3 +27,7 @@ def scale_noise(circuit: Circuit, factor: float) -> Circuit:
         return [replace(instruction, args=args)]
 
     return rewritten(circuit, scaled)
+
+
+def without_coherent_noise(circuit: Circuit) -> Circuit:
+    return rewritten(circuit, lambda i: [] if rotates(i) and i.tag == COHERENT_NOISE_TAG else [i])

@@ -9,13 +9,7 @@ from qecsweep_kernels.circuit.model import Instruction
 from qecsweep_kernels.errors import CircuitError
 
 _T_GATES = {"S": "T", "S_DAG": "T_DAG", "SPP": "TPP", "SPP_DAG": "TPP_DAG"}
-_CARRIERS = {
-    "R_X": ("I",),
-    "R_Y": ("I",),
-    "R_Z": ("I",),
-    "U3": ("I",),
-    "R_PAULI": ("SPP", "SPP_DAG"),
-}
+_CARRIERS = {"R_X": ("I",), "R_Y": ("I",), "R_Z": ("I",), "U3": ("I",), "R_PAULI": ("SPP", "SPP_DAG")}
 _ROTATION = re.compile(rf"({'|'.join(_CARRIERS)})\((.*)")
 _KEYED_ANGLE = re.compile(rf"\s*(\w+)\s*=\s*({DECIMAL})\s*\*\s*pi\s*")
 

@@ -17,7 +17,7 @@ Device = Literal["cpu", "gpu"]
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
 _CAPABILITY_ATTRIBUTES = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 _OLDEST_FOR_CUDA_13 = (7, 5)
-_CACHE_ROOM_BYTES = 2**20
+_TRIAL_FILE_BYTES = 2**20
 
 
 def resolve_device(wanted: str) -> Device:
@@ -103,7 +103,7 @@ def _bypass_unwritable_cupy_cache() -> None:
     try:
         os.makedirs(folder, exist_ok=True)  # noqa: PTH103
         with tempfile.TemporaryFile(dir=folder) as trial:
-            trial.write(bytes(_CACHE_ROOM_BYTES))
+            trial.write(bytes(_TRIAL_FILE_BYTES))
     except OSError as error:
         os.environ.update(CUPY_CACHE_IN_MEMORY="1", CUPY_CACHE_DIR=os.sep)  # it must exist, and is not used
         warnings.warn(

@@ -5,10 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from qecsweep_kernels.circuit.contents import rotates
-from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG
-from qecsweep_kernels.circuit.model import rewritten
-from qecsweep_kernels.circuit.scaling import scale_noise
+from qecsweep_kernels.circuit.scaling import scale_noise, without_coherent_noise
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.sampler.engine import open_engine
@@ -23,8 +20,8 @@ _ROUNDING = 1e-9
 
 def noiseless_values(task: Task) -> tuple[float | None, ...]:
     """None for a value that differs between kept shots. One that only rarely differs can be missed."""
-    quiet = rewritten(task.circuit, lambda i: [] if rotates(i) and i.tag == COHERENT_NOISE_TAG else [i])
-    return _values(replace(task, circuit=scale_noise(quiet, 0), precision="double"))
+    quiet = scale_noise(without_coherent_noise(task.circuit), 0)
+    return _values(replace(task, circuit=quiet, precision="double"))
 
 
 @lru_cache(maxsize=4)

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from weakref import WeakKeyDictionary
 
 from qecsweep_kernels.circuit.contents import Contents
-from qecsweep_kernels.circuit.model import Circuit, written
+from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.task import Precision, Task
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit
@@ -55,7 +55,7 @@ class Program:
 
     @cached_property
     def pauli_rates(self) -> Rates:
-        return noise_rates(self.compiled.mechanisms, list(written(self.pauli_circuit)))
+        return noise_rates(self.compiled.mechanisms, self.pauli_circuit)
 
     @property
     def rates(self) -> Rates:

@@ -13,7 +13,7 @@ from qecsweep_kernels.sampler.compiler.mechanisms import collect_mechanisms
 from qecsweep_kernels.sampler.compiler.noiseless import compile_noiseless
 from qecsweep_kernels.sampler.compiler.sensitivity import NoiseEffects
 from qecsweep_kernels.sampler.compiler.sharing import collector_paused
-from qecsweep_kernels.sampler.compiler.signature import Columns
+from qecsweep_kernels.sampler.compiler.signature import OutputColumns
 from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit
 from qecsweep_kernels.sampler.runner import Runner, check_fits
 from qecsweep_kernels.sampler.tables.packed import pack_circuit
@@ -48,20 +48,18 @@ def run_reference(circuit: Circuit, noisy: CompiledCircuit) -> ReferenceRun:
     flipped_by_outcomes = (c for step in core.steps if isinstance(step, Measure) for c in step.effect.outputs)
     if any(column in outputs for column in flipped_by_outcomes):
         compiled = CompiledCircuit(
-            contents, core, collect_mechanisms(NoiseEffects(), core, Columns.of(contents))
+            contents, core, collect_mechanisms(NoiseEffects(), core, OutputColumns.of(contents))
         )
         bits, thresholds = _likeliest_path(compiled)
         # An output is random if the last outcome that flips it is. An earlier one may be made up for later.
-        for step, threshold in zip(
-            (s for s in core.steps if not isinstance(s, Rotate)), thresholds, strict=True
-        ):
+        readings = (step for step in core.steps if not isinstance(step, Rotate))
+        for step, threshold in zip(readings, thresholds, strict=True):
             if isinstance(step, Measure):
-                is_random |= dict.fromkeys(
-                    step.effect.outputs, _RANDOM_FROM < threshold < CERTAIN - _RANDOM_FROM
-                )
-        is_random |= dict.fromkeys(
-            np.flatnonzero((_trial_shots(compiled) != bits).any(axis=0)).tolist(), True
-        )
+                is_uncertain = _RANDOM_FROM < threshold < CERTAIN - _RANDOM_FROM
+                is_random |= dict.fromkeys(step.effect.outputs, is_uncertain)
+        # Off the likeliest path, others may be random too.
+        differing = np.flatnonzero((_trial_shots(compiled) != bits).any(axis=0))
+        is_random |= dict.fromkeys(differing.tolist(), True)
     else:
         bits = np.zeros(len(outputs), np.bool_)
         bits[[column for column in core.constant.outputs if column in outputs]] = True

@@ -56,7 +56,7 @@ class Runner:
         self.backend = backend_type(device)(packed)
         xp = self.backend.xp
         self._no_bits, self._no_effects = xp.zeros(0, xp.uint64), xp.zeros(0, xp.int32)
-        nothing = noise_rates(replace(packed.compiled.mechanisms, channels=[]), [])
+        nothing = noise_rates(replace(packed.compiled.mechanisms, channels=[]), ())
         self.only_coins = self.load(nothing, plain_draws(nothing))
         self.no_noise = self.changed(self.only_coins, num_deciding_coins=0, num_coins=0)
         self._cache_bytes = self.backend.cache_bytes if cache_bytes is None else cache_bytes

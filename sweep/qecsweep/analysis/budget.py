@@ -16,9 +16,9 @@ from qecsweep.store.folder import Location, open_folder
 from qecsweep.store.summary import read_ledger
 from qecsweep_kernels.build import build_id
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.estimators.stratified.fault_sets import Indices
 from qecsweep_kernels.estimators.stratified.faults import Faults
-from qecsweep_kernels.estimators.stratified.provenance import Replay, Source, Sources
+from qecsweep_kernels.estimators.stratified.provenance import FaultLocation, Provenance, Replay
+from qecsweep_kernels.sampler.compiler.signature_table import Indices
 from qecsweep_kernels.sampler.program import Program, compile_task
 from qecsweep_kernels.shots.records import Shots
 
@@ -40,7 +40,7 @@ class StratumBudget:
 class ReplayedShot:
     seed: str
     outputs: Shots | None  # None for an enumerated set, which has no one outcome
-    faults: list[list[Source]] | None  # None for a discard
+    faults: list[list[FaultLocation]] | None  # None for a discard
 
 
 class Budgets:
@@ -85,9 +85,9 @@ class Budgets:
             for faults in sorted({*exact, *sampled})
         ]
 
-    def lines(self, point_id: str) -> list[Source]:
+    def lines(self, point_id: str) -> list[FaultLocation]:
         """Instructions with their shares of the error rate, the greatest first."""
-        sources, shares = Sources(self.program(point_id)), []
+        sources, shares = Provenance(self.program(point_id)), []
         for stratum in (stratum for stratum in self.strata(point_id) if stratum.share > _LEAST_SHARE):
             if replayed := list(self.failing_events(point_id, stratum.faults)):
                 by_shard, sizes = (
@@ -100,7 +100,7 @@ class Budgets:
 
     def shots(self, point_id: str, stratum: int, index: int) -> list[ReplayedShot]:
         """One for each seed that has a shot of this index."""
-        sources, found = Sources(self.program(point_id)), []
+        sources, found = Provenance(self.program(point_id)), []
         for entry in self._entries[point_id][stratum]:
             is_exact, replay = entry.stream.role == "exact", self._replay_of(entry)
             listed = entry.details.failing_shots if entry.details else ()

@@ -111,6 +111,7 @@ class Exposure:
                 self._return(self._absences[qubit][1], self._rules.reset_reloads)
 
     def _use(self, qubit: int, letter: str) -> None:
+        """About a new axis, any qubit that is out is flipped. About the same, only one that just left."""
         axis = self._axes.bases[qubit][LETTERS[letter]][0]
         is_same, self._last_axis[qubit] = axis == self._last_axis[qubit], axis
         for absence in self._absences[qubit]:
@@ -186,6 +187,7 @@ class Exposure:
         return self._num_probes - 1
 
     def _tell(self, absence: _Absence, herald: Herald, efficiency: float) -> None:
+        """A waiting fault goes to this herald as far as the qubit has stayed out since, and is seen."""
         if not (efficiency and absence.out):
             return
         for share, staying, _, _ in absence.waiting:
@@ -194,6 +196,7 @@ class Exposure:
         self.herald_chances[herald] += absence.known
 
     def _settle(self, absence: _Absence) -> None:
+        """No later herald will tell of the waiting faults, so they go to the one before."""
         for share, _, herald, known in absence.waiting:
             self._split(share, herald, known)
         absence.waiting = []

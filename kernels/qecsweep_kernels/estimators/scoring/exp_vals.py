@@ -12,7 +12,7 @@ from qecsweep_kernels.circuit.gates import GATES, Kind
 from qecsweep_kernels.circuit.model import Circuit, Product, unrolled
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.sampler.compiler.signature import Columns
+from qecsweep_kernels.sampler.compiler.signature import OutputColumns
 from qecsweep_kernels.sampler.compiler.signature_table import SignatureTable
 from qecsweep_kernels.sampler.noiseless_values import noiseless_values
 from qecsweep_kernels.sampler.program import Program
@@ -160,7 +160,7 @@ def _correctors(spec: DecoderSpec, program: Program) -> dict[int, int]:
 
 def _twins(program: Program) -> dict[int, int]:
     """For each value, an observable that exactly the same faults flip, if there is one."""
-    compiled, columns = program.compiled, Columns.of(program.compiled.contents)
+    compiled, columns = program.compiled, OutputColumns.of(program.compiled.contents)
     # The mechanisms are known only up to the gauge, so that must agree too.
     gauge = SignatureTable.of(list(compiled.core.gauge), compiled.core.live_signs)
     outputs = [frozenset([column]) for column in range(columns.first_observable, columns.first_measurement)]

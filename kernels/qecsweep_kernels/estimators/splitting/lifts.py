@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 
 from qecsweep_kernels.estimators.splitting.likely import log_chances
 from qecsweep_kernels.estimators.splitting.logicals import Floats
-from qecsweep_kernels.estimators.splitting.noise import Noise
+from qecsweep_kernels.estimators.splitting.noise import ScalableNoise
 
 UNIT = 1 / 16  # of the logarithm of a rate. Lifts are whole numbers, so every device sums them alike.
 MOST_HIDDEN = 100  # a failing set's share of the errors at the bottom, over its share at the top
@@ -34,7 +34,7 @@ def lifted(rates: Floats, lifts: Lifts, share: float = 1.0) -> Floats:
 
 
 def choose_lifts(
-    sets: csr_array, noise: Noise, top: float, adds_errors: Callable[[Lifts], bool], has_errors: bool
+    sets: csr_array, noise: ScalableNoise, top: float, adds_errors: Callable[[Lifts], bool], has_errors: bool
 ) -> Lifts | None:
     """For the highest gain, within a factor of e, that does not yet add clearly to the errors at the top.
 
@@ -52,6 +52,7 @@ def choose_lifts(
                 lifts[family[own == 0]] = np.median(own[own > 0])
         return lifts
 
+    # The step doubles until a gain adds errors, and halves from then on.
     gain, step, is_bracketed = gains.min(initial=np.inf), 1.0, False  # logarithms
     while step >= 1 and gain < -at_bottom.min(initial=0):
         if adds_errors(lifts_for(gain + step, gains < gain + step)):
@@ -68,7 +69,7 @@ def choose_lifts(
     return lifts_for(gain, is_short) if matters else None
 
 
-def _rare_families(noise: Noise, top: float) -> list[NDArray[np.intp]]:
+def _rare_families(noise: ScalableNoise, top: float) -> list[NDArray[np.intp]]:
     """Events with about one rate and as many detectors, of which few shots at the top have any.
 
     A rare fault that recurs all over a large circuit is found in only some places. The others follow those.
@@ -89,6 +90,7 @@ def _lifts_to(wanted: Floats, sets: csr_array, rates: Floats) -> Lifts:
     events, after = np.full((len(sizes), sizes.max(initial=0)), len(rates)), np.r_[before, 0]
     events[np.arange(events.shape[1]) < sizes[:, None]] = sets.indices
     for rows in np.split(np.arange(len(sizes)), np.unique(np.geomspace(1, len(sizes) + 1, 64).astype(int))):
+        # Column k has the level if a set's k + 1 rarest events rise. The right k is that of the lowest.
         rising = np.sort(after[events[rows]], axis=1)
         others = rising.sum(axis=1, keepdims=True) - rising.cumsum(axis=1)
         levels = (wanted[rows, None] - others) / np.arange(1, events.shape[1] + 1)

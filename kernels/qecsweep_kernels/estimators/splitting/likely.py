@@ -32,8 +32,8 @@ def likely_failures(mover: Mover) -> csr_array:
     tried = tried[random.permutation(tried.shape[0])]  # so that the first show how slow the decoder is
     failing = tried[np.concatenate([batch.move(0, 0, 1) > 0 for batch in _batches(mover, tried)])]
     # The likeliest may all lie in one part of the circuit, so the ranks only thin out toward the rarest.
-    count, ranks = failing.shape[0], np.linspace(0, 1, min(failing.shape[0], _EXPLORED), endpoint=False)
-    ranks = ranks * len(ranks) + ranks**4 * (count - len(ranks))
+    count, even = failing.shape[0], np.linspace(0, 1, min(failing.shape[0], _EXPLORED), endpoint=False)
+    ranks = even * len(even) + even**4 * (count - len(even))
     starts = failing[np.argsort(failing @ weights, kind="stable")[ranks.astype(int)]]
     sets = distinct(vstack([failing, *_explored(mover, starts)], "csr"))
     return sets[np.argsort(sets @ weights, kind="stable")]
@@ -53,6 +53,7 @@ def _parts(mover: Mover, weights: Floats, random: np.random.Generator) -> tuple[
     chosen = logicals[np.resize(np.argsort(logicals @ weights, kind="stable"), cuts)]
     rows, events = chosen.nonzero()
     events = events[np.lexsort((random.random(len(rows)), rows))]
+    # The sets lie end to end on a line of weight, and a fault goes to the half that holds its own middle.
     totals = chosen @ weights
     middles = totals.cumsum() - totals / 2 + random.uniform(-1e-3, 1e-3, cuts)
     is_first = weights[events].cumsum() - weights[events] / 2 < middles[rows]

@@ -125,9 +125,8 @@ def _descents(
             ranks = degrees / 2 + far + weights / weights.mean() + disorder * random.random(len(weights))
             order = usable[np.argsort(ranks[usable])]
             yield (found := _eliminated(detectors, observables, weights, order))
-            far = degrees - detectors @ np.isin(places, detectors[found[:_LEADING].indices].indices).astype(
-                int
-            )
+            is_near = np.isin(places, detectors[found[:_LEADING].indices].indices)
+            far = degrees - detectors @ is_near.astype(int)  # each fault's detectors that those errors lack
 
 
 def _eliminated(detectors: csr_array, observables: csr_array, weights: Floats, order: Indices) -> csr_array:

@@ -14,7 +14,6 @@ from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.stratified.faults import counted_faults
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.sampler.tables.fault_rates import Events
-from qecsweep_kernels.sampler.tables.packed import pack_circuit
 from qecsweep_kernels.shots.bits import Words, from_words
 
 _WAY_OUT = 'Use method = "stratified" or "direct".'
@@ -33,7 +32,7 @@ class EventTables(NamedTuple):
     record_masks: NDArray[np.uint64]
 
 
-class Noise(NamedTuple):
+class ScalableNoise(NamedTuple):
     rates: NDArray[np.float64]  # by event
     tables: EventTables
     detectors: csr_array  # a row for each event
@@ -60,16 +59,13 @@ def check_splittable(program: Program, decoder: DecoderSpec) -> None:
         raise InputError(f"Splitting needs noise, but none here flips a detector or observable. {_WAY_OUT}")
 
 
-def scalable_noise(program: Program, watched: Words) -> Noise:
+def scalable_noise(program: Program, watched: Words) -> ScalableNoise:
     """As seen through these detectors and the observables.
 
     Faults that are not seen would only add variance to the weights. Those that are seen alike become one
     event, so that a hop to another is a real move.
     """
-    packed, events = (
-        pack_circuit(program.compiled, reference=program.reference),
-        counted_faults(program).rates.events,
-    )
+    packed, events = program.packed("double"), counted_faults(program).rates.events
     core, words = packed.tables, packed.row_words[0]
     seen = np.full(sum(packed.row_words), 2**64 - 1, np.uint64)
     seen[:words] = watched[:words]
@@ -93,7 +89,7 @@ def scalable_noise(program: Program, watched: Words) -> Noise:
     tables = EventTables(
         sites, records.indptr.astype(np.int32), records.indices.astype(np.int32), records.data
     )
-    return Noise(rates, tables, _bits(records[1:, :words]), _bits(records[1:, words:]))
+    return ScalableNoise(rates, tables, _bits(records[1:, :words]), _bits(records[1:, words:]))
 
 
 def _without_cases(events: Events, is_gone: NDArray[np.bool_]) -> NDArray[np.float64]:

@@ -55,6 +55,7 @@ class Populations:
         """Go down to this scale, and move there. Gives the share of those moves that were accepted."""
         self._lower_lifts(scale)
         sizes, mean_faults = self._sets.sizes().reshape(self._shape), self._sets.mover.mean_faults
+        # The ratio of a set's Poisson chances at the two scales.
         self._log_weights += sizes * math.log(scale / self._scale) + (self._scale - scale) * mean_faults
         self._scale = scale
         self._resample(below=self._shape[1] / 2)
@@ -66,13 +67,8 @@ class Populations:
     def results(self, must_move: NDArray[np.bool_]) -> list[Population]:
         """Only faults of the events that `must_move` count as unmoved."""
         weights, log_unit = self._weights()
-        sizes, originals = (
-            np.average(counts.reshape(self._shape), axis=1, weights=weights)
-            for counts in (
-                self._sets.sizes(),
-                self._sets.sums(must_move.astype(np.int32), only_original=True),
-            )
-        )
+        by_set = self._sets.sizes(), self._sets.sums(must_move.astype(np.int32), only_original=True)
+        sizes, originals = (np.average(each.reshape(self._shape), axis=1, weights=weights) for each in by_set)
         # A failing set has more faults than a shot by about the number that make it fail.
         needed = np.maximum(sizes - self._scale * self._sets.mover.mean_faults, 1)
         columns = (

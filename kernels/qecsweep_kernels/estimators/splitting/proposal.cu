@@ -20,7 +20,7 @@ extern "C" __global__ void propose(
     const u64* record_masks, const int* detector_starts, const int* detectors, const int* neighbour_starts,
     const int* neighbours, const u64* neighbour_cuts, u64 bucket_shift, u64 key, u64 first_set,
     i64 first_move, u64 dropped, u64 hopping, const u64* survival, u64* faults, int* sizes, const i64* slots,
-    const i64* chosen, u64* rows, i64 survival_length, i64 tries, i64 num_slots, i64 room, i64 num_rows,
+    const i64* chosen, u64* rows, i64 survival_length, i64 tries, i64 num_slots, i64 capacity, i64 num_rows,
     i64 row_words) {
     const i64 job = i64(blockIdx.x) * (blockDim.x / 32) + threadIdx.x / 32;
     if (job >= num_rows) return;
@@ -30,8 +30,8 @@ extern "C" __global__ void propose(
     const auto block_at = [&](int block) { return philox(key, u32(number), u32(number >> 32), move, block); };
     const i64 current = num_slots * index + slots[index];
     const i64 proposed = num_slots * index + (slots[index] + 1 + job % tries) % num_slots;
-    const u64* old_set = faults + current * room;
-    u64 *new_set = faults + proposed * room, *row = rows + job * row_words;
+    const u64* old_set = faults + current * capacity;
+    u64 *new_set = faults + proposed * capacity, *row = rows + job * row_words;
 
     const auto hopped = [&](u64 fault, int place) {
         const int event = u32(fault), first = detector_starts[event],
@@ -54,7 +54,8 @@ extern "C" __global__ void propose(
                 u64(block.z) << 32 < hopping ? hopped(old_set[place], place) : old_set[place];
         size += __popc(staying);
     }
-    const int num_fresh = min(count_drawn(draw_of(block_at(0)), survival, survival_length), int(room) - size);
+    const int num_fresh =
+        min(count_drawn(draw_of(block_at(0)), survival, survival_length), int(capacity) - size);
     for (int fresh = lane; fresh < num_fresh; fresh += 32) {
         const uint4 block = block_at(3 * fresh + 3);
         const u64 draw = draw_of(block), bucket = draw >> bucket_shift;

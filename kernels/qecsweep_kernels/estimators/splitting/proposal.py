@@ -32,18 +32,7 @@ def _draw(block: Any) -> Any:
 
 @compiled
 def propose(
-    cuts: Any,
-    picks: Any,
-    sites: Any,
-    record_starts: Any,
-    record_words: Any,
-    record_masks: Any,
-    detector_starts: Any,
-    detectors: Any,
-    neighbour_starts: Any,
-    neighbours: Any,
-    neighbour_cuts: Any,
-    bucket_shift: Any,
+    tables: Any,
     key: Any,
     first_set: Any,
     first_move: int,
@@ -56,6 +45,8 @@ def propose(
     chosen: Any,
     rows: Any,
 ) -> None:
+    """Writes each chosen set's proposals, and their rows. `dropped` and `hopping` are thresholds."""
+    cuts, picks, events, hops, bucket_shift = tables
     tries = len(rows) // len(chosen)
     for job in range(len(rows)):
         index, move = chosen[job // tries], first_move + job % tries
@@ -63,19 +54,10 @@ def propose(
         old, new, size = faults[index, slots[index]], faults[index, slot], 0
         for place in range(sizes[index, slots[index]]):
             block, fault = philox(key, number, move, 3 * place + 1), old[place]
-            if _draw(block) < dropped:
-                continue
-            event = np.int64(fault & EVENT)
-            first, count = detector_starts[event], detector_starts[event + 1] - detector_starts[event]
-            if count and block[2] << HALF < hopping:
-                block = philox(key, number, move, 3 * place + 2)
-                entry = neighbour_starts[detectors[first + np.int64(block[2] * uint64(count) >> HALF)]]
-                while _draw(block) >= neighbour_cuts[entry]:
-                    entry += 1
-                if neighbours[entry] != event:
-                    fault = fault >> _RANK_SHIFT << _RANK_SHIFT | uint64(neighbours[entry])
-            new[size] = fault
-            size += 1
+            if _draw(block) >= dropped:
+                if block[2] << HALF < hopping:
+                    fault = _hopped(hops, fault, philox(key, number, move, 3 * place + 2))
+                new[size], size = fault, size + 1
         draw, fresh = _draw(philox(key, number, move, 0)), 0
         while draw < survival[fresh] and size < len(new):
             block = philox(key, number, move, 3 * fresh + 3)
@@ -83,16 +65,34 @@ def propose(
             new[size] = block[2] << _RANK_SHIFT | uint64(picks[2 * bucket + (_draw(block) >= cuts[bucket])])
             size, fresh = size + 1, fresh + 1
         sizes[index, slot] = size
+        _write_row(events, new[:size], rows[job])
 
-        row = rows[job]
-        for word in range(len(row)):
-            row[word] = 0
-        for entry in range(record_starts[0], record_starts[1]):
-            row[record_words[entry]] ^= record_masks[entry]
-        for place in range(size):
-            event, acts = np.int64(new[place] & EVENT), True
-            for other in range(size if sites[event] else 0):
-                acts &= new[other] >= new[place] or sites[new[other] & EVENT] != sites[event]
-            if acts:
-                for entry in range(record_starts[event + 1], record_starts[event + 2]):
-                    row[record_words[entry]] ^= record_masks[entry]
+
+@inner
+def _hopped(hops: Any, fault: Any, block: Any) -> Any:
+    """It keeps its rank. If it lands on another event, it is no longer original."""
+    event = np.int64(fault & EVENT)
+    first, count = hops.detector_starts[event], hops.detector_starts[event + 1] - hops.detector_starts[event]
+    if not count:
+        return fault
+    entry = hops.neighbour_starts[hops.detectors[first + np.int64(block[2] * uint64(count) >> HALF)]]
+    while _draw(block) >= hops.neighbour_cuts[entry]:
+        entry += 1
+    landed = hops.neighbours[entry]
+    return fault if landed == event else fault >> _RANK_SHIFT << _RANK_SHIFT | uint64(landed)
+
+
+@inner
+def _write_row(events: Any, faults: Any, row: Any) -> None:
+    sites, starts, words, masks = events
+    for word in range(len(row)):
+        row[word] = 0
+    for entry in range(starts[0], starts[1]):
+        row[words[entry]] ^= masks[entry]
+    for fault in faults:
+        event, acts = np.int64(fault & EVENT), True
+        for other in range(len(faults) if sites[event] else 0):
+            acts &= faults[other] >= fault or sites[faults[other] & EVENT] != sites[event]
+        if acts:
+            for entry in range(starts[event + 1], starts[event + 2]):
+                row[words[entry]] ^= masks[entry]

@@ -16,9 +16,9 @@ from scipy.sparse import csr_array
 from qecsweep_kernels.decoders.stages.interface import watched_by
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.scoring.scorer import Scorer
-from qecsweep_kernels.estimators.splitting.hops import hop_tables
+from qecsweep_kernels.estimators.splitting.hops import HopTables, hop_tables
 from qecsweep_kernels.estimators.splitting.logicals import sets_of
-from qecsweep_kernels.estimators.splitting.noise import Noise, scalable_noise
+from qecsweep_kernels.estimators.splitting.noise import EventTables, ScalableNoise, scalable_noise
 from qecsweep_kernels.estimators.splitting.proposal import EVENT, ORIGINAL, propose
 from qecsweep_kernels.estimators.stratified.deadline import Deadline
 from qecsweep_kernels.hardware.cuda import load_module
@@ -37,10 +37,12 @@ _BATCH_BYTES = {"cpu": 2**26, "gpu": 2**31}
 def propose_with(kernel: Any) -> Callable[..., None]:
     """A launch of proposal.cu that takes the arguments of its twin."""
 
-    def launch(*arguments: Any) -> None:
+    def launch(tables: tuple[Any, ...], *arguments: Any) -> None:
+        cuts, picks, events, hops, bucket_shift = tables
+        flat = cuts, picks, *events, *hops, bucket_shift
         *_, survival, faults, _, _, chosen, rows = arguments
         lengths = map(np.int64, (len(survival), len(rows) // len(chosen), *faults.shape[1:], *rows.shape))
-        kernel((-(-len(rows) // _WARPS),), (32 * _WARPS,), (*arguments, *lengths))
+        kernel((-(-len(rows) // _WARPS),), (32 * _WARPS,), (*flat, *arguments, *lengths))
 
     return launch
 
@@ -49,11 +51,11 @@ def propose_with(kernel: Any) -> Callable[..., None]:
 class Mover:
     """What all batches of one point share."""
 
-    noise: Noise
+    noise: ScalableNoise
     scorer: Scorer
     propose: Callable[..., None]
     deadline: Deadline  # past it, a move raises TimeoutError
-    tables: tuple[Any, ...] = ()  # the kernel's first arguments
+    tables: tuple[Any, ...] = ()  # as `propose` takes them
     mean_faults: float = 0.0
 
     @staticmethod
@@ -66,17 +68,21 @@ class Mover:
     def with_rates(self, rates: NDArray[np.float64]) -> "Mover":
         """The same events, at these rates for a scale of 1."""
         noise, (bits, cuts, picks) = self.noise._replace(rates=rates), alias_table(rates)
-        arrays = cuts, picks.ravel(), *noise.tables, *hop_tables(noise.detectors, rates)
-        tables = *map(self.scorer.target.xp.asarray, arrays), np.uint64(64 - bits)
+        load = self.scorer.target.xp.asarray
+        events, hops = (
+            EventTables(*map(load, noise.tables)),
+            HopTables(*map(load, hop_tables(noise.detectors, rates))),
+        )
+        tables = load(cuts), load(picks.ravel()), events, hops, np.uint64(64 - bits)
         return replace(self, noise=noise, tables=tables, mean_faults=float(rates.sum()))
 
-    def room(self, scale: float) -> int:
+    def capacity(self, scale: float) -> int:
         """A set has more faults than this less than once in 1e20 draws, and then loses the rest."""
         mean = scale * self.mean_faults
         return math.ceil(mean + 10 * math.sqrt(mean)) + 32
 
     def most_sets(self, scale: float, tries: int = 1) -> int:
-        set_bytes = (1 + tries) * (8 * self.room(scale) + self.scorer.contents.num_detectors // 8)
+        set_bytes = (1 + tries) * (8 * self.capacity(scale) + self.scorer.contents.num_detectors // 8)
         return max(1, _BATCH_BYTES[self.scorer.target.device] // set_bytes)
 
     def survival(self, scale: float) -> DeviceArray:
@@ -85,24 +91,24 @@ class Mover:
 
 
 class FaultSets:
-    """They start empty. Only those with room for `TRIES` can be thinned."""
+    """They start empty. Only those made with `TRIES` tries can be thinned."""
 
     def __init__(
-        self, mover: Mover, key: int, numbers: range, top_scale: float, tries: int = 1, room: int = 0
+        self, mover: Mover, key: int, numbers: range, top_scale: float, tries: int = 1, capacity: int = 0
     ) -> None:
         contents, count = mover.scorer.contents, len(numbers)
         self.mover, self._key, self._first, self._moves = mover, key, numbers.start, 0
         xp = self._xp = mover.scorer.target.xp
-        self._faults = xp.zeros((count, 1 + tries, room or mover.room(top_scale)), np.uint64)
+        self._faults = xp.zeros((count, 1 + tries, capacity or mover.capacity(top_scale)), np.uint64)
         self._sizes, self._slots = xp.zeros((count, 1 + tries), np.int32), xp.zeros(count, np.int64)
         self._all, self._words = xp.arange(count, dtype=np.int64), word_count(contents.num_detectors)
         self._rows = xp.zeros((count * tries, self._words + word_count(contents.num_observables)), np.uint64)
 
     @staticmethod
     def holding(mover: Mover, key: int, first: int, sets: csr_array) -> "FaultSets":
-        """These rows of events, with no room for more."""
+        """These rows of events, which cannot grow."""
         sizes = np.diff(sets.indptr)
-        batch = FaultSets(mover, key, range(first, first + len(sizes)), 0, room=int(sizes.max(initial=1)))
+        batch = FaultSets(mover, key, range(first, first + len(sizes)), 0, capacity=int(sizes.max(initial=1)))
         faults = np.zeros((len(sizes), batch._faults.shape[2]), np.uint64)
         faults[np.arange(faults.shape[1]) < sizes[:, None]] = sets.indices
         batch._faults[:, 0], batch._sizes[:, 0] = batch._xp.asarray(faults), batch._xp.asarray(sizes)
@@ -178,7 +184,7 @@ class FaultSets:
         mover, rows = self.mover, self._rows[: len(chosen) * tries]
         stream = np.uint64(key), np.uint64(self._first), np.int64(self._moves)
         state = self._faults, self._sizes, self._slots, chosen, rows
-        mover.propose(*mover.tables, *stream, *thresholds(chances), survival, *state)
+        mover.propose(mover.tables, *stream, *thresholds(chances), survival, *state)
         failed = [self._fail(rows[part]) for part in mover.deadline.batch(len(rows))]
         return (self._xp.concatenate(failed) if len(failed) > 1 else failed[0]).reshape(len(chosen), tries)
 

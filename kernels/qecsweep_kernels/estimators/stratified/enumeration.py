@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.estimators.stratified.deadline import Deadline
-from qecsweep_kernels.estimators.stratified.fault_sets import FaultSets, SetFinder, concatenated_ranges
+from qecsweep_kernels.estimators.stratified.fault_sets import EnumeratedSets, SetFinder, concatenated_ranges
 from qecsweep_kernels.estimators.stratified.sampler import StrataSampler
 from qecsweep_kernels.estimators.stratified.weights import Measured, Weights
 from qecsweep_kernels.sampler.cpu.backend import CpuBackend
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
+from qecsweep_kernels.shots.bits import bit_column
 from qecsweep_kernels.shots.counts import Counts
 
 MOST_SETS = 1 << 24
@@ -74,11 +75,11 @@ class _Enumerator:
         self._sampler, self._packed, self._deadline = sampler, sampler.runner.packed, deadline
         self._finder = SetFinder(self._packed, sampler.faults[0].rates.events)
         self._shares = np.array([faults.shares for faults in sampler.faults])
-        self._words = self._packed.tables.signatures.shape[1] + sum(self._packed.row_words) * bool(
-            sampler.scorer
-        )
+        record_words = sum(self._packed.row_words) if sampler.scorer else 0
+        self._words = self._packed.tables.signatures.shape[1] + record_words  # of one set
 
     def measure(self, stratum: int, most_sets: int) -> Measured | None:
+        """None if the stratum is too large. Raises TimeoutError if only the time is too short."""
         most_words, num_events = most_sets * _WORDS_PER_SET * 2, self._shares.shape[1]
         if num_events**stratum >= 1 << 63 or len(self._packed.tables.signatures) * self._words > most_words:
             return None
@@ -112,22 +113,23 @@ class _Enumerator:
         failing = _spread_by_weight(np.concatenate(indices), np.concatenate(weights)) if stratum else ()
         return Measured(stratum, Counts(), tuple(by_point), failing)
 
-    def _leaves(self, sets: FaultSets, most: int) -> _Leaves | None:
+    def _leaves(self, sets: EnumeratedSets, most: int) -> _Leaves | None:
+        """None if they are too many. Sets with one signature share their paths, which are simulated once."""
         tables = self._packed.tables
         if not tables.num_readings:
             results = self._finder.total(sets, tables.signatures[:, tables.first_result_word :])
             return _Leaves(np.arange(len(sets)), np.ones(len(sets)), results, True)
         work = sum(32 + (1 << step.width) for step in self._packed.compiled.core.steps)
-        room = min(most, _MOST_LEAVES, _CORE_WORK // work)
-        if len(sets) > _MOST_LEAVES or not room:
+        capacity = min(most, _MOST_LEAVES, _CORE_WORK // work)
+        if len(sets) > _MOST_LEAVES or not capacity:
             return None
         signatures = self._finder.total(sets, tables.signatures)
         _, firsts, signature_of = np.unique(signatures.view(f"V{8 * signatures.shape[1]}")[:, 0], True, True)
-        if len(firsts) > room:
+        if len(firsts) > capacity:
             return None
-        affordable = self._deadline.affords(room, _CORE_WORK_PER_SECOND / work)
+        affordable = self._deadline.affords(capacity, _CORE_WORK_PER_SECOND / work)
         paths = CpuBackend(self._double_packed).leaves(signatures[firsts], affordable) if affordable else None
-        if paths is None and affordable < room:
+        if paths is None and affordable < capacity:
             raise TimeoutError
         if paths is None:
             return None
@@ -141,15 +143,14 @@ class _Enumerator:
         return _Leaves(owners, paths.chances[chosen], paths.results[chosen], len(kept) == len(paths.owners))
 
     def _kept_and_failed(
-        self, sets: FaultSets, results: NDArray[np.uint64]
+        self, sets: EnumeratedSets, results: NDArray[np.uint64]
     ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         scorer, tables = self._sampler.scorer, self._packed.tables
         if scorer is None:
             return np.ones(len(sets), bool), np.asarray((results & tables.scored).any(axis=1))
         rows = self._finder.total(sets, self._record_bits)
         for reading in range(tables.num_readings):
-            word, bit = divmod(tables.num_observables + reading, 64)
-            rows[results[:, word] >> np.uint64(bit) & np.uint64(1) != 0] ^= self._record_bits[1 + reading]
+            rows[bit_column(results, tables.num_observables + reading) != 0] ^= self._record_bits[1 + reading]
         rows, detector_words = self._sampler.runner.backend.xp.asarray(rows), self._packed.row_words[0]
         return scorer.kept_and_failed(rows[:, :detector_words], rows[:, detector_words:])
 
@@ -163,9 +164,8 @@ class _Enumerator:
     def _record_bits(self) -> NDArray[np.uint64]:
         tables = self._packed.tables
         dense = np.zeros((len(tables.signatures), sum(self._packed.row_words)), np.uint64)
-        dense[np.arange(len(dense)).repeat(np.diff(tables.record_starts)), tables.record_words] = (
-            tables.record_masks
-        )
+        effects = np.arange(len(dense)).repeat(np.diff(tables.record_starts))
+        dense[effects, tables.record_words] = tables.record_masks
         return dense
 
 

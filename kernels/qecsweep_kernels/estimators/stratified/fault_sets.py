@@ -10,14 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from qecsweep_kernels.sampler.compiler.signature_table import Indices
 from qecsweep_kernels.sampler.tables.fault_rates import Events
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
 
-Indices = NDArray[np.int32]
-
 
 @dataclass(frozen=True, slots=True)
-class FaultSets:
+class EnumeratedSets:
     """A row each. Where no event has a site, order does not matter, and a row stands for all its orders."""
 
     coins: Indices  # a bit for each deciding coin
@@ -27,8 +26,8 @@ class FaultSets:
     def __len__(self) -> int:
         return len(self.coins)
 
-    def part(self, rows: slice | NDArray[np.int64]) -> "FaultSets":
-        return FaultSets(self.coins[rows], self.events[rows], self.all_pass)
+    def part(self, rows: slice | NDArray[np.int64]) -> "EnumeratedSets":
+        return EnumeratedSets(self.coins[rows], self.events[rows], self.all_pass)
 
 
 class SetFinder:
@@ -37,36 +36,32 @@ class SetFinder:
         self._possible = np.flatnonzero(events.rates).astype(np.int32)
         self._num_coins = packed.compiled.mechanisms.num_deciding_coins
         self._is_ordered = bool(events.sites.any())
-        self._filters = packed.tables.signatures[
-            :, packed.tables.first_filter_word : packed.tables.first_result_word
-        ]
+        self._filters = packed.tables.filters(packed.tables.signatures)
 
-    def find(self, faults: int, most: int) -> FaultSets | None:
+    def find(self, faults: int, most: int) -> EnumeratedSets | None:
         """None if there are more than `most`, or if that many must be looked at to find them."""
         listed = faults if self._is_ordered or not faults else faults - 1
         if self._count(listed) > most:
             return None
         coins = np.arange(1 << self._num_coins, dtype=np.int32)
-        sets: FaultSets | None = FaultSets(coins, np.zeros((len(coins), 0), np.int32), True)
+        sets: EnumeratedSets | None = EnumeratedSets(coins, np.zeros((len(coins), 0), np.int32), True)
         for fault in range(faults):
             sets = None if sets is None else self._extended(sets, most, closes=fault == listed)
         if sets is None:
             return None
         passing = np.flatnonzero(~self.total(sets, self._filters).any(axis=1))
-        return FaultSets(sets.coins[passing], sets.events[passing], len(passing) == self._count(faults))
+        return EnumeratedSets(sets.coins[passing], sets.events[passing], len(passing) == self._count(faults))
 
-    def total(self, sets: FaultSets, table: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    def total(self, sets: EnumeratedSets, table: NDArray[np.uint64]) -> NDArray[np.uint64]:
         """Per set, the XOR of its effects' rows of a table."""
         result = table[np.zeros(len(sets), np.int32)]
-        for coin in range(self._num_coins):
-            result[np.flatnonzero(sets.coins >> coin & 1)] ^= table[
-                1 + self._packed.tables.num_readings + coin
-            ]
+        for coin, row in enumerate(table[1 + self._packed.tables.num_readings :][: self._num_coins]):
+            result[np.flatnonzero(sets.coins >> coin & 1)] ^= row
         for events in acting(self._events, sets.events).T:
             result ^= table[self._packed.first_mechanism + self._events.mechanisms[events]]
         return result
 
-    def chances(self, sets: FaultSets, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    def chances(self, sets: EnumeratedSets, shares: NDArray[np.float64]) -> NDArray[np.float64]:
         """Of each set among those of its size, for each row of `shares`."""
         # A sorted row stands for its multinomial number of orders, built up a fault at a time.
         orders, repeats = np.full(len(sets), 0.5**self._num_coins), np.ones(len(sets))
@@ -83,7 +78,7 @@ class SetFinder:
         sets = size**faults if self._is_ordered or not size else math.comb(size + faults - 1, faults)
         return int(sets) << self._num_coins
 
-    def _extended(self, sets: FaultSets, most: int, closes: bool) -> FaultSets | None:
+    def _extended(self, sets: EnumeratedSets, most: int, closes: bool) -> EnumeratedSets | None:
         """Each set with each event that may follow it: if that `closes` it, one that clears its filter."""
         effects = self._packed.first_mechanism + self._events.mechanisms[self._possible]
         keys = _key(self._filters[effects]) if closes else np.zeros(len(effects), np.uint64)
@@ -102,7 +97,7 @@ class SetFinder:
             return None
         longer = sets.part(owners.repeat(counts))
         last = (followers % size).astype(np.int32)[concatenated_ranges(first, counts)]
-        return FaultSets(longer.coins, np.column_stack([longer.events, last]), True)
+        return EnumeratedSets(longer.coins, np.column_stack([longer.events, last]), True)
 
 
 def acting(events: Events, drawn: Indices) -> Indices:

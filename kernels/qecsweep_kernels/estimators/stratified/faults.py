@@ -13,24 +13,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.sampler.compiler.mechanisms import Channel
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.sampler.tables.fault_rates import (
     Events,
     Groups,
     Rates,
-    case_probabilities,
     poisson_rates,
+    with_probabilities,
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Faults:
     rates: Rates
-    layout: (
-        Hashable  # programs of one structure and layout have the same events, and differ only in their rates
-    )
+    layout: Hashable  # with equal structure and layout, programs have the same events at other rates
 
     @property
     def mean(self) -> float:
@@ -78,9 +75,8 @@ def counted_faults(program: Program) -> Faults:
 
 
 def origins(program: Program) -> Iterator[Origin]:
-    instructions, mechanisms = list(written(program.task.circuit)), program.compiled.mechanisms
-    for channel in mechanisms.channels:
-        probabilities = case_probabilities(instructions, channel.source, len(channel.cases))
+    mechanisms = program.compiled.mechanisms
+    for channel, probabilities in with_probabilities(mechanisms, program.task.circuit):
         if rates := poisson_rates(channel.cases, probabilities):
             yield Origin(channel, mechanisms.families[channel.mechanisms].astype(np.int64), rates)
     first = len(program.rates.events.rates)
@@ -94,9 +90,7 @@ def origins(program: Program) -> Iterator[Origin]:
 
 def _exclusive_channels(program: Program) -> Iterator[tuple[Channel, tuple[float, ...], NDArray[np.bool_]]]:
     """Each with its probabilities, and which of its sites can change anything."""
-    instructions = list(written(program.task.circuit))
-    for channel in program.compiled.mechanisms.channels:
-        probabilities = case_probabilities(instructions, channel.source, len(channel.cases))
+    for channel, probabilities in with_probabilities(program.compiled.mechanisms, program.task.circuit):
         if poisson_rates(channel.cases, probabilities) is None and channel.mechanisms.any():
             yield channel, probabilities, np.asarray(channel.mechanisms.any(axis=1))
 

@@ -14,15 +14,16 @@ from qecsweep_kernels.circuit.model import Instruction, written
 from qecsweep_kernels.circuit.targets import groups
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.estimators.stratified.enumeration import set_of_index
-from qecsweep_kernels.estimators.stratified.fault_sets import Indices, acting
+from qecsweep_kernels.estimators.stratified.fault_sets import acting
 from qecsweep_kernels.estimators.stratified.faults import Faults, Origin, counted_faults, origins
 from qecsweep_kernels.estimators.stratified.sampler import StrataSampler
+from qecsweep_kernels.sampler.compiler.signature_table import Indices
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.shots.records import Shots, unpacked
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class FaultLocation:
     line: int
     text: str
     share: float
@@ -41,6 +42,7 @@ class Replay:
             rows = [set_of_index(index, stratum, len(self.faults.shares)) for index in indices]
         else:
             rows = []
+            # A kernel takes a shot as a 31-bit offset from a first one.
             for block, same in groupby(indices, lambda index: index >> 31):
                 offsets = np.array([index - (block << 31) for index in same], np.uint32)
                 rows += self._sampler.events(stratum, block << 31, offsets).tolist()
@@ -54,7 +56,7 @@ class Replay:
         return unpacked(self._sampler.records(stratum, 1, index), self._sampler.program.contents)
 
 
-class Sources:
+class Provenance:
     """Faults with the same effect are one event, which is shared among them by their rates."""
 
     def __init__(self, program: Program) -> None:
@@ -70,15 +72,15 @@ class Sources:
         by_event = np.bincount(acted.ravel(), each.ravel(), len(self.faults.shares))
         return np.asarray(by_event @ self._shares)
 
-    def of_instruction(self, index: int, share: float) -> Source:
+    def of_instruction(self, index: int, share: float) -> FaultLocation:
         instruction = self._instructions[index]
-        return Source(instruction.line, _text(instruction), share)
+        return FaultLocation(instruction.line, _text(instruction), share)
 
-    def of_shot(self, events: Indices) -> list[list[Source]]:
+    def of_shot(self, events: Indices) -> list[list[FaultLocation]]:
         """For each fault that acts, where it may have struck, likeliest first."""
         return [self._of_event(event) for event in acting(self.faults.rates.events, events[None])[0] if event]
 
-    def _of_event(self, event: int) -> list[Source]:
+    def _of_event(self, event: int) -> list[FaultLocation]:
         total = self.faults.rates.events.rates[event]
         found = [
             self._of_case(origin, site, case, origin.rates[case] / total)
@@ -86,9 +88,9 @@ class Sources:
             for site, case in np.argwhere(origin.events == event).tolist()
             if origin.rates[case]
         ]
-        return sorted(found, key=lambda source: -source.share)
+        return sorted(found, key=lambda location: -location.share)
 
-    def _of_case(self, origin: Origin, site: int, case: int, share: float) -> Source:
+    def _of_case(self, origin: Origin, site: int, case: int, share: float) -> FaultLocation:
         instruction = self._instructions[self._instruction_index(origin, case)]
         gate = GATES[instruction.name]
         sites = list(groups(instruction.targets, gate.arity))
@@ -97,7 +99,7 @@ class Sources:
             text += f", case {''.join(list(product('IXYZ', repeat=gate.arity))[case + (not gate.heralded)])}"
         if len(origin.events) > len(sites):
             text += f", repetition {site // len(sites) + 1}"
-        return Source(instruction.line, text, share)
+        return FaultLocation(instruction.line, text, share)
 
     def _instruction_index(self, origin: Origin, case: int) -> int:
         """Each case of a chain has an instruction of its own."""
@@ -112,13 +114,8 @@ class Sources:
         for origin in self._origins:
             for case, rate in enumerate(origin.rates):
                 events = origin.events[totals[origin.events[:, case]] > 0, case]
-                parts.append(
-                    (
-                        rate / totals[events],
-                        events,
-                        np.full(len(events), self._instruction_index(origin, case)),
-                    )
-                )
+                instruction = np.full(len(events), self._instruction_index(origin, case))
+                parts.append((rate / totals[events], events, instruction))
         shares, events, instructions = map(np.concatenate, zip(*parts, strict=True))
         return csr_array((shares, (events, instructions)), (len(totals), len(self._instructions)))
 

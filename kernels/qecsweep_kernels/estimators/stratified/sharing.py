@@ -14,7 +14,7 @@ _LEAST_EFFECTIVE_SHARE = 0.5
 _HEAVIEST_SHOT = 16  # an interval must allow for one more such shot, so it would widen them
 
 
-def kinship(task: Task, decoder: DecoderSpec, faults: Faults) -> Hashable | None:
+def sharing_key(task: Task, decoder: DecoderSpec, faults: Faults) -> Hashable | None:
     """Equal for points that differ only in the rates of counted faults. None if the decoder follows those."""
     if decoder.decodes and decoder.model is None:
         return None

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from qecsweep_kernels.circuit.limits import MAX_CORE_OPERATIONS
 from qecsweep_kernels.errors import CircuitError
-from qecsweep_kernels.sampler.compiler.frame import Frame, sheared
-from qecsweep_kernels.sampler.compiler.loops import Loop, passes_not_skipped
+from qecsweep_kernels.sampler.compiler.clifford_frame import CliffordFrame, sheared
+from qecsweep_kernels.sampler.compiler.loops import LoopSpan, passes_not_skipped
 from qecsweep_kernels.sampler.compiler.lowering import Lowered
 from qecsweep_kernels.sampler.compiler.operations import (
     Clifford,
@@ -41,11 +41,11 @@ class PauliCircuit:
     # Fair measurements are taken to give +1. The stabilizer, applied just before, gives the other outcome.
     coins: dict[int, tuple[int, ...]] = field(default_factory=dict)
     # Loops with no Pauli operation, whose passes all have the same ones and coins.
-    loops: list[Loop] = field(default_factory=list)
+    loops: list[LoopSpan] = field(default_factory=list)
 
 
 def move_cliffords_out(lowered: Lowered, num_qubits: int) -> PauliCircuit:
-    mover, done = _Mover(lowered.operations, num_qubits), 0
+    mover, done = _CliffordMover(lowered.operations, num_qubits), 0
     for loop in lowered.loops:
         mover.run(done, loop.start)
         mover.run_loop(loop)
@@ -54,10 +54,10 @@ def move_cliffords_out(lowered: Lowered, num_qubits: int) -> PauliCircuit:
     return mover.finish()
 
 
-class _Mover:
+class _CliffordMover:
     def __init__(self, operations: list[Operation], num_qubits: int) -> None:
         self._operations = operations
-        self._frame = Frame(num_qubits)
+        self._frame = CliffordFrame(num_qubits)
         self._paulis = PauliCircuit()
         self._positions: list[tuple[int, Rotation | Measurement | Expectation]] = []
         self._axes: list[Pauli] = []
@@ -71,14 +71,14 @@ class _Mover:
             elif isinstance(operation, (Measurement, Rotation, Expectation)):
                 self._take(position, operation)
 
-    def run_loop(self, loop: Loop) -> None:
+    def run_loop(self, loop: LoopSpan) -> None:
         def snapshot() -> object:
             return len(self._axes), self._frame.snapshot()
 
         def skip(earlier: object, passes: range, times: int) -> bool:
             if snapshot() != earlier:
                 return False
-            period = Loop(loop.start + passes.start * loop.length, len(passes) * loop.length, 1 + times)
+            period = LoopSpan(loop.start + passes.start * loop.length, len(passes) * loop.length, 1 + times)
             for position in range(period.start, period.start + period.length):
                 if position in self._paulis.ones:
                     self._paulis.ones.update(range(position, period.end, period.length))

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from qecsweep_kernels.sampler.compiler.cliffords import PauliCircuit
-from qecsweep_kernels.sampler.compiler.pauli import Pauli, bits
+from qecsweep_kernels.sampler.compiler.masks import bits
+from qecsweep_kernels.sampler.compiler.pauli import Pauli
 from qecsweep_kernels.sampler.compiler.schedule import HOPELESS_WIDTH, Dependencies, first_schedule_work
 from qecsweep_kernels.sampler.compiler.signature import Signature
 

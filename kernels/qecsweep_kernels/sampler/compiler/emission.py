@@ -11,13 +11,14 @@ faults that differ by one are the same fault, which lets more of them merge and 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from qecsweep_kernels.sampler.compiler.clifford_frame import CliffordFrame
 from qecsweep_kernels.sampler.compiler.cliffords import PauliCircuit, PauliOperation
 from qecsweep_kernels.sampler.compiler.core import Core, Expect, Measure, Rotate, Step
-from qecsweep_kernels.sampler.compiler.frame import Frame
+from qecsweep_kernels.sampler.compiler.masks import bits
 from qecsweep_kernels.sampler.compiler.operations import Expectation, Measurement, Rotation
-from qecsweep_kernels.sampler.compiler.pauli import Pauli, bits
-from qecsweep_kernels.sampler.compiler.sensitivity import Effects, Sensitivity
-from qecsweep_kernels.sampler.compiler.signature import NOTHING, Columns, Signature, Span, total
+from qecsweep_kernels.sampler.compiler.pauli import Pauli
+from qecsweep_kernels.sampler.compiler.sensitivity import Effects, SlotSignatures
+from qecsweep_kernels.sampler.compiler.signature import NOTHING, OutputColumns, Signature, Span, total
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,7 @@ def emit_core(
     paulis: PauliCircuit,
     effects: Effects,
     order: Sequence[int],
-    columns: Columns,
+    columns: OutputColumns,
     diagonalize_first: bool = False,
 ) -> Core:
     """With `diagonalize_first`, the measurements must commute and come last; no rotation then parts them."""
@@ -41,11 +42,7 @@ def emit_core(
     deferred = []
     for j in order:
         pauli_op = paulis.pauli_ops[j]
-        if (
-            diagonalize_first
-            and isinstance(pauli_op.operation, Measurement)
-            and emitter.diagonalize(pauli_op)
-        ):
+        if diagonalize_first and isinstance(pauli_op.operation, Measurement) and emitter.diagonalize(j):
             deferred.append(j)
         else:
             emitter.emit(j)
@@ -57,7 +54,7 @@ def emit_core(
 class _Emitter:
     def __init__(self, paulis: PauliCircuit, effects: Effects, order: Sequence[int]) -> None:
         self._pauli_ops = paulis.pauli_ops
-        self._frame = Frame(paulis.num_qubits)
+        self._frame = CliffordFrame(paulis.num_qubits)
         # A measurement's own sign bit tells, until `finish`, which Paulis flip its outcome.
         self._negations = [
             negation ^ Signature(1 << j)
@@ -65,7 +62,7 @@ class _Emitter:
             else negation
             for j, negation in enumerate(effects.negations)
         ]
-        self._ahead = Sensitivity(paulis.num_qubits)
+        self._ahead = SlotSignatures(paulis.num_qubits)
         for j in order:
             self._ahead.toggle(self._pauli_ops[j].axis.sparse().slots, self._negations[j])
         self._steps: list[Step] = []
@@ -89,9 +86,9 @@ class _Emitter:
             case Expectation():
                 self._expect(j)
 
-    def diagonalize(self, pauli_op: PauliOperation) -> bool:
+    def diagonalize(self, j: int) -> bool:
         """Turn a measurement into one of Z's. A fair coin cannot be turned, and gives False."""
-        axis = self._axis(pauli_op)
+        axis = self._axis(self._pauli_ops[j])
         if axis.x >> self._frame.width:
             return False
         if axis.x:
@@ -99,7 +96,7 @@ class _Emitter:
             self._rotate(turn, None, 0.5)
         return True
 
-    def finish(self, effects: Effects, columns: Columns) -> Core:
+    def finish(self, effects: Effects, columns: OutputColumns) -> Core:
         """Go back over the events, to state each symmetry as it holds once the coins have been drawn.
 
         A Pauli that anticommutes with a later coin would change that coin's outcome, but a shot draws its
@@ -151,7 +148,7 @@ class _Emitter:
 
     def _measure(self, j: int) -> None:
         frame, pauli_op, negation = self._frame, self._pauli_ops[j], self._negations[j]
-        is_coin = not self.diagonalize(pauli_op)
+        is_coin = not self.diagonalize(j)
         axis = self._axis(pauli_op)
         if is_coin:
             qubit = frame.first_dormant_flipped(axis)

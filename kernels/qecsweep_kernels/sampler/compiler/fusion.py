@@ -8,8 +8,9 @@ from itertools import chain
 
 from qecsweep_kernels.sampler.compiler.cliffords import PauliCircuit
 from qecsweep_kernels.sampler.compiler.core import Rotate, Step
+from qecsweep_kernels.sampler.compiler.masks import bits
 from qecsweep_kernels.sampler.compiler.operations import Rotation
-from qecsweep_kernels.sampler.compiler.pauli import Pauli, bits
+from qecsweep_kernels.sampler.compiler.pauli import Pauli
 from qecsweep_kernels.sampler.compiler.schedule import Dependencies
 from qecsweep_kernels.sampler.compiler.sensitivity import Effects
 from qecsweep_kernels.sampler.compiler.signature import Signature

@@ -10,7 +10,7 @@ _MOST_PASSES_COMPARED = 128  # a comparison can cost more than a pass
 
 
 @dataclass(frozen=True, slots=True)
-class Loop:
+class LoopSpan:
     """`count` equal runs of `length` operations each."""
 
     start: int

@@ -9,7 +9,7 @@ from qecsweep_kernels.circuit.contents import DETECTORS
 from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, Target, written
 from qecsweep_kernels.circuit.targets import disjoint_runs, feedback, groups, measured_product
-from qecsweep_kernels.sampler.compiler.loops import Loop
+from qecsweep_kernels.sampler.compiler.loops import LoopSpan
 from qecsweep_kernels.sampler.compiler.operations import (
     Clifford,
     Dephasing,
@@ -32,7 +32,7 @@ _FEWEST_PASSES = 4  # of a loop in which any could be skipped
 
 class Lowered(NamedTuple):
     operations: list[Operation]
-    loops: list[Loop]  # in order, and none within another
+    loops: list[LoopSpan]  # in order, and none within another
 
 
 def lower(circuit: Circuit, qubits: tuple[int, ...]) -> Lowered:
@@ -49,11 +49,11 @@ class _Lowering:
         self._sources = count()
 
     def block(self, circuit: Circuit, operations: list[Operation]) -> Lowered:
-        loops: list[Loop] = []
+        loops: list[LoopSpan] = []
         for item in circuit:
             if isinstance(item, Repeat):
                 body, inner = self.block(item.body, [])
-                whole = Loop(len(operations), len(body), item.count)
+                whole = LoopSpan(len(operations), len(body), item.count)
                 if any(loop.count > item.count for loop in inner):
                     starts = range(whole.start, whole.end, whole.length)
                     loops += [replace(loop, start=start + loop.start) for start in starts for loop in inner]

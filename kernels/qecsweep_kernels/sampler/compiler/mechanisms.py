@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from qecsweep_kernels.sampler.compiler.core import Core
-from qecsweep_kernels.sampler.compiler.pauli import bits
+from qecsweep_kernels.sampler.compiler.masks import bits
 from qecsweep_kernels.sampler.compiler.sensitivity import NoiseEffects, NoiseSites
-from qecsweep_kernels.sampler.compiler.signature import NOTHING, Columns, Signature, Span
+from qecsweep_kernels.sampler.compiler.signature import NOTHING, OutputColumns, Signature, Span
 from qecsweep_kernels.sampler.compiler.signature_table import Indices, SignatureTable, numbered
 from qecsweep_kernels.shots.bits import Words
 
@@ -38,9 +38,9 @@ class Mechanisms:
     num_deciding_coins: int  # those after these flip only measurement columns
 
 
-def collect_mechanisms(noise: NoiseEffects, core: Core, columns: Columns) -> Mechanisms:
+def collect_mechanisms(noise: NoiseEffects, core: Core, columns: OutputColumns) -> Mechanisms:
     """The cases of a loop's body are merged first, which leaves a third as many to be repeated."""
-    basis, deciding, passengers = _gauge_out(core, columns)
+    basis, deciding, measurement_only = _gauge_out(core, columns)
     faults = SignatureTable.of(list(noise.faults), core.live_signs)
     prints = faults.fingerprints()
     merged = [_distinct_cases(faults, prints, stretch.sites) for stretch in noise.stretches]
@@ -68,17 +68,21 @@ def collect_mechanisms(noise: NoiseEffects, core: Core, columns: Columns) -> Mec
     if signatures.columns.max(initial=0) >= columns.first_measurement:
         is_first, families = numbered(signatures.with_outputs_below(columns.first_measurement).fingerprints())
         first_members = first_members[is_first]
-    return Mechanisms(signatures, families, first_members, channels, deciding + passengers, len(deciding))
+    return Mechanisms(
+        signatures, families, first_members, channels, deciding + measurement_only, len(deciding)
+    )
 
 
-def signs_are_fixed(noise: NoiseEffects, core: Core, columns: Columns) -> bool:
+def signs_are_fixed(noise: NoiseEffects, core: Core, columns: OutputColumns) -> bool:
     """Whether every shot runs the same rotations."""
     basis, coins, _ = _gauge_out(core, columns)
     faults = SignatureTable.of(list(noise.faults), core.live_signs)
     return not any(coin.signs for coin in coins) and not faults.reduced(basis, core.live_signs).signs.any()
 
 
-def _gauge_out(core: Core, columns: Columns) -> tuple[list[Signature], list[Signature], list[Signature]]:
+def _gauge_out(
+    core: Core, columns: OutputColumns
+) -> tuple[list[Signature], list[Signature], list[Signature]]:
     """A basis of all that changes nothing, independent coins, and those that flip only measurements."""
     span = Span(columns.first_measurement)
     for symmetry in core.gauge:

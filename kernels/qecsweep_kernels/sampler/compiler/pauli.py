@@ -1,7 +1,9 @@
 """Pauli operators, dense as bit masks and sparse as slots."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from qecsweep_kernels.sampler.compiler.masks import bits
 
 
 class Pauli(NamedTuple):
@@ -15,8 +17,8 @@ class Pauli(NamedTuple):
         phase = self.phase + other.phase + 2 * (self.z & other.x).bit_count()
         return Pauli(self.x ^ other.x, self.z ^ other.z, phase & 3)
 
-    def times_i(self, power: int = 1) -> "Pauli":
-        return Pauli(self.x, self.z, (self.phase + power) & 3)
+    def times_i(self) -> "Pauli":
+        return Pauli(self.x, self.z, (self.phase + 1) & 3)
 
     def anticommutes(self, other: "Pauli") -> bool:
         return bool(((self.x & other.z) ^ (self.z & other.x)).bit_count() & 1)
@@ -51,15 +53,3 @@ def sparse_pauli(factors: Iterable[tuple[int, str]], negated: bool = False) -> S
         slots += [2 * qubit + offset for offset in _OFFSETS[letter]]
         phase += letter == "Y"
     return SparsePauli(tuple(slots), phase & 3)
-
-
-def bits(mask: int) -> Iterator[int]:
-    """The positions of the set bits, ascending."""
-    while mask:
-        lowest = mask & -mask
-        yield lowest.bit_length() - 1
-        mask ^= lowest
-
-
-def lowest_bit(mask: int) -> int:
-    return (mask & -mask).bit_length() - 1

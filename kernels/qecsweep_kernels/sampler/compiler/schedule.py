@@ -10,8 +10,8 @@ from itertools import islice
 
 from qecsweep_kernels.errors import CircuitError
 from qecsweep_kernels.sampler.compiler.cliffords import PauliCircuit
+from qecsweep_kernels.sampler.compiler.masks import bits, union, xor_all
 from qecsweep_kernels.sampler.compiler.operations import Measurement, Rotation
-from qecsweep_kernels.sampler.compiler.pauli import bits
 from qecsweep_kernels.sampler.compiler.signature import Signature
 
 _LOOKAHEAD = 256  # measurements; it keeps the time linear in the length of the circuit
@@ -25,10 +25,9 @@ class Dependencies:
         pauli_ops = paulis.pauli_ops
         self.num_qubits = paulis.num_qubits
         self.lines = [pauli_op.operation.line for pauli_op in pauli_ops]
-        self.rotations = sum(1 << j for j, r in enumerate(pauli_ops) if isinstance(r.operation, Rotation))
-        self.measurements = sum(
-            1 << j for j, r in enumerate(pauli_ops) if isinstance(r.operation, Measurement)
-        )
+        kinds = [type(pauli_op.operation) for pauli_op in pauli_ops]
+        self.rotations = sum(1 << j for j, kind in enumerate(kinds) if kind is Rotation)
+        self.measurements = sum(1 << j for j, kind in enumerate(kinds) if kind is Measurement)
         self.readings = ((1 << len(pauli_ops)) - 1) ^ self.rotations  # measurements and expectation values
         # A Pauli is held as the operations that it anticommutes with, and above those its own slots, which
         # makes the form one-to-one.
@@ -37,10 +36,11 @@ class Dependencies:
         for j, slots in enumerate(axes):
             for slot in slots:
                 self.slots[slot ^ 1] |= 1 << j
-        self.axes = [_xor(self.slots[slot] for slot in slots) for slots in axes]
+        self.axes = [xor_all(self.slots[slot] for slot in slots) for slots in axes]
         self.ancestors = self._ancestors(negations)
 
     def _ancestors(self, negations: Sequence[Signature]) -> list[int]:
+        """For each operation, all that must run before it."""
         controls = [0] * len(self.axes)
         for j in bits(self.measurements):
             for rotation in bits(negations[j].signs):
@@ -72,7 +72,7 @@ def source_order(dependencies: Dependencies) -> list[int]:
 
 def measurements_last(dependencies: Dependencies) -> list[int] | None:
     """An order with every rotation first, if the circuit only measures at its end."""
-    needed = _union(dependencies.ancestors[j] for j in bits(dependencies.readings))
+    needed = union(dependencies.ancestors[j] for j in bits(dependencies.readings))
     if needed & dependencies.readings or dependencies.readings != dependencies.measurements:
         return None
     return [*bits(needed), *bits(dependencies.measurements)]
@@ -113,6 +113,9 @@ class _Schedule:
             self._advance(priority)
 
     def _advance(self, priority: Sequence[float]) -> None:
+        """Readings retire qubits, so they go first. Then come rotations that activate none, and failing
+        those, all that block the reading which needs the fewest new qubits.
+        """
         readings = self._waiting & self._graph.readings
         blockers = {
             j: ancestors
@@ -122,7 +125,7 @@ class _Schedule:
         if ready := [j for j, ancestors in blockers.items() if not ancestors]:
             for j in ready:
                 self._run(j)
-        elif not self._run_those_that_activate_nothing(_union(blockers.values())):
+        elif not self._run_those_that_activate_nothing(union(blockers.values())):
             target = min(blockers, key=lambda j: (self._activations(blockers[j]), priority[j]))
             while (needed := blockers[target] & self._waiting) and self.peak < HOPELESS_WIDTH:
                 self._run(next(bits(needed)))
@@ -130,7 +133,7 @@ class _Schedule:
 
     def _run_those_that_activate_nothing(self, rotations: int) -> bool:
         before = self._waiting
-        for j in bits(rotations & ~_union(self._stabilizers)):
+        for j in bits(rotations & ~union(self._stabilizers)):
             if not self._graph.ancestors[j] & self._waiting:
                 self._run(j)
         return self._waiting != before
@@ -162,17 +165,3 @@ def _rank(vectors: Iterable[int]) -> int:
         while vector and (row := pivots.setdefault(vector.bit_length(), vector)) is not vector:
             vector ^= row
     return len(pivots)
-
-
-def _xor(masks: Iterable[int]) -> int:
-    result = 0
-    for mask in masks:
-        result ^= mask
-    return result
-
-
-def _union(masks: Iterable[int]) -> int:
-    result = 0
-    for mask in masks:
-        result |= mask
-    return result

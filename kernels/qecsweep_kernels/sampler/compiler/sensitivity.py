@@ -10,9 +10,9 @@ from operator import xor
 from typing import Any, NamedTuple, assert_never
 
 from qecsweep_kernels.circuit.contents import Contents
+from qecsweep_kernels.sampler.compiler.clifford_frame import gate_action, gathered
 from qecsweep_kernels.sampler.compiler.cliffords import PauliCircuit
-from qecsweep_kernels.sampler.compiler.frame import gate_action, gathered
-from qecsweep_kernels.sampler.compiler.loops import Loop, passes_not_skipped
+from qecsweep_kernels.sampler.compiler.loops import LoopSpan, passes_not_skipped
 from qecsweep_kernels.sampler.compiler.operations import (
     Clifford,
     Dephasing,
@@ -25,7 +25,7 @@ from qecsweep_kernels.sampler.compiler.operations import (
     PauliNoise,
     Rotation,
 )
-from qecsweep_kernels.sampler.compiler.signature import NOTHING, Columns, Signature, output, total
+from qecsweep_kernels.sampler.compiler.signature import NOTHING, OutputColumns, Signature, output, total
 
 
 class Watch(Enum):
@@ -36,7 +36,7 @@ class Watch(Enum):
     EIGENVALUES = auto()  # of each uncertain measurement or reset, by position; noise is then left out
 
 
-class Sensitivity:
+class SlotSignatures:
     """Per slot, the signature of that Pauli at one moment of the circuit."""
 
     def __init__(self, num_qubits: int) -> None:
@@ -139,9 +139,9 @@ class _Tracer:
         self._operations = operations
         self._paulis = paulis
         self._watch = watch
-        self._columns = Columns.of(contents)
+        self._columns = OutputColumns.of(contents)
         self._pauli_op_at = {pauli_op.position: index for index, pauli_op in enumerate(paulis.pauli_ops)}
-        self._qubits = Sensitivity(len(contents.qubits))
+        self._qubits = SlotSignatures(len(contents.qubits))
         self._records: defaultdict[int, Signature] = defaultdict(Signature)
         if watch is Watch.RECORDS:
             first = self._columns.first_measurement
@@ -181,7 +181,7 @@ class _Tracer:
                 case _:
                     assert_never(operation)
 
-    def run_loop_back(self, loop: Loop) -> None:
+    def run_loop_back(self, loop: LoopSpan) -> None:
         end = self._num_detectors
         for index in passes_not_skipped(loop.count, self._snapshot, lambda s, _, n: self._skip(s, n, end)):
             self.run_back(loop.end - (index + 1) * loop.length, loop.end - index * loop.length)
@@ -237,6 +237,7 @@ class _Tracer:
             self._constants += [
                 Signature(constant.signs, moved(constant.outputs, periods)) for periods in range(1, times + 1)
             ]
+        # The period that was just walked stands for itself and for all that are skipped.
         self.effects.noise.stretches += [
             Stretch(self._sites[: later.num_sites][::-1]),
             Stretch(self._sites[later.num_sites :][::-1], 1 + times, stride, end),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from qecsweep_kernels.circuit.contents import Contents
-from qecsweep_kernels.sampler.compiler.pauli import lowest_bit
+from qecsweep_kernels.sampler.compiler.masks import lowest_bit
 
 
 class Signature(NamedTuple):
@@ -41,11 +41,10 @@ def total(signatures: Iterable[Signature]) -> Signature:
 
 
 @dataclass(frozen=True, slots=True)
-class Columns:
+class OutputColumns:
     """Output columns: detectors from 0, then observables, signs of expectation values, and measurements.
 
-    Measurements are only ever passengers: nothing about the other columns may depend on them, so that asking
-    for them changes no shot.
+    Nothing about the other columns may depend on the measurements, so that asking for them changes no shot.
     """
 
     first_observable: int
@@ -53,7 +52,7 @@ class Columns:
     first_measurement: int
 
     @classmethod
-    def of(cls, contents: Contents) -> "Columns":
+    def of(cls, contents: Contents) -> "OutputColumns":
         parities = contents.num_detectors + contents.num_observables
         return cls(contents.num_detectors, parities, parities + contents.num_exp_vals)
 

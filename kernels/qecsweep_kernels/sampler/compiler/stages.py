@@ -13,7 +13,7 @@ from qecsweep_kernels.sampler.compiler.lowering import Lowered, lower
 from qecsweep_kernels.sampler.compiler.mechanisms import Mechanisms, collect_mechanisms, signs_are_fixed
 from qecsweep_kernels.sampler.compiler.schedule import Dependencies, measurements_last, narrowest_order
 from qecsweep_kernels.sampler.compiler.sensitivity import Effects, Watch, trace_effects
-from qecsweep_kernels.sampler.compiler.signature import Columns
+from qecsweep_kernels.sampler.compiler.signature import OutputColumns
 
 _CLIFFORD_ROUNDS = 4
 _FEW_BRANCHES = 8  # measurements: the cache soon holds all of such a tree, at the narrower width
@@ -34,7 +34,7 @@ class CompiledCircuit:
 
 def compile_circuit(circuit: Circuit, measurements: bool) -> CompiledCircuit:
     contents = contents_of(circuit)
-    columns, watch = Columns.of(contents), Watch.RECORDS if measurements else Watch.NOTHING
+    columns, watch = OutputColumns.of(contents), Watch.RECORDS if measurements else Watch.NOTHING
     paulis, effects = _analyse(lower(circuit, contents.qubits), contents, watch, _CLIFFORD_ROUNDS)
     paulis = with_deferrals(paulis, effects.negations)
     dependencies = Dependencies(paulis, effects.negations)

@@ -12,7 +12,7 @@ from qecsweep_kernels.sampler.cpu.branches import run_first_rotations
 from qecsweep_kernels.sampler.cpu.leaves import Leaves, list_leaves
 from qecsweep_kernels.sampler.cpu.minibatch import MINIBATCH_SHOTS, Minibatch, sums_of_four
 from qecsweep_kernels.sampler.cpu.shortcut import shortcut_for
-from qecsweep_kernels.sampler.cpu.shots import CoreScratch, run_batch, write_events
+from qecsweep_kernels.sampler.cpu.shots import BatchScratch, run_batch, write_events
 from qecsweep_kernels.sampler.cpu.sieve import GROUPS, MASK_ROWS
 from qecsweep_kernels.sampler.cpu.state import SPARE_BLOCKS, State
 from qecsweep_kernels.sampler.cpu.tiles import TILE_SIZE, TILED_FROM, tiled
@@ -86,11 +86,11 @@ class CpuBackend:
         return None if count < 0 else Leaves(leaves.owners[:count], leaves.chances[:count], results[:count])
 
     @cached_property
-    def _scratch(self) -> CoreScratch:
+    def _scratch(self) -> BatchScratch:
         masks = np.zeros(MASK_ROWS * GROUPS, np.uint64)
         queued = np.zeros(SIEVE_GROUP * GROUPS + MINIBATCH_SHOTS, np.int64)
         before_core, no_events = _padded(self._mini.signatures), np.zeros((0, 0), np.int32)
-        return CoreScratch(
+        return BatchScratch(
             self._new_state(), before_core, masks, queued, no_events, shortcut_for(self._tables)
         )
 

@@ -41,7 +41,7 @@ from qecsweep_kernels.sampler.tables.tree import Tree
 from qecsweep_kernels.shots.bits import Words
 
 
-class CoreScratch(NamedTuple):
+class BatchScratch(NamedTuple):
     state: State
     before_core: Words  # a minibatch's signatures
     masks: Words
@@ -52,7 +52,7 @@ class CoreScratch(NamedTuple):
 
 @compiled
 def run_batch(
-    core: CoreTables, noise: NoiseTables, tree: Tree, batch: Batch, mini: Minibatch, scratch: CoreScratch
+    core: CoreTables, noise: NoiseTables, tree: Tree, batch: Batch, mini: Minibatch, scratch: BatchScratch
 ) -> None:
     waiting, end_group = 0, -(-(batch.first_shot + batch.shots) // SIEVE_GROUP)
     for group in range(batch.first_shot // SIEVE_GROUP, end_group, GROUPS):
@@ -72,7 +72,7 @@ def _run_minibatch(
     tree: Tree,
     batch: Batch,
     mini: Minibatch,
-    scratch: CoreScratch,
+    scratch: BatchScratch,
     size: int,
 ) -> None:
     kept = draw_noise(core, noise, batch, mini, size, scratch.no_events)
@@ -89,7 +89,7 @@ def _run_minibatch(
 
 @part
 def _through_core(
-    core: CoreTables, tree: Tree, batch: Batch, mini: Minibatch, scratch: CoreScratch, places: Places
+    core: CoreTables, tree: Tree, batch: Batch, mini: Minibatch, scratch: BatchScratch, places: Places
 ) -> Places:
     """A shot that leaves the tree walks again before it is simulated, as another may have added its path."""
     kept = uint64(0)

@@ -36,6 +36,7 @@ _WORDS_PER_LANE = 16  # more staged than this leaves too few threads on a multip
 
 class GpuBackend:
     xp: Any = cupy
+    free_bytes = staticmethod(free_bytes)
 
     def __init__(self, packed: PackedCircuit) -> None:
         self.cache_bytes = min(512 << 20, free_bytes() // 16)
@@ -49,10 +50,6 @@ class GpuBackend:
         self._tables = uploaded(packed.tables._replace(signatures=in_pairs))
         self._core = by_value(self._tables)
         self._unrolled = UnrolledSimulator(packed.tables)
-
-    @staticmethod
-    def free_bytes() -> int:
-        return free_bytes()
 
     def load(self, noise: NoiseTables) -> NoiseTables:
         return uploaded(noise)
@@ -101,9 +98,10 @@ class GpuBackend:
     def _decide(
         self, structs: tuple[Any, Any, Any, Any], tree: Tree, queue: tuple[Any, Any, int], tally_bytes: int
     ) -> None:
+        """Each round walks the shots that wait, and simulates the first to reach each unexplored branch."""
         while size := queue[2]:
-            room = size if self._tables.num_readings else 0
-            waiting, jobs = cupy.empty(room, np.uint32), cupy.empty((room, 3), np.uint32)
+            capacity = size if self._tables.num_readings else 0
+            waiting, jobs = cupy.empty(capacity, np.uint32), cupy.empty((capacity, 3), np.uint32)
             lengths = cupy.zeros(2, np.uint32)
             this_round = by_value((waiting, jobs, lengths[:1], lengths[1:]))
             self._walk(

@@ -7,9 +7,9 @@ constexpr int STATE_STRIDE = TILE * TEAM + TEAM % 8;
 
 struct SharedState {
     Complex* amplitudes;
-    u32 lane, mask;
+    u32 member, mask;  // this thread's place in its team, and the team's lanes
 
-    __device__ __forceinline__ bool leads() const { return lane == 0; }
+    __device__ __forceinline__ bool leads() const { return member == 0; }
 
     __device__ __forceinline__ void sync() const {
         if constexpr (TEAM > 32) __syncthreads();
@@ -22,17 +22,18 @@ struct SharedState {
 
     __device__ __forceinline__ void rotate(
         const CoreTables& core, const Turn* turns, const Pass& pass, const u64* signature) {
-        if (TILE * lane < 1u << pass.width) rotate_in_memory(core, turns, pass, signature, amplitudes, lane);
+        if (TILE * member < 1u << pass.width)
+            rotate_in_memory(core, turns, pass, signature, amplitudes, member);
     }
 
     __device__ __forceinline__ double2 sum(const Pass& pass) const {
-        const double2 sums = sum_in_memory(pass, amplitudes, lane, TEAM);
+        const double2 sums = sum_in_memory(pass, amplitudes, member, TEAM);
         if constexpr (TEAM > 32) return sum_over_block<THREADS>(sums);
         else return sum_over_lanes<TEAM>(sums, mask);
     }
 
     __device__ __forceinline__ void collapse(const Pass& pass, bool outcome, Real scale) {
-        collapse_in_memory(pass, amplitudes, lane, TEAM, outcome, scale);
+        collapse_in_memory(pass, amplitudes, member, TEAM, outcome, scale);
     }
 };
 

@@ -35,12 +35,9 @@ def simulator_for(packed: PackedCircuit) -> "OnChipSimulator | GlobalSimulator":
     if team == 1:
         return OnChipSimulator(packed, "in_registers.cu", team, _THREADS, shared_bytes=0)
     threads = _THREADS if team <= 32 else team
-    amplitudes = (team << TILE_QUBITS) + team % 8
-    shared_bytes = (
-        threads
-        // team
-        * (amplitudes * 2 * packed.tables.phasors.itemsize + packed.tables.signatures[0].nbytes)
-    )
+    amplitudes = (team << TILE_QUBITS) + team % 8  # as STATE_STRIDE in in_shared.cu
+    job_bytes = amplitudes * 2 * packed.tables.phasors.itemsize + packed.tables.signatures[0].nbytes
+    shared_bytes = threads // team * job_bytes
     if team <= _LARGEST_TEAM and shared_bytes <= max_shared_bytes():
         return OnChipSimulator(packed, "in_shared.cu", team, threads, shared_bytes)
     return GlobalSimulator(packed)

@@ -1,4 +1,4 @@
-// The named tuples of qecsweep_kernels.tables, field for field. Every field is 8 bytes.
+// The named tuples of sampler/tables, field for field. Every field is 8 bytes.
 #pragma once
 
 using u8 = unsigned char;

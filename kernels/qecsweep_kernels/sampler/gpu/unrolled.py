@@ -23,7 +23,7 @@ _BUILDER = ThreadPoolExecutor(1)
 _BUSY = threading.Lock()  # Python's exit waits for the builds, so none may queue
 
 
-class _Built(NamedTuple):
+class _UnrolledKernel(NamedTuple):
     simulate: Any
     phasors: DeviceArray
     lanes: int
@@ -36,7 +36,7 @@ class UnrolledSimulator:
         self._tables = tables
         self._updates_per_job = sum(1 << width for width in tables.steps[:, WIDTH].tolist())
         self._updates = 0
-        self._building: Future[_Built | None] | None = None
+        self._building: Future[_UnrolledKernel | None] | None = None
 
     def run(self, core: Any, noise: Any, batch: Any, jobs: DeviceArray) -> DeviceArray:
         """Returns the jobs left undone: all until it is built, then those with a draw in doubt."""
@@ -47,7 +47,7 @@ class UnrolledSimulator:
         built.simulate((-(-len(jobs) * built.lanes // THREADS),), (THREADS,), arguments)
         return in_doubt[: int(count[0])]
 
-    def _built(self, num_jobs: int) -> _Built | None:
+    def _built(self, num_jobs: int) -> _UnrolledKernel | None:
         self._updates += num_jobs * self._updates_per_job
         is_due = self._building is None and self._updates >= UPDATES_BEFORE_BUILDING
         if is_due and _BUSY.acquire(blocking=False):
@@ -56,10 +56,10 @@ class UnrolledSimulator:
         return self._building.result() if self._building and self._building.done() else None
 
 
-def _build(tables: CoreTables, device: Any) -> _Built | None:
+def _build(tables: CoreTables, device: Any) -> _UnrolledKernel | None:
     if (unrolled := unroll(tables)) is None:
         return None
     device.use()
     defines = signature_defines(tables) | unrolled.defines() | {"THREADS": THREADS}
     simulate = kernel("unrolled.cu", "simulate_unrolled", defines)
-    return _Built(simulate, cupy.asarray(unrolled.phasors), unrolled.lanes)
+    return _UnrolledKernel(simulate, cupy.asarray(unrolled.phasors), unrolled.lanes)

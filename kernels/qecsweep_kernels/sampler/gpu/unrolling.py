@@ -7,15 +7,13 @@ lane vectors to those, which makes several of the coming rotations cheap at once
 
 import random
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from itertools import pairwise
-from operator import xor
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.sampler.compiler.pauli import bits
+from qecsweep_kernels.sampler.compiler.masks import bits, parity, xor_all
 from qecsweep_kernels.sampler.tables.packed import CHECK, TIE, CoreTables
 from qecsweep_kernels.sampler.tables.steps import (
     END,
@@ -48,13 +46,8 @@ class Unrolled(NamedTuple):
     is_real: bool
 
     def defines(self) -> dict[str, int | str]:
-        steps = " \\\n".join(self.calls)
-        return {
-            "STEPS": steps,
-            "IS_REAL": int(self.is_real),
-            "LANES": self.lanes,
-            "AMPLITUDES": self.amplitudes,
-        }
+        sizes = {"LANES": self.lanes, "AMPLITUDES": self.amplitudes}
+        return {"STEPS": " \\\n".join(self.calls), "IS_REAL": int(self.is_real), **sizes}
 
 
 def unroll(tables: CoreTables, register_bits: int = REGISTER_BITS) -> Unrolled | None:
@@ -85,18 +78,18 @@ def _in_real_numbers(steps: Sequence[Step]) -> list[Step] | None:
     That holds where a reflection in time leaves the circuit alone, as for layers of T gates on a CSS code. An
     outcome can swap the two kinds, which conjugates the state and so negates the rotations that mix them.
     """
-    imaginary = width = 0
+    imaginary = width = 0  # an amplitude is imaginary if its index has odd parity on this mask
     rewritten: list[Step] = []
     for step in steps:
-        row, mixes = list(step), not _parity(step[X] & step[Z])
+        row, mixes = list(step), not parity(step[X] & step[Z])
         if step[KIND] == MEASURE:
-            swaps, width = _parity(imaginary & step[X]), step[WIDTH] - 1
+            swaps, width = parity(imaginary & step[X]), step[WIDTH] - 1
             imaginary = (imaginary ^ step[Z] * swaps) & (1 << width) - 1
             row[X] |= _CONJUGATE * swaps
-        elif _parity(imaginary & step[X]) != mixes and step[WIDTH] == width:
+        elif parity(imaginary & step[X]) != mixes and step[WIDTH] == width:
             return None
         else:
-            imaginary ^= (_parity(imaginary & step[X]) != mixes) << step[WIDTH] - 1
+            imaginary ^= (parity(imaginary & step[X]) != mixes) << step[WIDTH] - 1
             row[Z], width = row[Z] ^ (imaginary | _CONJUGATE) * mixes, step[WIDTH]
         rewritten.append(row)
     return rewritten
@@ -108,7 +101,7 @@ def _ancillas(steps: Sequence[Step]) -> set[int]:
     return {
         index
         for index, (step, after) in enumerate(pairwise(steps))
-        if widths[index + 1] > widths[index] and after[KIND] == MEASURE and _parity(step[X] & after[Z])
+        if widths[index + 1] > widths[index] and after[KIND] == MEASURE and parity(step[X] & after[Z])
     }
 
 
@@ -122,8 +115,9 @@ class _Writer:
         self._tables, self._reading, self._growth = tables, 0, 1.0
 
     def rotate(self, step: Step, later: Sequence[Step]) -> None:
-        x, is_odd = step[X], _parity(step[X] & step[Z])
+        x, is_odd = step[X], parity(step[X] & step[Z])
         parts = self._parts(x)
+        # X must end as a sum of register vectors alone, or failing that of lane vectors alone.
         if parts and parts[1] and not parts[0] and len(self._registers) >= _FEWEST_TO_SKEW:
             self._skew(parts[1].bit_length() - 1)
             parts = self._parts(x)
@@ -150,18 +144,18 @@ class _Writer:
         self._call("decide", [self._reading])
         if ancilla:
             pivot = ancilla[X]
-            self._call("stay_or_move", [size, self._on_registers(ancilla[Z]), _parity(pivot & ancilla[Z]), z])
+            self._call("stay_or_move", [size, self._on_registers(ancilla[Z]), parity(pivot & ancilla[Z]), z])
         elif z:
             pivot = self._registers.pop(z.bit_length() - 1)
             self._call("halve", [size, z, 1 << z.bit_length() - 1])
         else:
-            bit = _mask(_parity(vector & step[Z]) for vector in self.lanes).bit_length() - 1
+            bit = _mask(parity(vector & step[Z]) for vector in self.lanes).bit_length() - 1
             pivot, self.lanes[bit] = self.lanes[bit], 0
             self._call("join_lanes", [size], 1 << bit)
         top, partner = 1 << step[WIDTH] - 1, step[X] & ~_CONJUGATE
         self._call("retire", [], pivot, top, partner)
         for vectors in (self._registers, self.lanes):
-            kept = [vector ^ pivot * _parity(vector & step[Z]) for vector in vectors]
+            kept = [vector ^ pivot * parity(vector & step[Z]) for vector in vectors]
             vectors[:] = [vector ^ partner if vector & top else vector for vector in kept]
         for word, flipped in enumerate(self._tables.signatures[1 + self._reading].tolist()):
             if flipped:
@@ -176,7 +170,7 @@ class _Writer:
         return 1 << len(self._registers)
 
     def _on_registers(self, z: int) -> int:
-        return _mask(_parity(vector & z) for vector in self._registers)
+        return _mask(parity(vector & z) for vector in self._registers)
 
     def _parts(self, x: int) -> tuple[int, int] | None:
         """Which register vectors and lane vectors sum to it. None if it activates a qubit."""
@@ -245,12 +239,8 @@ class _Linear:
         return bool(rest) or image == known_image
 
 
-def _parity(mask: int) -> int:
-    return mask.bit_count() & 1
-
-
 def _sum(vectors: Sequence[int], mask: int) -> int:
-    return reduce(xor, (vectors[bit] for bit in bits(mask)), 0)
+    return xor_all(vectors[bit] for bit in bits(mask))
 
 
 def _mask(flags: Iterable[int]) -> int:

@@ -7,7 +7,7 @@
 constexpr u32 CLAIMED = ~0u;
 constexpr int MAX_PROBES = 16;
 
-// Both outputs have room for every shot of the input.
+// Both outputs can hold every shot of the input.
 struct Round {
     QueuedShot* waiting;
     Job* jobs;

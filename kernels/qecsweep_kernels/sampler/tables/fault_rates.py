@@ -4,7 +4,7 @@ An independent fault of probability q < 1/2 is a Poisson process of rate -ln(1 -
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal, localcontext
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.circuit.model import Instruction
-from qecsweep_kernels.sampler.compiler.mechanisms import Mechanisms
+from qecsweep_kernels.circuit.model import Circuit, Instruction, written
+from qecsweep_kernels.sampler.compiler.masks import parity
+from qecsweep_kernels.sampler.compiler.mechanisms import Channel, Mechanisms
 
 DIGITS = 60  # rates are differences of logarithms that nearly cancel
 _ROUNDING = Decimal(10) ** (10 - DIGITS)
@@ -34,8 +35,8 @@ class Rates(NamedTuple):
 
     events: Events  # one for each family, as its first member
     mechanisms: NDArray[np.float64]
-    deciding: Groups
-    passengers: Groups
+    deciding: Groups  # the channels that are not Poisson, at sites that can change a shot's fate
+    measurement_only: Groups  # those at the other sites, and all else that flips only measurement columns
 
     @property
     def faults_per_shot(self) -> float:
@@ -43,14 +44,13 @@ class Rates(NamedTuple):
         return float(self.events.rates.sum() + exclusive)
 
 
-def noise_rates(mechanisms: Mechanisms, instructions: Sequence[Instruction]) -> Rates:
+def noise_rates(mechanisms: Mechanisms, circuit: Circuit) -> Rates:
     deciding: Groups = defaultdict(list)
-    passengers: Groups = defaultdict(list)
+    measurement_only: Groups = defaultdict(list)
     by_mechanism = np.zeros(len(mechanisms.families))
     has_members = len(mechanisms.first_members) < len(by_mechanism)
     by_family = np.zeros(len(mechanisms.first_members)) if has_members else by_mechanism
-    for channel in mechanisms.channels:
-        probabilities = case_probabilities(instructions, channel.source, len(channel.cases))
+    for channel, probabilities in with_probabilities(mechanisms, circuit):
         if (rates := poisson_rates(channel.cases, probabilities)) is not None:
             numbers, weights = channel.mechanisms.ravel(), np.tile(rates, len(channel.mechanisms))
             np.add.at(by_mechanism, numbers, weights)
@@ -58,14 +58,25 @@ def noise_rates(mechanisms: Mechanisms, instructions: Sequence[Instruction]) -> 
                 np.add.at(by_family, mechanisms.families[numbers], weights)
             continue
         decides = mechanisms.families[channel.mechanisms].any(axis=1)
-        for groups, wanted in ((deciding, decides), (passengers, ~decides & channel.mechanisms.any(axis=1))):
+        for groups, wanted in (
+            (deciding, decides),
+            (measurement_only, ~decides & channel.mechanisms.any(axis=1)),
+        ):
             if wanted.any():
                 groups[probabilities].append(channel.mechanisms[wanted])
     by_family[0] = by_mechanism[0] = 0
     for lone in np.flatnonzero((mechanisms.families == 0) & (by_mechanism > 0)):
-        passengers[(-np.expm1(-2 * by_mechanism[lone]) / 2,)].append(np.array([[lone]], np.int32))
+        measurement_only[(-np.expm1(-2 * by_mechanism[lone]) / 2,)].append(np.array([[lone]], np.int32))
     events = Events(by_family, mechanisms.first_members, np.zeros(len(by_family), np.int32))
-    return Rates(events, by_mechanism, deciding, passengers)
+    return Rates(events, by_mechanism, deciding, measurement_only)
+
+
+def with_probabilities(
+    mechanisms: Mechanisms, circuit: Circuit
+) -> Iterator[tuple[Channel, tuple[float, ...]]]:
+    instructions = list(written(circuit))
+    for channel in mechanisms.channels:
+        yield channel, case_probabilities(instructions, channel.source, len(channel.cases))
 
 
 def case_probabilities(instructions: Sequence[Instruction], source: int, num_cases: int) -> tuple[float, ...]:
@@ -94,12 +105,10 @@ def poisson_rates(cases: tuple[int, ...], probabilities: tuple[float, ...]) -> t
     with localcontext(prec=DIGITS):
         # A Walsh-Hadamard transform gives the channel's eigenvalues, and another the rates from their logs.
         exact = dict(zip(cases, map(Decimal, probabilities), strict=True))
-        logs = {s: Decimal(1 - 2 * sum(p for case, p in exact.items() if _odd(case & s))).ln() for s in cases}
+        logs = {
+            s: Decimal(1 - 2 * sum(p for case, p in exact.items() if parity(case & s))).ln() for s in cases
+        }
         rates = [
-            sum(log * (1 - 2 * _odd(case & s)) for s, log in logs.items()) / Decimal(size) for case in cases
+            sum(log * (1 - 2 * parity(case & s)) for s, log in logs.items()) / Decimal(size) for case in cases
         ]
         return None if min(rates) < -_ROUNDING else tuple(max(0.0, float(rate)) for rate in rates)
-
-
-def _odd(mask: int) -> int:
-    return mask.bit_count() & 1

@@ -29,11 +29,9 @@ def earliest_checks(
         while (latest := mask.bit_length() - 1) in pivots:
             mask ^= pivots[latest][0]
             members ^= pivots[latest][1]
-        if not mask:
-            checks.before_core.append(members)
-            continue
-        pivots[latest] = mask, members
-        if latest < len(coins):
+        if mask:
+            pivots[latest] = mask, members
+        if latest < len(coins):  # with no cause left, it is -1
             checks.before_core.append(members)
         else:
             checks.by_reading[latest - len(coins)] = members

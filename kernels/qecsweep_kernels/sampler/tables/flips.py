@@ -10,12 +10,6 @@ from qecsweep_kernels.sampler.compiler.signature_table import SignatureTable, xo
 from qecsweep_kernels.shots.bits import word_count
 
 
-def _entries(sets: Sequence[frozenset[int]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each member, beside the index of its set."""
-    owners = np.repeat(np.arange(len(sets)), np.fromiter(map(len, sets), np.int64, len(sets)))
-    return owners, np.fromiter(chain.from_iterable(sets), np.int64, len(owners))
-
-
 def _bit_masks(positions: NDArray[np.integer]) -> NDArray[np.uint64]:
     return np.uint64(1) << (positions & 63).astype(np.uint8)
 
@@ -33,9 +27,8 @@ class Flips:
 
     def hashed(self, sets: Sequence[frozenset[int]], words: int) -> NDArray[np.uint64]:
         """A fixed random linear map of those parities."""
-        return self._mapped(
-            sets, np.random.default_rng(words).integers(1 << 64, size=(len(sets), words), dtype=np.uint64)
-        )
+        images = np.random.default_rng(words).integers(1 << 64, size=(len(sets), words), dtype=np.uint64)
+        return self._mapped(sets, images)
 
     def record_bits(
         self, first_columns: Sequence[int], sizes: Sequence[int]
@@ -61,7 +54,9 @@ class Flips:
         return is_first.cumsum(dtype=np.int32)[starts] - 1, word[firsts], masks
 
     def _mapped(self, sets: Sequence[frozenset[int]], images: NDArray[np.uint64]) -> NDArray[np.uint64]:
-        owners, members = _entries(sets)
+        """Per effect, the XOR of the images of the sets on which its parity is odd."""
+        owners = np.repeat(np.arange(len(sets)), np.fromiter(map(len, sets), np.int64, len(sets)))
+        members = np.fromiter(chain.from_iterable(sets), np.int64, len(owners))
         size = max(members.max(initial=0), self._effects.columns.max(initial=0)) + 1
         by_column = np.zeros((size, images.shape[1]), np.uint64)
         np.bitwise_xor.at(by_column, members, images[owners])

@@ -23,8 +23,8 @@ SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
 class NoiseTables(NamedTuple):
     faulty: np.uint64  # the sieve's thresholds: for any Poisson fault, and for drawing those faults
     candidate: np.uint64
-    survival: NDArray[np.uint64]
-    cuts: NDArray[np.uint64]
+    survival: NDArray[np.uint64]  # as in `PoissonDraws`, like the silent and the closing fields
+    cuts: NDArray[np.uint64]  # this and the picks are an alias table
     picks: NDArray[np.int32]  # the effect of each family's first member
     silent_survival: NDArray[np.uint64]
     silent_cuts: NDArray[np.uint64]
@@ -38,14 +38,14 @@ class NoiseTables(NamedTuple):
     member_starts: NDArray[np.int32]  # by effect; empty without measurement columns
     member_cuts: NDArray[np.uint64]
     member_effects: NDArray[np.int32]
-    groups: NDArray[np.int32]
+    groups: NDArray[np.int32]  # this and the next three are of the channels that are not Poisson
     gaps: NDArray[np.uint64]  # entry m: the chance that one of the next m + 1 sites fires
     case_cuts: NDArray[np.uint64]
     case_effects: NDArray[np.int32]
     bucket_shift: int  # of the top half of a draw
     silent_shift: int  # the same, or 0 if no faults are drawn apart
     closing_shift: int  # 0 if there is no closing fault
-    has_sites: int
+    has_sites: int  # whether an event can be blocked by an earlier one at its site
     has_members: int
     # Groups and coins after the deciding ones flip only measurement columns.
     num_deciding_groups: int
@@ -98,14 +98,14 @@ def tabulate_noise(packed: PackedCircuit, rates: Rates, draws: PoissonDraws) -> 
         member_starts,
         member_cuts,
         member_effects,
-        *_groups(packed, [*rates.deciding.items(), *rates.passengers.items()]),
+        *_groups(packed, [*rates.deciding.items(), *rates.measurement_only.items()]),
         bucket_shift=bucket_shift,
         silent_shift=silent_shift if len(draws.silent_events) else 0,
         closing_shift=closing.shift,
         has_sites=int(events.sites.any()),
         has_members=int(len(member_starts) > 0),
         num_deciding_groups=len(rates.deciding),
-        num_groups=len(rates.deciding) + len(rates.passengers),
+        num_groups=len(rates.deciding) + len(rates.measurement_only),
         num_deciding_coins=mechanisms.num_deciding_coins,
         num_coins=len(mechanisms.coins),
     )

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.circuit.task import Precision
 from qecsweep_kernels.sampler.compiler.core import Expect, Measure, Rotate
-from qecsweep_kernels.sampler.compiler.signature import NOTHING, Columns, Signature
+from qecsweep_kernels.sampler.compiler.signature import NOTHING, OutputColumns, Signature
 from qecsweep_kernels.sampler.compiler.signature_table import SignatureTable, sign_bits
 from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit
 from qecsweep_kernels.sampler.tables.filter import Checks, earliest_checks
@@ -52,6 +52,9 @@ class CoreTables(NamedTuple):
     first_result_word: int
     lightest_branch: float
 
+    def filters(self, signatures: NDArray[np.uint64]) -> NDArray[np.uint64]:
+        return signatures[:, self.first_filter_word : self.first_result_word]
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class PackedCircuit:
@@ -75,7 +78,7 @@ def pack_circuit(
     likeliest: bool = False,
 ) -> PackedCircuit:
     core, contents, mechanisms = compiled.core, compiled.contents, compiled.mechanisms
-    columns = Columns.of(contents)
+    columns = OutputColumns.of(contents)
     steps_read = [step for step in core.steps if not isinstance(step, Rotate)]
     outcomes = [step.effect if isinstance(step, Measure) else NOTHING for step in steps_read]
     # The constant's signs are folded into the angles.
@@ -115,7 +118,7 @@ def pack_circuit(
 
 
 def _readings(
-    steps_read: Sequence[Measure | Expect], checks: Checks, columns: Columns, likeliest: bool
+    steps_read: Sequence[Measure | Expect], checks: Checks, columns: OutputColumns, likeliest: bool
 ) -> tuple[NDArray[np.int32], list[frozenset[int]]]:
     """The table of readings, and for each result bit the output columns whose parity it is."""
     result_bits = [frozenset((column,)) for column in range(columns.first_observable, columns.first_exp_val)]

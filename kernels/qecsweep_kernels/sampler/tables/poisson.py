@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qecsweep_kernels.sampler.compiler.signature_table import Indices
 from qecsweep_kernels.sampler.tables.closing import Closing, closing_table, no_closing
 from qecsweep_kernels.sampler.tables.fault_rates import Events, Rates
 from qecsweep_kernels.sampler.tables.packed import CHECK, CoreTables, PackedCircuit
 from qecsweep_kernels.sampler.tables.thresholds import CERTAIN, poisson_thresholds
-
-Indices = NDArray[np.int32]
 
 
 class PoissonDraws(NamedTuple):
@@ -50,13 +49,13 @@ def poisson_draws(packed: PackedCircuit, rates: Rates, keeps_clean: Callable[[],
     if not packed.postselects:
         return plain
     drawn, faulty = plain.events, plain.faulty
-    is_loud = _filters(core, _signatures(packed, events, drawn)).any(axis=1)
+    is_loud = core.filters(_signatures(packed, events, drawn)).any(axis=1)
     loud, silent = drawn[is_loud], drawn[~is_loud]
     loud_rate, silent_rate = float(events.rates[loud].sum()), float(events.rates[silent].sum())
 
     has_other_noise = rates.deciding or packed.compiled.mechanisms.num_deciding_coins
     # With nothing else to flip the filter, one loud fault alone must fail, so a candidate has two or more.
-    starts_quiet = not (has_other_noise or _filters(core, core.signatures[:1]).any())
+    starts_quiet = not (has_other_noise or core.filters(core.signatures[:1]).any())
     enough_loud, loud_survival = poisson_thresholds(loud_rate, least=1 + starts_quiet)
     closing = _closing(packed, events, loud, enough_loud)
     if not closing.shift:
@@ -81,20 +80,14 @@ def _signatures(packed: PackedCircuit, events: Events, indices: Indices) -> NDAr
     return packed.tables.signatures[events.mechanisms[indices] + packed.first_mechanism]
 
 
-def _filters(core: CoreTables, signatures: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    return signatures[:, core.first_filter_word : core.first_result_word]
-
-
 def _closing(packed: PackedCircuit, events: Events, indices: Indices, chance: int) -> Closing:
-    return closing_table(
-        _filters(packed.tables, _signatures(packed, events, indices)), events.rates[indices], chance
-    )
+    filters = packed.tables.filters(_signatures(packed, events, indices))
+    return closing_table(filters, events.rates[indices], chance)
 
 
 def _fail_a_check(core: CoreTables, signatures: NDArray[np.uint64]) -> bool:
     """A fault that changes no sign leaves the clean shot's outcomes, so any check that it flips is failed."""
     checks = core.readings[core.readings[:, CHECK] >= 0, CHECK]
-    flips = signatures[:, core.first_result_word + checks // 64] >> (checks % 64).astype(
-        np.uint64
-    ) & np.uint64(1)
+    words = signatures[:, core.first_result_word + checks // 64]
+    flips = words >> (checks % 64).astype(np.uint64) & np.uint64(1)
     return bool(flips.any(axis=1).all() and not signatures[:, : core.first_filter_word].any())

@@ -5,8 +5,8 @@ the batch or the cache. Philox4x32-10 is called on the counter (shot low, shot h
 half of the 64-bit draw n is word n % 4 of block n // 4, and its bottom half is the same word of stream + 1.
 The bottom half is only computed when the top one ties with a threshold.
 
-The sieve's draw is sliced instead: the counter holds shot // 128, block b gives bit b of the draw (from the
-top) to each of those 128 shots, and blocks are computed until no comparison is open.
+The sieve's draw comes a bit at a time: the counter holds shot // 128, block b gives bit b of the draw
+(from the top) to each of those 128 shots, and blocks are computed until no comparison is open.
 """
 
 import hashlib

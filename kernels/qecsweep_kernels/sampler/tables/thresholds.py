@@ -70,14 +70,14 @@ def alias_table(weights: NDArray[np.float64]) -> tuple[int, NDArray[np.uint64], 
     has given too much is topped up by the next. So running sums of what they lack and spare settle all.
     """
     bits = max(1, (len(weights) - 1).bit_length())
-    size, room = 1 << bits, np.uint64(1 << 64 - bits)
+    size, bucket_size = 1 << bits, np.uint64(1 << 64 - bits)
     own = np.zeros(size, np.uint64)
     own[: len(weights)] = shares(weights)
-    is_light, is_heavy = own < room, own > room
+    is_light, is_heavy = own < bucket_size, own > bucket_size
     if not own[largest := weights.argmax()]:
         is_light[largest], is_heavy[largest] = False, True
     light, heavy = np.flatnonzero(is_light)[::-1], np.flatnonzero(is_heavy)[::-1]
-    lacking, spare = (room - own[light]).cumsum(), (own[heavy] - room).cumsum()
+    lacking, spare = (bucket_size - own[light]).cumsum(), (own[heavy] - bucket_size).cumsum()
     exhausted_by = np.searchsorted(lacking, spare)
     overdrawn = lacking[exhausted_by] - spare
     donors = np.arange(size, dtype=np.int32)
@@ -85,7 +85,7 @@ def alias_table(weights: NDArray[np.float64]) -> tuple[int, NDArray[np.uint64], 
     short = np.flatnonzero(overdrawn)
     donors[heavy[short]] = heavy[short + 1]
     own[~is_light] = 0
-    own[heavy[short]] = room - overdrawn[short]
+    own[heavy[short]] = bucket_size - overdrawn[short]
     picks = np.column_stack([np.where(own > 0, np.arange(size, dtype=np.int32), donors), donors])
-    own += np.arange(size, dtype=np.uint64) * room
+    own += np.arange(size, dtype=np.uint64) * bucket_size
     return bits, own, picks

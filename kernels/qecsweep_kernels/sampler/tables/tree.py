@@ -52,6 +52,7 @@ def whole_tree(xp: Any, packed: PackedCircuit, weights: DeviceArray) -> Tree:
     for reading in reversed(range(len(measures))):
         zero, one = weights[0::2], weights[1::2]
         weights = zero + one
+        # As a simulation would: from the rarer branch, so that a tiny chance survives on either side.
         rarer = xp.minimum(zero, one) / xp.maximum(weights, 1e-300)
         threshold = (rarer * (rarer >= packed.tables.lightest_branch) * 2.0**64).astype(xp.uint64)
         nodes = tree.nodes[2 << reading : 4 << reading]

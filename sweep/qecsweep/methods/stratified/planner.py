@@ -14,7 +14,7 @@ from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics.weighted import estimate
 from qecsweep_actors.worker.job import Sampled
 from qecsweep_kernels.estimators.stratified.faults import Faults, counted_faults
-from qecsweep_kernels.estimators.stratified.sharing import can_serve, kinship
+from qecsweep_kernels.estimators.stratified.sharing import can_serve, sharing_key
 from qecsweep_kernels.sampler.program import compile_task
 
 MOST_SERVED = 64  # each shard adds a ledger row for each point
@@ -36,7 +36,7 @@ class StratifiedPlanner:
             yield from (bundle for kin in self._open.values() for _, bundle in kin)
             return
         faults = counted_faults(compile_task(point.task))
-        key = kinship(point.task, point.decoder, faults)
+        key = sharing_key(point.task, point.decoder, faults)
         if key is None:
             yield Bundle([point], [faults.mean])
             return

@@ -2,7 +2,7 @@
 #include "shot.cuh"
 
 constexpr long long UNSOLVED = -1;
-constexpr long long NEEDS_ROOM = -2;
+constexpr long long OVERFLOWED = -2;
 
 struct alignas(8) Discount {
     int edge;
@@ -58,16 +58,16 @@ __device__ T* held(T* address) {
 }
 
 // `masks` has a row of `words` for the heralds, and one for the defects of each pass. A warp's part of each
-// scratch array follows from `room`, the most vertices of a shot, as in regions/scratch.py.
+// scratch array follows from `capacity`, the most vertices of a shot, as in regions/scratch.py.
 extern "C" __global__ void __launch_bounds__(LANES, BLOCKS_PER_PROCESSOR) match(
     const Word* __restrict__ rows, long long row_stride, int count, const Word* __restrict__ masks, int words,
     const int* __restrict__ node_of, const Arc* __restrict__ arcs, int first_boundary, int last_boundary,
     int first_limit, const Word* __restrict__ edge_flips, int num_edges, int flip_words,
-    const int* __restrict__ first_of_cause, const Discount* __restrict__ of_causes, int room, int due_room,
-    int shots_at_once, int* taken, Claim* claims, int* discounts, Vertex* vertices, Links* links, Id* members,
-    Fork* forks, Due* dues, int* causes, Word* __restrict__ flips, long long* __restrict__ weights,
-    long long* __restrict__ gaps) {
-    __shared__ Due near_dues[LANES * SHARED_DUES];
+    const int* __restrict__ first_of_cause, const Discount* __restrict__ of_causes, int capacity,
+    int column_capacity, int shots_at_once, int* taken, Claim* claims, int* discounts, Vertex* vertices,
+    Links* links, Id* members, Fork* forks, QueueEntry* far_entries, int* causes, Word* __restrict__ flips,
+    long long* __restrict__ weights, long long* __restrict__ gaps) {
+    __shared__ QueueEntry near_entries[LANES * SHARED_ENTRIES];
     const long long warp = blockIdx.x;
     const Reweighting reweighting = {first_of_cause, of_causes, held(discounts + warp * num_edges)};
     Shot shot;
@@ -75,24 +75,24 @@ extern "C" __global__ void __launch_bounds__(LANES, BLOCKS_PER_PROCESSOR) match(
     shot.boundary = {first_boundary, last_boundary};
     shot.discounts = reweighting.discounts;
     shot.claims = held(claims + warp * (last_boundary + 1));
-#if SHARED_ROOM
-    __shared__ Vertex near_vertices[SHARED_ROOM + SHARED_ROOM / 2 - FORCING];
-    __shared__ int near_members[SHARED_ROOM], near_causes[CAUSES_PER_ROOM * SHARED_ROOM];
-    constexpr int vertex_room = SHARED_ROOM;
+#if SHARED_CAPACITY
+    __shared__ Vertex near_vertices[SHARED_CAPACITY + SHARED_CAPACITY / 2 - FORCING];
+    __shared__ int near_members[SHARED_CAPACITY], near_causes[CAUSES_PER_DEFECT * SHARED_CAPACITY];
+    constexpr int vertex_capacity = SHARED_CAPACITY;
     shot.vertices = near_vertices - FORCING;
     shot.members = near_members;
     causes = near_causes;
 #else
-    const int vertex_room = room;
-    shot.vertices = held(vertices + warp * IDS_PER_ROOM * room - FORCING);
-    shot.members = held(members + warp * room);
-    causes += warp * CAUSES_PER_ROOM * room;
+    const int vertex_capacity = capacity;
+    shot.vertices = held(vertices + warp * IDS_PER_DEFECT * capacity - FORCING);
+    shot.members = held(members + warp * capacity);
+    causes += warp * CAUSES_PER_DEFECT * capacity;
 #endif
-    shot.links = held(links + warp * IDS_PER_ROOM * room);
-    shot.forks = held(forks + warp * FORKS_PER_ROOM * room);
-    shot.fork_room = FORKS_PER_ROOM * room;
+    shot.links = held(links + warp * IDS_PER_DEFECT * capacity);
+    shot.forks = held(forks + warp * FORKS_PER_DEFECT * capacity);
+    shot.fork_capacity = FORKS_PER_DEFECT * capacity;
     shot.forest.place(shot.vertices, shot.links);
-    shot.queue = {near_dues, held(dues + warp * due_room * LANES), due_room};
+    shot.queue = {near_entries, held(far_entries + warp * column_capacity * LANES), column_capacity};
     shot.number = 0;
     shot.place_boundary();
 
@@ -103,7 +103,7 @@ extern "C" __global__ void __launch_bounds__(LANES, BLOCKS_PER_PROCESSOR) match(
         }
         if (index >= count) return;
         const Detectors detectors = {rows + index * row_stride, node_of, words};
-        List found = {causes, CAUSES_PER_ROOM * vertex_room, 0};
+        List found = {causes, CAUSES_PER_DEFECT * vertex_capacity, 0};
         if (HERALDS) detectors.list_fired(masks, num_edges, found);
         int applied = 0;
         long long weight = 0;
@@ -114,10 +114,10 @@ extern "C" __global__ void __launch_bounds__(LANES, BLOCKS_PER_PROCESSOR) match(
             if (is_gap) {
                 shot.begin_gap();
             } else {
-                List defects = {shot.members, vertex_room - 1, 0};
+                List defects = {shot.members, vertex_capacity - 1, 0};
                 detectors.list_fired(masks + (1 + pass) * words, 0, defects);
                 if (defects.overflowed() || found.overflowed()) {
-                    weight = NEEDS_ROOM;
+                    weight = OVERFLOWED;
                     break;
                 }
                 if (HERALDS && pass) reweighting.drop_heralded(found, applied, num_edges - 1);
@@ -127,7 +127,7 @@ extern "C" __global__ void __launch_bounds__(LANES, BLOCKS_PER_PROCESSOR) match(
             }
             while (weight >= 0 && (is_gap || shot.begin_next())) {
                 const Progress progress = shot.run();
-                if (progress == CRAMPED) weight = NEEDS_ROOM;
+                if (progress == OUT_OF_SCRATCH) weight = OVERFLOWED;
                 else if (is_gap) break;
                 else if (!shot.finish(progress)) weight = UNSOLVED;
             }
@@ -136,7 +136,7 @@ extern "C" __global__ void __launch_bounds__(LANES, BLOCKS_PER_PROCESSOR) match(
                 shot.claim_boundary(FORCING);
             } else if (weight >= 0) {
                 shot.list_edges(found);
-                if (found.overflowed()) weight = NEEDS_ROOM;
+                if (found.overflowed()) weight = OVERFLOWED;
                 else if (pass == PASSES - 1) weight = team_sum(shot.length_sum) / 2;
             }
         }

@@ -1,7 +1,7 @@
 """Launching the kernel that grows regions on the graph.
 
-Invariant: a row's answer depends on the graph and that row alone. A row that runs out of room starts again
-with more, so room changes only the speed.
+Invariant: a row's answer depends on the graph and that row alone. A row that overflows its scratch starts
+again with more, so the capacity changes only the speed.
 """
 
 from pathlib import Path
@@ -12,18 +12,24 @@ from qecsweep_kernels.decoders.matching.decoder import Matched, MatchingProblem,
 from qecsweep_kernels.decoders.matching.graph import MatchingGraph
 from qecsweep_kernels.decoders.matching.kernels import Kernels, weight_defines
 from qecsweep_kernels.decoders.matching.regions.arcs import arc_rows, row_width
-from qecsweep_kernels.decoders.matching.regions.scratch import LANES, PER_ROOM, Scratch
+from qecsweep_kernels.decoders.matching.regions.scratch import (
+    LANES,
+    PER_DEFECT,
+    ZEROED,
+    column_capacity,
+    scratch_bytes,
+)
 from qecsweep_kernels.shots.bits import pack
 from qecsweep_kernels.shots.records import DeviceArray
 
 MATCH_SOURCE = Path(__file__).with_name("match.cu")
-LEAST_ROOM = 64
-SHARED_ROOM = 48  # for sparse shots, whose vertices then stay in shared memory
+LEAST_CAPACITY = 64
+SHARED_CAPACITY = 48  # for sparse shots, whose vertices then stay in shared memory
 _BLOCKS_PER_PROCESSOR = 32  # of one warp
 _SPARSE_BLOCKS_PER_PROCESSOR = 28  # which leaves some of the shared memory as a cache
-_SHARED_DUES = 4
-_SHARED_GAP_DUES = 13  # as its front spans the code; of long lengths, so many would leave no cache
-_NEEDS_ROOM = -2
+_SHARED_ENTRIES = 4  # of each lane's column of the queue
+_SHARED_GAP_ENTRIES = 13  # as its front spans the code; of long lengths, so many would leave no cache
+_OVERFLOWED = -2
 _TURNS = 64  # of a warp in a launch, at which it takes further shots
 
 
@@ -31,8 +37,8 @@ class RegionMatcher:
     def __init__(self, problem: MatchingProblem, kernels: Kernels) -> None:
         graph, xp = problem.graph, kernels.xp
         self._problem, self._kernels = problem, kernels
-        self._room = max(graph.num_nodes // 6, LEAST_ROOM)
-        self._is_sparse = 2 * graph.mean_defects < SHARED_ROOM and not problem.sides
+        self._capacity = max(graph.num_nodes // 6, LEAST_CAPACITY)
+        self._is_sparse = 2 * graph.mean_defects < SHARED_CAPACITY and not problem.sides
         by_side = (arc_rows(graph, side) for side in problem.sides or [np.zeros(len(graph.ends), bool)])
         self._by_side = [(xp.asarray(rows.arcs), rows.first_boundary, rows.last_boundary) for rows in by_side]
         self._detector_arguments = (
@@ -41,14 +47,13 @@ class RegionMatcher:
             xp.asarray(graph.node_of),
         )
         self._edge_arguments = tuple(xp.asarray(a) if a.ndim else a for a in _edge_arguments(graph))
+        has_wide_queue = problem.sides and not problem.has_long_lengths
         self.defines = {
             **weight_defines(problem.has_long_lengths),
-            **PER_ROOM,
+            **PER_DEFECT,
             "BLOCKS_PER_PROCESSOR": _BLOCKS_PER_PROCESSOR,
-            "SHARED_DUES": _SHARED_GAP_DUES
-            if problem.sides and not problem.has_long_lengths
-            else _SHARED_DUES,
-            "SHARED_ROOM": 0,
+            "SHARED_ENTRIES": _SHARED_GAP_ENTRIES if has_wide_queue else _SHARED_ENTRIES,
+            "SHARED_CAPACITY": 0,
             "WIDTH": row_width(graph),
             "PASSES": len(graph.passes),
             "HERALDS": int(graph.heralds.any()),
@@ -57,44 +62,55 @@ class RegionMatcher:
         }
 
     def solve(self, rows: DeviceArray) -> Matched:
-        by_side = [self._solve(rows, side, self._room, self._is_sparse) for side in range(len(self._by_side))]
+        by_side = [
+            self._solve(rows, side, self._capacity, self._is_sparse) for side in range(len(self._by_side))
+        ]
         return least_gaps(by_side, self._kernels.xp)
 
-    def _solve(self, rows: DeviceArray, side: int, room: int, is_sparse: bool) -> Matched:
+    def _solve(self, rows: DeviceArray, side: int, capacity: int, is_sparse: bool) -> Matched:
         matched = self._problem.blank(len(rows), self._kernels.xp)
         if not len(rows):
             return matched
-        self._launch(rows, side, room, is_sparse, matched)
-        cramped = self._kernels.xp.flatnonzero(matched.weights == _NEEDS_ROOM)
-        if len(cramped):
+        self._launch(rows, side, capacity, is_sparse, matched)
+        overflowed = self._kernels.xp.flatnonzero(matched.weights == _OVERFLOWED)
+        if len(overflowed):
+            # Later batches start with what this one turned out to need.
             if is_sparse:
-                self._is_sparse = 4 * len(cramped) < len(rows)
-            elif room == self._room:
-                self._room *= 2
-            matched.put(cramped, self._solve(rows[cramped], side, room if is_sparse else 4 * room, False))
+                self._is_sparse = 4 * len(overflowed) < len(rows)
+            elif capacity == self._capacity:
+                self._capacity *= 2
+            matched.put(
+                overflowed,
+                self._solve(rows[overflowed], side, capacity if is_sparse else 4 * capacity, False),
+            )
         return matched
 
-    def _launch(self, rows: DeviceArray, side: int, room: int, is_sparse: bool, matched: Matched) -> None:
-        kernels, problem = self._kernels, self._problem
+    def _launch(self, rows: DeviceArray, side: int, capacity: int, is_sparse: bool, matched: Matched) -> None:
+        kernels, problem, xp = self._kernels, self._problem, self._kernels.xp
         arcs, first_boundary, last_boundary = self._by_side[side]
-        if PER_ROOM["FORKS_PER_ROOM"] * room * arcs.shape[1] >= 2**31:
+        if PER_DEFECT["FORKS_PER_DEFECT"] * capacity * arcs.shape[1] >= 2**31:
             raise MemoryError("A shot's paths do not fit the matching kernel's 31-bit indices.")
         discounted_edges = len(problem.graph.ends) + 1 if len(problem.graph.reweights.causes) else 0
-        scratch = Scratch(last_boundary + 1, discounted_edges, 8 if problem.has_long_lengths else 4, room)
-        affordable = max(kernels.scratch_bytes // scratch.warp_bytes, 1)
+        sizes = scratch_bytes(
+            last_boundary + 1, discounted_edges, 8 if problem.has_long_lengths else 4, capacity
+        )
+        affordable = max(kernels.scratch_bytes // sum(sizes.values()), 1)
         blocks = _SPARSE_BLOCKS_PER_PROCESSOR if is_sparse else _BLOCKS_PER_PROCESSOR
         warps = min(len(rows), kernels.processors * blocks, affordable)
         arguments = (
             *(rows, np.int64(rows.strides[0] // 8), np.int32(len(rows)), *self._detector_arguments),
             *(arcs, np.int32(first_boundary), np.int32(last_boundary), *self._edge_arguments),
-            *map(np.int32, (room, scratch.due_room, max(len(rows) // (warps * _TURNS), 1))),
-            kernels.xp.zeros(1, np.int32),
-            *scratch.arrays(warps, kernels.xp),
+            *map(np.int32, (capacity, column_capacity(capacity), max(len(rows) // (warps * _TURNS), 1))),
+            xp.zeros(1, np.int32),  # how many shots the warps have taken
+            *(
+                (xp.zeros if name in ZEROED else xp.empty)(warps * size, np.uint8)
+                for name, size in sizes.items()
+            ),
             *matched,
         )
         defines = {
             **self.defines,
-            "SHARED_ROOM": min(SHARED_ROOM, room) * is_sparse,
+            "SHARED_CAPACITY": min(SHARED_CAPACITY, capacity) * is_sparse,
             "BLOCKS_PER_PROCESSOR": blocks,
         }
         kernels.load_module(MATCH_SOURCE, defines).get_function("match")((warps,), (LANES,), arguments)

@@ -105,19 +105,19 @@ struct RecordStorage {
     }
 };
 
-// A list in the warp's scratch. Every lane has the same count, which may pass the room.
+// A list in the warp's scratch. Every lane has the same count, which may pass the capacity.
 struct List {
     int* items;
-    int room;
+    int capacity;
     int count;
 
-    __device__ bool overflowed() const { return count > room; }
+    __device__ bool overflowed() const { return count > capacity; }
 
     // All lanes call it.
     __device__ void append_if(bool wanted, int item) {
         const unsigned votes = team_votes(wanted);
         const int place = count + votes_before_lane(votes);
-        if (wanted && place < room) items[place] = item;
+        if (wanted && place < capacity) items[place] = item;
         count += __popc(votes);
     }
 };

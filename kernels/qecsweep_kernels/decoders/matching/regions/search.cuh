@@ -9,7 +9,7 @@
 
 #include "tree.cuh"
 
-enum Progress { GROWING, TOUCHED, EXHAUSTED, CRAMPED };
+enum Progress { GROWING, TOUCHED, EXHAUSTED, OUT_OF_SCRATCH };
 
 // What a front finds at the end of one arc.
 struct Sighting {
@@ -25,7 +25,7 @@ struct Search : Tree {
     const int* discounts;  // by edge, off its length in this shot
     Claim* claims;
     Fork* forks;
-    int fork_room;
+    int fork_capacity;
     int num_forks;          // 0 if no paths are wanted
     unsigned number;        // of this search, among all of the warp's
     unsigned first_number;  // of this matching's
@@ -55,7 +55,7 @@ struct Search : Tree {
         upcoming = NO_NODE;
         if (node == NO_NODE) {
             due = team_min(queue.soonest);
-            if (due == OUT_OF_ROOM) return CRAMPED;
+            if (due == QUEUE_FULL) return OUT_OF_SCRATCH;
             if (due > deadline || due == NEVER) return EXHAUSTED;
             node = queue.pop(due);
             must_arrive = node < 0;
@@ -71,7 +71,7 @@ struct Search : Tree {
         const Region region = vertices[own.source].region;
         const Weight arrival = own.distance - region.base;
         if (must_arrive && arrival != due) return GROWING;
-        if (num_forks + 3 > fork_room) return CRAMPED;
+        if (num_forks + 3 > fork_capacity) return OUT_OF_SCRATCH;
         time = max(time, due);
         turn += WIDTH + 1;
 

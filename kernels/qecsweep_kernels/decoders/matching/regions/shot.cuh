@@ -20,7 +20,7 @@ struct Detectors {
             Word bits = word < words ? row[word] & mask[word] : 0;
             const int end = list.count + running_sum(__popcll(bits));
 #pragma unroll 1
-            for (int place = end - __popcll(bits); bits && end <= list.room; bits &= bits - 1)
+            for (int place = end - __popcll(bits); bits && end <= list.capacity; bits &= bits - 1)
                 list.items[place++] = offset + 64 * word + __ffsll(bits) - 1;
             list.count = from_lane(end, LANES - 1);
         }

@@ -21,7 +21,7 @@ _MAX_BLOCKS = 2**15
 
 @dataclass(frozen=True, slots=True)
 class Tier:
-    """One build of the kernel. A shot goes to the first tier with room for its defects."""
+    """One build of the kernel. A shot goes to the first tier that holds its defects."""
 
     capacity: int
     lanes: int  # threads to a shot

@@ -11,8 +11,9 @@ from typing import TypeVar
 
 import stim
 
+from qecsweep_kernels.sampler.compiler.masks import lowest_bit
 from qecsweep_kernels.sampler.compiler.operations import Clifford
-from qecsweep_kernels.sampler.compiler.pauli import Pauli, SparsePauli, lowest_bit, sparse_pauli
+from qecsweep_kernels.sampler.compiler.pauli import Pauli, SparsePauli, sparse_pauli
 
 Item = TypeVar("Item")
 
@@ -34,7 +35,7 @@ def gate_action(name: str, inverse: bool) -> tuple[tuple[int, SparsePauli], ...]
     return tuple(changed)
 
 
-class Frame:
+class CliffordFrame:
     """A row for each slot, held in three lists, so that a layer of gates is a few calls of `map`."""
 
     def __init__(self, num_qubits: int) -> None:
