@@ -13,6 +13,8 @@ from oracles.sampling import assert_binomial, engine_for, sample
 from qecsweep import CircuitError, InputError, Sampler
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.scaling import scale_noise
+from qecsweep_kernels.estimators.stratified.faults import counted_faults
+from qecsweep_kernels.sampler.frames.engines import FrameEngine, InjectionEngine
 from qecsweep_kernels.shots.counts import Counts
 
 EVERY_RULE = """
@@ -64,6 +66,14 @@ def test_the_gpus_source_gives_the_cpus_shots_on_the_host(engine):
 def test_the_gpu_and_the_cpu_make_the_same_shots(engine):
     assert_same_shots(*(sample(engine(d, measurements=True), 100_000, 2**40 + 5) for d in ("cpu", "gpu")))
     assert engine("gpu").counts(500_000, 3) == engine("cpu").counts(500_000, 3)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("frames", FrameEngine), ("injection", InjectionEngine)])
+def test_the_circuit_decides_the_engine_and_neither_lets_its_faults_be_counted(name, kind):
+    engine = engine_for(CIRCUITS[name])
+    assert type(engine) is kind
+    with pytest.raises(InputError, match="Leakage and loss are not independent Pauli faults"):
+        counted_faults(engine.program)
 
 
 def test_heralds_follow_the_circuits_detectors_and_no_setting_counts_them():

@@ -13,7 +13,7 @@ from qecsweep_kernels.errors import CircuitError
 
 SEEPAGE = -1  # as a source: the RELAX that follows each TICK
 COLLAPSES = (Kind.MEASURE, Kind.MEASURE_RESET, Kind.RESET)
-_WITHOUT_ACTION = ("I", "II", "QUBIT_COORDS", RULE)
+_TOUCH_NO_QUBIT = ("I", "II", "QUBIT_COORDS", RULE)
 
 
 class Action(NamedTuple):
@@ -111,7 +111,7 @@ def _actions(source: int, instruction: Instruction) -> Iterator[Action]:
     name, targets = instruction.name, instruction.targets
     gate = GATES[name]
     is_pauli_noise = gate.kind is Kind.NOISE and name not in ("LEAKAGE", "LOSS", "RELAX", "RL", *HERALDS)
-    if gate.takes is not Takes.QUBITS or is_pauli_noise or name in _WITHOUT_ACTION:
+    if gate.takes is not Takes.QUBITS or is_pauli_noise or name in _TOUCH_NO_QUBIT:
         yield Action(source, instruction)
     elif all(isinstance(target, int | Inverted) for target in targets):
         qubits = tuple(map(qubit_of, targets))

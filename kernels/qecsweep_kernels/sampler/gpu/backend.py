@@ -36,7 +36,6 @@ _WORDS_PER_LANE = 16  # more staged than this leaves too few threads on a multip
 
 class GpuBackend:
     xp: Any = cupy
-    free_bytes = staticmethod(free_bytes)
 
     def __init__(self, packed: PackedCircuit) -> None:
         self.cache_bytes = min(512 << 20, free_bytes() // 16)
@@ -50,6 +49,10 @@ class GpuBackend:
         self._tables = uploaded(packed.tables._replace(signatures=in_pairs))
         self._core = by_value(self._tables)
         self._unrolled = UnrolledSimulator(packed.tables)
+
+    @staticmethod
+    def free_bytes() -> int:
+        return free_bytes()
 
     def load(self, noise: NoiseTables) -> NoiseTables:
         return uploaded(noise)

@@ -9,7 +9,7 @@
 
 #include "records.cuh"
 
-constexpr Weight NO_ARRIVAL = NEVER / 4 * 3;  // later than any event, with room to subtract a base
+constexpr Weight NO_ARRIVAL = NEVER / 4 * 3;  // later than any event, and a base can still be subtracted
 
 struct Vertex {
     Weight base;     // the radius is base + role * time
