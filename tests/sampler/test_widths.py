@@ -7,8 +7,7 @@ import pytest
 
 from oracles.circuits import layered_state, layered_text, measure_all, times
 from oracles.sampling import assert_binomial, engine_for, sample
-from qecsweep_kernels.errors import CircuitError
-from qecsweep_kernels.sampler.compiler.stages import Passes
+from qecsweep_kernels.errors import CircuitError, TooWideError
 
 DEPTH = 8
 PRODUCTS = ["Z0", "X1", "Y2", "Y0*Y1*X2", "X0*Z1*Y2"]
@@ -39,7 +38,7 @@ def entangled_t_states(width):
 )
 def test_amplitudes_match_a_dense_state_vector(width, precision, device):
     text = layered_text(width, DEPTH) + f"EXP_VAL {' '.join(PRODUCTS)}\n" + measure_all(width)
-    engine = engine_for(text, device, precision=precision, passes=Passes(schedule=False))
+    engine = engine_for(text, device, precision=precision, without=["schedule"])
     count = min(20_000, 1 << 22 >> width)
     shots = sample(engine, count)
 
@@ -101,9 +100,10 @@ def test_a_circuit_too_wide_is_refused_with_its_line_and_its_memory(width, reaso
     with pytest.raises(CircuitError, match=reason) as caught:
         engine_for(entangled_t_states(width))
     assert caught.value.line == 2
+    assert not isinstance(caught.value, TooWideError), "more memory would not help"
 
 
 def test_a_state_larger_than_the_free_memory_is_refused(monkeypatch):
     monkeypatch.setattr("qecsweep_kernels.sampler.cpu.backend.CpuBackend.free_bytes", lambda: 1 << 30)
-    with pytest.raises(CircuitError, match=r"line 2: 28 qubits .* needs 4 GiB, but the CPU has 1 GiB free"):
+    with pytest.raises(TooWideError, match=r"line 2: 28 qubits .* needs 4 GiB, but the CPU has 1 GiB free"):
         engine_for(entangled_t_states(28))

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from qecsweep_kernels.circuit.arguments import check_arguments, parse_arguments
 from qecsweep_kernels.circuit.contents import records_appended, rotates
 from qecsweep_kernels.circuit.gates import ALIASES, FEEDBACK, GATES, REFUSED, Gate, Takes
-from qecsweep_kernels.circuit.leakage import RULE, check_rule
-from qecsweep_kernels.circuit.leakage_tags import resolve_leakage_tag
+from qecsweep_kernels.circuit.leakage import RULE, check_rule, resolve_leakage_tag
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS, MAX_NESTING
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, written
 from qecsweep_kernels.circuit.size import check_size
@@ -26,7 +25,7 @@ def parse_circuit(text: str) -> Circuit:
         raise CircuitError(
             f"the circuit has {len(text):,} characters, but the limit is {MAX_CHARACTERS:,}. Use REPEAT."
         )
-    reader = _Reader()
+    reader = _CircuitReader()
     for line, content in enumerate(io.StringIO(text.removeprefix("\ufeff"), newline=None), start=1):
         try:
             rest = content.strip()
@@ -49,7 +48,7 @@ class _Block:
     items: list[Instruction | Repeat] = field(default_factory=list)
 
 
-class _Reader:
+class _CircuitReader:
     def __init__(self) -> None:
         self._blocks = [_Block(line=0, count=1, records_before=0)]
         self._records = 0  # so far, on the first pass of each open loop

@@ -6,16 +6,15 @@ each. Channels that are not Poisson are drawn by geometric gaps, in groups of si
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep_kernels.sampler.tables.fault_rates import Rates, noise_rates
+from qecsweep_kernels.sampler.tables.fault_rates import Rates
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
-from qecsweep_kernels.sampler.tables.poisson import PoissonDraws, poisson_draws
-from qecsweep_kernels.sampler.tables.thresholds import alias_table, cumulative_cuts, thresholds
+from qecsweep_kernels.sampler.tables.poisson import PoissonDraws
+from qecsweep_kernels.sampler.tables.thresholds import alias_table, cumulative_cuts, gap_thresholds
 
 # A group's columns: its numbers of sites and cases, and its starts in `gaps`, `case_cuts`, `case_effects`.
 SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
@@ -24,8 +23,8 @@ SITES, CASES, FIRST_GAP, FIRST_CUT, FIRST_EFFECT = range(5)
 class NoiseTables(NamedTuple):
     faulty: np.uint64  # the sieve's thresholds: for any Poisson fault, and for drawing those faults
     candidate: np.uint64
-    survival: NDArray[np.uint64]
-    cuts: NDArray[np.uint64]
+    survival: NDArray[np.uint64]  # as in `PoissonDraws`, like the silent and the closing fields
+    cuts: NDArray[np.uint64]  # this and the picks are an alias table
     picks: NDArray[np.int32]  # the effect of each family's first member
     silent_survival: NDArray[np.uint64]
     silent_cuts: NDArray[np.uint64]
@@ -39,14 +38,14 @@ class NoiseTables(NamedTuple):
     member_starts: NDArray[np.int32]  # by effect; empty without measurement columns
     member_cuts: NDArray[np.uint64]
     member_effects: NDArray[np.int32]
-    groups: NDArray[np.int32]
+    groups: NDArray[np.int32]  # this and the next three are of the channels that are not Poisson
     gaps: NDArray[np.uint64]  # entry m: the chance that one of the next m + 1 sites fires
     case_cuts: NDArray[np.uint64]
     case_effects: NDArray[np.int32]
     bucket_shift: int  # of the top half of a draw
     silent_shift: int  # the same, or 0 if no faults are drawn apart
     closing_shift: int  # 0 if there is no closing fault
-    has_sites: int
+    has_sites: int  # whether an event can be blocked by an earlier one at its site
     has_members: int
     # Groups and coins after the deciding ones flip only measurement columns.
     num_deciding_groups: int
@@ -69,9 +68,9 @@ class NoiseTables(NamedTuple):
         return min(shots, int(expected + 12 * expected**0.5) + 64)
 
 
-class Noise(NamedTuple):
+class LoadedNoise(NamedTuple):
     tables: NoiseTables
-    loaded: Any  # the back end's own copy
+    on_device: NoiseTables
 
 
 def tabulate_noise(packed: PackedCircuit, rates: Rates, draws: PoissonDraws) -> NoiseTables:
@@ -99,27 +98,17 @@ def tabulate_noise(packed: PackedCircuit, rates: Rates, draws: PoissonDraws) -> 
         member_starts,
         member_cuts,
         member_effects,
-        *_groups(packed, [*rates.deciding.items(), *rates.passengers.items()]),
+        *_groups(packed, [*rates.deciding.items(), *rates.measurement_only.items()]),
         bucket_shift=bucket_shift,
         silent_shift=silent_shift if len(draws.silent_events) else 0,
         closing_shift=closing.shift,
         has_sites=int(events.sites.any()),
         has_members=int(len(member_starts) > 0),
         num_deciding_groups=len(rates.deciding),
-        num_groups=len(rates.deciding) + len(rates.passengers),
+        num_groups=len(rates.deciding) + len(rates.measurement_only),
         num_deciding_coins=mechanisms.num_deciding_coins,
         num_coins=len(mechanisms.coins),
     )
-
-
-def no_noise(packed: PackedCircuit) -> NoiseTables:
-    """No fault and no coin: every shot is effect 0 and its outcomes."""
-    return only_coins(packed)._replace(num_deciding_coins=0, num_coins=0)
-
-
-def only_coins(packed: PackedCircuit) -> NoiseTables:
-    nothing = noise_rates(replace(packed.compiled.mechanisms, channels=[]), [])
-    return tabulate_noise(packed, nothing, poisson_draws(packed, nothing, lambda: False))
 
 
 def _alias(
@@ -159,10 +148,8 @@ def _groups(
     for probabilities, blocks in groups:
         sites = np.concatenate(blocks)
         rows.append((*sites.shape, len(gaps), len(cuts), len(effects)))
-        fires = sum(probabilities)
-        log_quiet = np.log1p(-fires) if fires < 1 else -np.inf
-        gaps += thresholds(-np.expm1(log_quiet * np.arange(1, len(sites) + 1))).tolist()
-        cuts += cumulative_cuts(probabilities if fires else np.ones(len(probabilities)))
+        gaps += gap_thresholds(sum(probabilities), len(sites)).tolist()
+        cuts += cumulative_cuts(probabilities)
         effects += (sites.ravel() + packed.first_mechanism).tolist()
     return (
         np.array(rows, np.int32).reshape(-1, 5),
