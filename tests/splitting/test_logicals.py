@@ -8,8 +8,8 @@ import stim
 from scipy.sparse import csr_array, vstack
 
 from matching.problems import memory_circuit
-from qecsweep_kernels.estimators.splitting import logicals
-from qecsweep_kernels.estimators.splitting.logicals import logical_errors
+from qecsweep_kernels.decoders.models import logicals
+from qecsweep_kernels.decoders.models.logicals import logical_errors
 from splitting.models import mover_for
 
 

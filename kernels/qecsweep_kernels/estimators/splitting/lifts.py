@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from qecsweep_kernels.decoders.models.logicals import Floats
 from qecsweep_kernels.estimators.splitting.likely import log_chances
-from qecsweep_kernels.estimators.splitting.logicals import Floats
 from qecsweep_kernels.estimators.splitting.noise import ScalableNoise
 
 UNIT = 1 / 16  # of the logarithm of a rate. Lifts are whole numbers, so every device sums them alike.

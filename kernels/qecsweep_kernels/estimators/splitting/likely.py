@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 from scipy.sparse import csr_array, eye_array, vstack
 
-from qecsweep_kernels.estimators.splitting.logicals import Floats, distinct, logical_errors, sets_of
+from qecsweep_kernels.decoders.models.logicals import Floats, distinct, logical_errors, sets_of
 from qecsweep_kernels.estimators.splitting.sets import FaultSets, Mover
 from qecsweep_kernels.sampler.tables.streams import philox_key
 

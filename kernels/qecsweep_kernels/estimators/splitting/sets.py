@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from qecsweep_kernels.decoders.models.logicals import sets_of
 from qecsweep_kernels.decoders.stages.interface import watched_by
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.scoring.scorer import Scorer
 from qecsweep_kernels.estimators.splitting.hops import HopTables, hop_tables
-from qecsweep_kernels.estimators.splitting.logicals import sets_of
 from qecsweep_kernels.estimators.splitting.noise import EventTables, ScalableNoise, scalable_noise
 from qecsweep_kernels.estimators.splitting.proposal import EVENT, ORIGINAL, propose
 from qecsweep_kernels.estimators.stratified.deadline import Deadline
