@@ -1,9 +1,10 @@
+import os
 import re
 from pathlib import Path
 
 import pytest
 
-from qecsweep.bench.peers import PEERS, time_peer
+from qecsweep.bench.peers import _MODES, PEERS, time_peer
 from qecsweep.bench.timing import Workload
 
 QUICK = ("--seconds", "0.05", "--no-peers", "--device", "cpu")
@@ -48,3 +49,19 @@ def test_a_peer_discards_only_under_post_selection(peer, postselect):
     timing = time_peer(peer, workload, num_detectors=1)
 
     assert timing.discards == (timing.shots if postselect else 0)
+
+
+@pytest.mark.parametrize(
+    ("mode", "outcome"),
+    [
+        (lambda workload, detectors: lambda shots, first: shots, 1.0),
+        (lambda workload, detectors: 1 / 0, "ZeroDivisionError: division by zero"),
+        (lambda workload, detectors: os._exit(3), "its process called exit(3)"),
+    ],
+)
+def test_a_peer_gives_its_timing_or_why_it_has_none(monkeypatch, mode, outcome):
+    monkeypatch.setitem(_MODES, "ticit", [mode])
+
+    timing = time_peer("ticit", Workload("M 0", postselect=True, records=False, seconds=0.01), 1)
+
+    assert (timing if isinstance(timing, str) else timing.discards / timing.shots) == outcome

@@ -92,4 +92,4 @@ def test_a_decoder_that_exits_is_bad_input(cli):
     status, _, err = cli("check", "a.toml", "--device", "cpu")
 
     assert status == 2
-    assert "its process ended with status 0" in err
+    assert "its process called exit(0)" in err

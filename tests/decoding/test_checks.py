@@ -1,29 +1,35 @@
 import os
 import pickle
 import signal
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 import numpy as np
 import psutil
 import pytest
 
 from decoding.decoders import Answering, answering, engine_of, object_spec, program_of
+from qecsweep_actors.local import decoder_trial
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.decoders.external.users import DecoderFile
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
 from qecsweep_kernels.errors import CircuitError, InputError
-from qecsweep_kernels.estimators.scoring import trial
 from qecsweep_kernels.estimators.scoring.counter import open_counter
-from qecsweep_kernels.estimators.scoring.trial import check_decoder
 
 READ = "M 0\nDETECTOR(1, 2) rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
 NOISY = "X_ERROR(0.1) 0\n" + READ
 HYPEREDGE = NOISY + "DETECTOR rec[-1]\n" * 19
+TRIALS = decoder_trial.DecoderTrials()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _end_the_trials():
+    yield
+    TRIALS.close()
 
 
 def check(text, decoder="pymatching", model=None, **settings):
     spec = decoder if isinstance(decoder, DecoderSpec) else decoder_spec(decoder, model=model)
-    check_decoder(spec, program_of(text, **settings))
+    TRIALS.check(spec, program_of(text, **settings))
 
 
 def from_file(source, function="make"):
@@ -165,7 +171,7 @@ def test_a_broken_decoder_is_reported_before_sampling(spec, message):
     [
         ("raise SystemExit(0)", r"called exit\(0\)"),
         ("import os\nos._exit(0)", r"called exit\(0\)"),
-        ("import os\nos.write(2, b'no memory')\nos.abort()", r"crashed \(Abort.*no memory"),
+        ("import os\nos.write(2, b'no memory')\nos.abort()", r"signal 6 \(Abort.*no memory"),
     ],
 )
 def test_a_decoder_that_ends_its_process_fails_alone(source, message):
@@ -176,15 +182,14 @@ def test_a_decoder_that_ends_its_process_fails_alone(source, message):
 @pytest.mark.parametrize("is_interrupted", [False, True])
 def test_a_decoder_that_loops_in_native_code_is_ended(tmp_path, monkeypatch, is_interrupted):
     check(NOISY, answering(lambda events: events & 0))  # the process starts, and serves the next trial too
-    monkeypatch.setattr(trial, "TRIAL_SECONDS", 60 if is_interrupted else 1)
+    monkeypatch.setattr(decoder_trial, "TRIAL_SECONDS", 60 if is_interrupted else 1)
     spec = from_file(
         f"import itertools, os, pathlib\npathlib.Path({str(tmp_path)!r}, str(os.getpid())).touch()\n"
         + f"os.kill({os.getpid()}, {signal.SIGINT.value})\n" * is_interrupted
         + "sum(itertools.repeat(0))"
     )
-    with pytest.raises(KeyboardInterrupt) if is_interrupted else nullcontext():
+    with pytest.raises(KeyboardInterrupt) if is_interrupted else nullcontext(), closing(TRIALS):
         check(NOISY, spec)
-    if not is_interrupted:
         check(NOISY, spec)  # which is not waited for again
     (started,) = tmp_path.iterdir()
     assert not psutil.pid_exists(int(started.name))

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 from typing import Any, Generic
 
-from qecsweep_actors.local.process import LocalProcess
-from qecsweep_actors.worker.cards import least_used_card
+from qecsweep_actors.local.process import ChildProcess
+from qecsweep_actors.worker.cards import least_used_card, use_card
 from qecsweep_actors.worker.job import START_ATTEMPTS, Failed, Order, Outcome, Prepared, Worker
 from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_actors.worker.pool import Shard
@@ -25,7 +25,7 @@ _SMALL_RUN_SECONDS = 1.0
 class _Slot(Generic[Shard]):
     name: str
     card: str | None
-    process: LocalProcess | None = None
+    process: ChildProcess | None = None
     worker: Worker | None = None  # None until the process has passed its checks
     unanswered: deque[Shard] = field(default_factory=deque)  # one for each call
     failed_starts: int = 0
@@ -68,9 +68,9 @@ class LocalPool(Generic[Shard]):
         assert slot.process
         self._first_order = min(self._first_order, time.monotonic())
         if order.cold:
-            slot.process.call("compile", order.job_id, job)
+            slot.process.call(order.job_id, job, method="compile")
             slot.unanswered.append(shard)
-        slot.process.call("sample", job, order)
+        slot.process.call(job, order, method="sample")
         slot.unanswered.append(shard)
 
     def outcomes(self, timeout: float) -> Iterator[tuple[Shard, Outcome]]:
@@ -104,8 +104,8 @@ class LocalPool(Generic[Shard]):
         is_small = time.monotonic() < self._first_order + _SMALL_RUN_SECONDS
         for slot in list(self._slots.values())[: self._at_first if is_small else None]:
             if slot.process is None:
-                slot.process = LocalProcess(JobRunner(self._device, self._share), slot.card)
-                slot.process.call("prepare")
+                slot.process = ChildProcess(JobRunner(self._device, self._share), use_card(slot.card))
+                slot.process.call(method="prepare")
 
     def _admit(self, slot: _Slot[Shard], pid: int, answer: Any) -> None:
         if isinstance(answer, Prepared):

@@ -1,14 +1,15 @@
-"""A `JobRunner` in a child process, which can hang or crash alone.
+"""An object in a child process, where it can exit, crash or hang alone: a worker, a decoder or a peer.
 
 It is a fresh interpreter. A fork would copy the driver's threads' locks, and `multiprocessing` would run a
 script that has no main guard again.
 """
 
 import os
-import pickle
 import signal
 import subprocess
 import sys
+import tempfile
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Pipe
@@ -16,51 +17,67 @@ from typing import Any
 
 import cloudpickle
 
-from qecsweep_actors.worker.cards import use_card
 from qecsweep_actors.worker.job import Failed
-from qecsweep_actors.worker.job_runner import JobRunner
+from qecsweep_kernels.errors import InputError
 
 _STDERR = 2
+_SHOWN_CHARACTERS = 400
 
 
-class LocalProcess:
-    def __init__(self, runner: JobRunner, card: str | None = None) -> None:
+class ChildProcess:
+    def __init__(self, served: object, variables: Mapping[str, str] = {}, is_quiet: bool = False) -> None:
+        """`variables` join its environment. What a quiet one prints is shown only if it dies."""
         self.connection, theirs = Pipe()
-        environment = {
-            "OMP_NUM_THREADS": "1",
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
-        }
+        # A file, as a pipe would stay open in any process that a decoder leaves behind.
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
+        search_path = os.pathsep.join(map(str, sys.path))
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "qecsweep_actors.local.child", str(theirs.fileno())],
-                env=environment if card is None else environment | use_card(card),
+                env={"OMP_NUM_THREADS": "1", **os.environ, "PYTHONPATH": search_path, **variables},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
-                stdout=_STDERR,  # what a decoder prints must stay out of the table
-                start_new_session=True,  # Ctrl-C is for the driver
+                stdout=self._log if is_quiet else _STDERR,  # what a decoder prints must stay out of the table
+                stderr=self._log if is_quiet else None,
+                start_new_session=True,  # Ctrl-C is for the parent
             )
         self.pid = self._process.pid
-        self._sender = ThreadPoolExecutor(1)  # a large job must not hold the driver up while the worker hangs
-        self._sender.submit(self.connection.send_bytes, cloudpickle.dumps(runner))
+        self._sender = ThreadPoolExecutor(1)  # a large call must not hold the parent up while the child hangs
+        self._sender.submit(self.connection.send_bytes, cloudpickle.dumps(served))
 
-    def call(self, name: str, *arguments: object) -> None:
-        self._sender.submit(self.connection.send_bytes, pickle.dumps((name, arguments)))
+    def call(self, *arguments: object, method: str = "__call__") -> None:
+        self._sender.submit(self.connection.send_bytes, cloudpickle.dumps((method, arguments)))
 
-    def answer(self) -> Any:
-        """To the oldest call that has none yet."""
+    def answer(self, seconds: float | None = None) -> Any:
+        """To the oldest call that has none yet: its result, or `Failed`. Raises its InputError."""
+        if not self.connection.poll(seconds):
+            if self._process.poll() is None:
+                raise TimeoutError(f"no answer in {seconds:g} s")
+            return self._death()  # a process that it left behind holds the socket open
         try:
-            return self.connection.recv()
+            answer = self.connection.recv()
         except (EOFError, OSError):
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(1)
-            status = self._process.returncode or 0
-            how = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
-            return Failed(f"its process ended with {how}", "death")
+            return self._death()
+        if isinstance(answer, InputError):
+            raise answer
+        return answer
 
     def close(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, signal.SIGKILL)
-        self._process.wait()
-        self._sender.shutdown(cancel_futures=True)
-        self.connection.close()
+        if not self.connection.closed:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)
+            self._process.wait()
+            self._sender.shutdown(cancel_futures=True)
+            self.connection.close()
+            self._log.close()
+
+    def _death(self) -> Failed:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        status = self._process.returncode or 0
+        how = f"called exit({status})"
+        if status < 0:
+            how = f"ended with signal {-status} ({signal.strsignal(-status)})"
+        self._log.seek(0)
+        output = self._log.read().decode(errors="replace").strip()[-_SHOWN_CHARACTERS:]
+        return Failed(f"its process {how}" + f", after printing {output!r}" * bool(output), "death")

@@ -17,8 +17,7 @@ class SamplingActor(JobRunner):
         """Without a `card`, it takes the one that Ray gave it."""
         super().__init__(device, share)
         self._decoder_count, self._card = decoder_workers, card
-        if card is not None:
-            os.environ.update(use_card(card))
+        os.environ.update(use_card(card))
 
     def describe(self) -> dict[str, str]:
         """Plain text under fixed keys, which a driver of any other version can read."""

@@ -14,6 +14,6 @@ def least_used_card(gpus: int, in_use: Iterable[str | None]) -> str:
     return min(cards, key=Counter(in_use).__getitem__)
 
 
-def use_card(card: str) -> dict[str, str]:
+def use_card(card: str | None) -> dict[str, str]:
     """The environment of a process that is to see no other. CUDA reads it at its first use."""
-    return {_VISIBLE: card}
+    return {} if card is None else {_VISIBLE: card}

@@ -1,15 +1,17 @@
 """Other samplers as contestants, on one core. Each runs in a process of its own, which a deadline can end."""
 
-import pickle
-import subprocess
-import sys
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
 
 from qecsweep.bench.timing import Sample, Timing, Workload, timed
+from qecsweep_actors.local.process import ChildProcess
+from qecsweep_actors.worker.job import Failed
 
 _COMPILE_SECONDS = 60
+
+Mode = Callable[[Workload, int], Sample]  # compiles a workload of so many detectors
 
 
 def _clifft(scheduled: bool, workload: Workload, num_detectors: int) -> Sample:
@@ -45,7 +47,7 @@ def _ticit(workload: Workload, num_detectors: int) -> Sample:
 
 
 # Package -> its modes, of which the fastest is reported.
-_MODES: dict[str, list[Callable[[Workload, int], Sample]]] = {
+_MODES: dict[str, list[Mode]] = {
     "clifft": [partial(_clifft, False), partial(_clifft, True)],
     "symft": [partial(_symft, "compiled"), partial(_symft, "legacy")],
     "ticit": [_ticit],
@@ -59,36 +61,16 @@ def installed_peers() -> list[str]:
 
 def time_peer(peer: str, workload: Workload, num_detectors: int) -> Timing | str:
     """Its best timing, or why there is none."""
-    results = [_time_mode(peer, mode, workload, num_detectors) for mode in range(len(_MODES[peer]))]
+    results = [_time_mode(mode, workload, num_detectors) for mode in _MODES[peer]]
     return max((r for r in results if isinstance(r, Timing)), key=lambda t: t.rate, default=results[0])
 
 
-def _time_mode(peer: str, mode: int, workload: Workload, num_detectors: int) -> Timing | str:
-    deadline = _COMPILE_SECONDS + 2 * workload.seconds
-    request = pickle.dumps((peer, mode, workload, num_detectors))
-    try:
-        done = subprocess.run(
-            [sys.executable, "-m", __name__],
-            input=request,
-            capture_output=True,
-            timeout=deadline,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        return f"no result in {deadline:g} s"
-    if done.returncode:
-        return (
-            done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
-        ).splitlines()[-1][:80]
-    shots, discards, seconds = done.stdout.split()[-3:]
-    return Timing(int(shots), int(discards), float(seconds))
-
-
-def _serve() -> None:
-    peer, mode, workload, num_detectors = pickle.load(sys.stdin.buffer)
-    timing = timed(_MODES[peer][mode](workload, num_detectors), workload.seconds)
-    print(timing.shots, timing.discards, timing.seconds)
-
-
-if __name__ == "__main__":
-    _serve()
+def _time_mode(mode: Mode, workload: Workload, num_detectors: int) -> Timing | str:
+    child = ChildProcess(lambda: timed(mode(workload, num_detectors), workload.seconds), is_quiet=True)
+    with closing(child):
+        child.call()
+        try:
+            answer: Timing | Failed = child.answer(_COMPILE_SECONDS + 2 * workload.seconds)
+        except TimeoutError as error:
+            return str(error)
+    return answer.reason.splitlines()[0][:80] if isinstance(answer, Failed) else answer

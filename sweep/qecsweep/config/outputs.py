@@ -5,11 +5,11 @@ from functools import partial
 
 from qecsweep.config.lines import quoting
 from qecsweep.config.point import Label, Point
+from qecsweep_actors.local.decoder_trial import DecoderTrials
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.errors import located
 from qecsweep_kernels.estimators.scoring.cautions import circuit_warnings, model_warnings, program_warnings
 from qecsweep_kernels.estimators.scoring.counter import checked_model
-from qecsweep_kernels.estimators.scoring.trial import check_decoder
 from qecsweep_kernels.sampler.program import Program, compile_task
 
 MAX_NAMED = 12
@@ -61,12 +61,13 @@ class OutputWatch:
             )
 
 
-def compile_point(point: Point, watch: OutputWatch, tries_decoder: bool = True) -> Program:
+def compile_point(point: Point, watch: OutputWatch, trials: DecoderTrials | None = None) -> Program:
+    """Without `trials`, only the decoder's model is checked."""
     with located(point.label):
         with quoting(partial(format_circuit, point.task.circuit) if point.is_generated else None):
             program = compile_task(point.task)
-        if tries_decoder:
-            check_decoder(point.decoder, program)
+        if trials:
+            trials.check(point.decoder, program)
         elif point.decoder.decodes:
             checked_model(point.decoder, program)
         watch.add(point.label, program_warnings(point.decoder, program))

@@ -9,6 +9,7 @@ import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cache
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from qecsweep.config.builder import PointBuilder
 from qecsweep.config.grid import with_inputs
 from qecsweep.config.outputs import OutputWatch, compile_point
 from qecsweep.config.point import Label
+from qecsweep_actors.local.decoder_trial import DecoderTrials
 from qecsweep_kernels.errors import InputError, located, suggestion
 
 COMPILE_SECONDS = 3.0  # past this, further points are left to the workers, which report the same errors
@@ -26,10 +28,11 @@ Item = TypeVar("Item")
 
 def preflight(builder: PointBuilder, labels: Sequence[Label], watch: OutputWatch) -> None:
     edges = check_edges(builder, labels, watch)
-    compile_point(builder.build(edges[0]), watch)  # apart, as the first also pays for imports
-    deadline = time.monotonic() + COMPILE_SECONDS
-    for label in itertools.takewhile(lambda _: time.monotonic() < deadline, edges[1:]):
-        compile_point(builder.build(label), watch)
+    with closing(DecoderTrials()) as trials:
+        compile_point(builder.build(edges[0]), watch, trials)  # apart, as the first also pays for imports
+        deadline = time.monotonic() + COMPILE_SECONDS
+        for label in itertools.takewhile(lambda _: time.monotonic() < deadline, edges[1:]):
+            compile_point(builder.build(label), watch, trials)
     for message in watch.warnings:
         warnings.warn(message, stacklevel=2)
 

@@ -49,7 +49,7 @@ def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
         labels = [label for label in sweep.labels if id(label) in chosen]
         timer = _Timer(sweep, device, worker, max(TRIAL_SECONDS, SAMPLING_SECONDS / max(len(labels), 2)))
         points = [*map(sweep.builder.build, labels)]
-        programs = [compile_point(point, watch, tries_decoder=False) for point in points]
+        programs = [compile_point(point, watch) for point in points]
         # In no order, so that the points for which there is time stand for the rest.
         shuffled = random.Random(0).sample(range(len(points)), len(points))
         estimates = {index: timer.estimate(points[index], programs[index]) for index in shuffled}

@@ -5,7 +5,7 @@ from typing import Any
 
 from qecsweep.config.point import Point
 from qecsweep.methods.direct import DIRECT
-from qecsweep_actors.local.process import LocalProcess
+from qecsweep_actors.local.process import ChildProcess
 from qecsweep_actors.worker.job import Failed, Job, Order, Rejected, Sampled, Stratum
 from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_kernels.decoders.spec import DecoderSpec
@@ -28,7 +28,7 @@ class Trial:
 class TrialWorker:
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._process = LocalProcess(JobRunner(device))
+        self._process = ChildProcess(JobRunner(device))
 
     def run(self, point: Point, work: str, stratum: Stratum, seconds: float) -> Trial:
         """Raises TimeoutError, MemoryError, or InputError for a point that a run would give up."""
@@ -55,13 +55,14 @@ class TrialWorker:
         sampled: Sampled = self._call(patience, "sample", job, order)
         return sampled
 
-    def _call(self, patience: float, *call: Any) -> Any:
-        self._process.call(*call)
-        if not self._process.connection.poll(patience):
+    def _call(self, patience: float, method: str, *arguments: Any) -> Any:
+        self._process.call(*arguments, method=method)
+        try:
+            answer = self._process.answer(patience)
+        except TimeoutError:
             self._process.close()
-            self._process = LocalProcess(JobRunner(self._device))
-            raise TimeoutError(f"no answer in {patience:g} s")
-        answer = self._process.answer()
+            self._process = ChildProcess(JobRunner(self._device))
+            raise
         if isinstance(answer, Rejected | Failed):
             if answer.may_lack_memory:
                 raise MemoryError(answer.reason)
