@@ -117,7 +117,7 @@ def compare(text, samplers, peer, seconds, peer_shots):
 
 def stages(sampler, shots):
     """What the greedy cover leaves, and the iterations that those shots then take."""
-    decoder, xp = sampler._scorer.decoder, sampler._engine.xp
+    decoder, xp = sampler._counter.scorer.decoder, sampler._engine.xp
     records = sampler._engine.records(shots, 0)
     predictions, (bounds, iterations) = xp.zeros_like(records.observables), xp.zeros((2, shots), np.int32)
     left = decoder.greedy.run(records.detectors, predictions, bounds) if decoder.greedy else bounds == 0

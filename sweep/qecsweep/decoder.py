@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from qecsweep.config.settings import CircuitOrModel, parsed, spec_for
-from qecsweep.config.standalone import standalone_scorer
+from qecsweep.points.in_process import CircuitOrModel, point_of, recorded_source, warn_of
+from qecsweep.points.settings import Settings
 from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.estimators.scoring.arrays import batch_rows, decoded_columns
+from qecsweep_kernels.estimators.scoring.sources import RecordedSource
+from qecsweep_kernels.hardware.devices import resolve_device
 from qecsweep_kernels.shots.bits import to_words
 from qecsweep_kernels.shots.collection import Columns, collected
 from qecsweep_kernels.shots.records import DeviceArray, on_host
@@ -33,7 +35,10 @@ class Decoder:
     def __init__(
         self, model: CircuitOrModel, decoder: Any = "matching", *, device: str = "auto", **options: Any
     ) -> None:
-        self._scorer = standalone_scorer(spec_for(decoder, options, parsed(model)), device)
+        point = point_of(recorded_source(model), Settings(), decoder, options)
+        assert isinstance(point.source, RecordedSource)
+        self._scorer = point.source.scorer(point.decoder, resolve_device(device))
+        warn_of(point)
 
     @property
     def num_detectors(self) -> int:

@@ -6,21 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qecsweep.config import settings
-from qecsweep.config.scoring import Score, with_scoring
-from qecsweep.config.settings import CircuitOrModel
 from qecsweep.inputs.values import whole_number
-from qecsweep_kernels.circuit.model import Circuit
+from qecsweep.points.in_process import CircuitOrModel, open_sampler, point_of, sampled_source
+from qecsweep.points.settings import Score, checked_settings
 from qecsweep_kernels.circuit.task import Precision
-from qecsweep_kernels.decoders.stages.interface import Target
-from qecsweep_kernels.errors import InputError, located
+from qecsweep_kernels.errors import located
 from qecsweep_kernels.estimators.scoring.arrays import batch_rows, record_columns, scored_columns
-from qecsweep_kernels.estimators.scoring.cautions import model_warnings, program_warnings
-from qecsweep_kernels.estimators.scoring.counter import (
-    ScoredCounter,
-    open_scorer,
-    with_decoders_postselection,
-)
 from qecsweep_kernels.shots.collection import Columns, collected
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.records import Shots
@@ -53,27 +44,23 @@ class Sampler:
         seed: int | None = None,
         device: str = "auto",
     ) -> None:
-        source = settings.parsed(circuit)
-        model: Circuit | str | None = source if isinstance(source, str) else None
-        if decoder_model is not None:
-            with located("decoder_model"):
-                model = settings.parsed(decoder_model)
-        if leakage is not None:
-            source, model = settings.with_leakage(leakage, source, model)
-        spec = settings.spec_for(decoder, {"gaps": True} if gaps else {}, model)
-        if decoder_model is not None and not spec.decodes:
-            raise InputError('decoder_model: No decoder reads it. Add decoder="pymatching", or another.')
-        self._seed = settings.checked_seed(seed)
-        sampled = settings.sampled_circuit(source, measurements)
-        task = settings.task_for(sampled, postselect, observables, reference, precision)
-        spec = settings.with_postselected_observables(spec, postselect_observables, task)
-        task, spec = with_scoring(task, spec, score, min_gap)
-        task = with_decoders_postselection(task, spec)
-        engine = self._engine = settings.engine_for(task, self._seed, device, measurements)
-        self._scorer = open_scorer(engine.program, spec, Target(engine.device, engine.xp))
-        settings.warn_of(model_warnings(spec, task), stacklevel=2)
-        settings.warn_of(program_warnings(spec, engine.program), stacklevel=2)
-        self._decodes, self._next_shot = spec.decodes, 0
+        settings = checked_settings(
+            postselect=postselect,
+            postselect_observables=postselect_observables,
+            gaps=bool(gaps),
+            min_gap=min_gap,
+            score=score,
+            observables=observables,
+            reference=reference,
+            precision=precision,
+            leakage=leakage,
+            seed=seed,
+        )
+        point = point_of(
+            sampled_source(circuit, settings, measurements), settings, decoder, {}, decoder_model
+        )
+        self._engine, self._counter, self._seed = open_sampler(point, settings.seed, device)
+        self._decoder, self._next_shot = point.decoder, 0
 
     @property
     def seed(self) -> int:
@@ -88,8 +75,7 @@ class Sampler:
     def counts(self, shots: int, shot_offset: int | None = None) -> Counts:
         """Tally `shots` attempts from `shot_offset`, or else from where the last call ended."""
         shots, first = self._range(shots, shot_offset)
-        counter = self._engine if self._scorer is None else ScoredCounter(self._engine, self._scorer)
-        counts = counter.counts(shots, first)
+        counts = self._counter.counts(shots, first)
         self._next_shot = first + shots
         return counts
 
@@ -110,13 +96,13 @@ class Sampler:
         contents, xp = program.contents, engine.xp
         bits = contents.num_detectors + contents.num_observables + program.compiled.num_measurement_columns
         rows = batch_rows(bits + 64 * contents.num_exp_vals, bit_packed, engine.device)
-        if self._scorer is None:
+        if not self._decoder.needs_records:
             for records in engine.record_batches(shots, first, rows):
                 yield record_columns(records, contents, bit_packed, xp)
             return
-        for _, scored in self._scorer.batches(engine, shots, first, rows):
+        for _, scored in self._counter.scorer.batches(engine, shots, first, rows):
             answers = scored_columns(scored, contents.num_observables, bit_packed, xp)
-            wanted = answers if self._decodes else {"discarded": answers["discarded"]}
+            wanted = answers if self._decoder.decodes else {"discarded": answers["discarded"]}
             yield record_columns(scored.records, contents, bit_packed, xp) | wanted
 
     def _range(self, shots: int, shot_offset: int | None) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 import pytest
 
-from qecsweep.config.point import Label
+from qecsweep.points.point import Label
 from qecsweep.scheduling.tally import Tally
 from qecsweep.store.catalog import Listing
 from qecsweep.store.summary import summarize, to_frame

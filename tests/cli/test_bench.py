@@ -54,7 +54,7 @@ def test_a_peer_discards_only_under_post_selection(peer, postselect):
 @pytest.mark.parametrize(
     ("mode", "outcome"),
     [
-        (lambda workload, detectors: lambda shots, first: shots, 1.0),
+        (lambda workload, detectors: lambda shots, first: sum(1 for _ in range(shots)), 1.0),
         (lambda workload, detectors: 1 / 0, "ZeroDivisionError: division by zero"),
         (lambda workload, detectors: os._exit(3), "its process called exit(3)"),
     ],

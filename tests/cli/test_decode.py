@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,13 @@ import pytest
 import stim
 
 from matching.problems import memory_model
+from qecsweep import InputError
+from qecsweep.methods.direct import DIRECT
+from qecsweep.points.in_process import point_of, recorded_source
+from qecsweep.points.settings import Settings
+from qecsweep_actors.worker.job import Job, Order
+from qecsweep_actors.worker.job_runner import JobRunner
+from qecsweep_kernels.shots.recorded import Recording, ShotFile
 
 MODEL = memory_model(3, 0.02, "repetition_code:memory", rounds=4)  # 10 detectors
 EVENTS, FLIPS, _ = MODEL.compile_sampler(seed=1).sample(500)
@@ -107,3 +115,48 @@ def test_a_noiseless_model_is_refused(decode):
     status, _, error = decode("--in d.01 --observables o.01")
     assert status == 2
     assert "The model has no errors" in error
+
+
+@pytest.fixture
+def pipe(decode):
+    """Gives the path of a pipe that holds a file."""
+    outlet, inlet = os.pipe()
+
+    def holding(name):
+        with os.fdopen(inlet, "wb") as file:
+            file.write(Path(name).read_bytes())
+        return Path(f"/dev/fd/{outlet}")
+
+    yield holding
+    os.close(outlet)
+
+
+@pytest.mark.parametrize("form", ["01", "b8", "dets"])
+def test_a_pipe_serves_as_a_file_does(decode, pipe, form):
+    assert ERRORS in decode(f"--in {pipe(f'd.{form}')} --in-format {form} --observables o.01")[1]
+
+
+def recorded_point(events, form):
+    recording = Recording(ShotFile(Path(events), form), ShotFile(Path(f"o.{form}"), form))
+    return point_of(recorded_source(MODEL, recording), Settings(), "matching")
+
+
+@pytest.mark.parametrize("form", ["01", "b8", "dets"])
+def test_a_sweeps_worker_counts_any_range_of_a_recording(decode, form):
+    if form != "b8":
+        Path(f"d.{form}").write_bytes(
+            b"\xef\xbb\xbf" + Path(f"d.{form}").read_bytes().replace(b"\n", b"\r\n\n")
+        )
+    point, runner = recorded_point(f"d.{form}", form), JobRunner("cpu")
+    job = Job(point.source, point.decoder, 0, DIRECT.work).packed()
+
+    for start, stop in [(400, 500), (0, 130), (250, 400), (130, 250)]:
+        sampled = runner.sample(job, Order("job", start, stop - start))
+        assert sampled.counts.errors == (PREDICTED != FLIPS)[start:stop].sum()
+
+
+def test_a_pipe_refuses_shots_out_of_order(pipe):
+    point = recorded_point(pipe("d.b8"), "b8")
+
+    with pytest.raises(InputError, match="only once, and in order"):
+        point.source.open(point.decoder, 0, "cpu").counts(10, 100)

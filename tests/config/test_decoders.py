@@ -1,8 +1,8 @@
 import pytest
 
 from qecsweep import InputError
-from qecsweep.config.file_names import parameters_in_name
 from qecsweep.config.sweep import load_sweep, read_sweep
+from qecsweep.inputs.file_names import parameters_in_name
 
 PAIR = """X_ERROR({p}) 0 1
 M 0 1

@@ -7,10 +7,10 @@ import random
 import pytest
 
 from qecsweep import InputError
-from qecsweep.config.outputs import OutputWatch
 from qecsweep.config.preflight import check_edges
 from qecsweep.config.reader import KEYS
 from qecsweep.config.sweep import read_sweep
+from qecsweep.points.outputs import OutputWatch
 
 TEXT = """\
 circuits = ["c.stim"]
@@ -67,7 +67,7 @@ def _circuit(tmp_path, monkeypatch):
 def is_accepted(config):
     with contextlib.suppress(InputError):
         sweep = read_sweep(config)
-        return bool(check_edges(sweep.builder, sweep.labels, OutputWatch()))
+        return bool(check_edges(sweep.recipe, sweep.labels, OutputWatch()))
     return False
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qecsweep import CircuitError, InputError
-from qecsweep.config.builder import PointBuilder
+from qecsweep.config.recipe import Recipe
 from qecsweep.config.sweep import load_sweep
 from qecsweep.inputs.expression import Expression
 
@@ -78,8 +78,8 @@ def test_a_parameter_may_change_nothing_at_some_points(sweep_of):
 
 def test_a_large_grid_builds_few_points_and_still_finds_its_bad_corner(sweep_of, monkeypatch):
     built = []
-    build = PointBuilder.build
-    monkeypatch.setattr(PointBuilder, "build", lambda self, label: built.append(label) or build(self, label))
+    build = Recipe.point
+    monkeypatch.setattr(Recipe, "point", lambda self, label: built.append(label) or build(self, label))
     grid = {"a": {"start": 0, "stop": 1, "num": 100}, "b": {"start": 0.001, "stop": 0, "num": 100}}
     assert len(sweep_of("X_ERROR({a / 2 + b}) 0\n" + OBSERVE, grid=grid)) == 10_000
     assert len(built) < 40

@@ -5,8 +5,9 @@ import stim
 
 from decoding.decoders import Broken
 from qecsweep import CircuitError, InputError
-from qecsweep.config.postselect import postselected_detectors
 from qecsweep.config.sweep import load_sweep
+from qecsweep.points.postselect import postselected_detectors
+from qecsweep.points.settings import checked_settings
 from qecsweep_kernels.circuit.parser import parse_circuit
 
 OBSERVE = "M 0\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
@@ -91,12 +92,10 @@ def test_postselection_rules(rule, expected):
     assert postselected_detectors(rule, DETECTORS) == expected
 
 
-@pytest.mark.parametrize(
-    "rule", ["al", "True", [4], [-1], [True, False], [0.5], "coords[4] == -9", "index", 3]
-)
+@pytest.mark.parametrize("rule", ["al", "True", [4], [-1], [True, False], [0.5], "coords[4] == -9", "index"])
 def test_a_bad_postselection_rule_is_refused(rule):
     with pytest.raises(InputError, match="postselect"):
-        postselected_detectors(rule, DETECTORS)
+        postselected_detectors(checked_settings(postselect=rule).postselect, DETECTORS)
 
 
 def test_random_outputs_are_warned_of_by_name(sweep_of):

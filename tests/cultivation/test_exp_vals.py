@@ -150,7 +150,7 @@ def test_values_with_no_right_sign_are_named_and_left_out():
     [
         ("M 0\nOBSERVABLE_INCLUDE(0) rec[-1]", {}, "has no EXP_VAL"),
         ("MX 0\nEXP_VAL X0 Z0", {}, r"0 or random.*EXP_VAL\(k\)"),
-        ("EXP_VAL Z0", {"score": "fidelity"}, "neither"),
+        ("EXP_VAL Z0", {"score": "fidelity"}, "'observables' or 'exp_val'"),
         ("OBSERVABLE_INCLUDE(1)\nEXP_VAL Z0", {"observables": 0}, "Remove observables"),
         ("EXP_VAL(2) Z0", {}, "observable 2, which the circuit lacks"),
         ("OBSERVABLE_INCLUDE(0)\nEXP_VAL(0.5) Z0", {}, "must be an integer"),

@@ -116,7 +116,7 @@ def test_other_decoders_get_the_hyperedge_whole():
 
 def test_no_model_is_built_without_a_decoder():
     engine = engine_of("T 0\n" + HYPEREDGE)
-    assert open_counter(engine, DecoderSpec()) is engine
+    assert open_counter(engine, DecoderSpec()).counts(100, 0) == engine.counts(100, 0)
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ def test_batches_shards_and_a_tiny_cache_change_no_count(device, monkeypatch, na
 def test_a_decoder_with_stragglers_gets_longer_batches_and_the_same_counts(monkeypatch):
     monkeypatch.setitem(scorer.BATCH_BYTES, "cpu", 2400)  # 100 shots
     sampler = Sampler(memory_circuit(3, 0.01), decoder="relay", seed=1, device="cpu")
-    decoder, sizes = sampler._scorer.decoder, []
+    decoder, sizes = sampler._counter.scorer.decoder, []
     usual, decode = sampler.counts(1000, 0), decoder.decode
     monkeypatch.setattr(decoder, "has_stragglers", True)
     monkeypatch.setattr(decoder, "decode", lambda rows: sizes.append(len(rows)) or decode(rows))

@@ -69,7 +69,7 @@ def test_a_large_grid_is_built_while_it_is_sampled(tmp_path, monkeypatch):
         while not loader.exhausted:
             loader.admit_ready()
         last = read_sweep(config)[299]
-        assert Job.unpacked(loader.job(last.point_id)).task == last.task
+        assert Job.unpacked(loader.job(last.point_id)).source == last.source
 
 
 def test_a_drawn_seed_is_kept_with_the_folder(tmp_path):

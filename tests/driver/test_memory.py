@@ -37,7 +37,9 @@ def card(monkeypatch):
             return Counts(order.shots), ()
 
     def sample(name, size):
-        return runner.sample(Job(None, DecoderSpec(), size, "on_card:Work").packed(), Order(name, 0, 1))
+        return runner.sample(
+            Job(SimpleNamespace(task=None), DecoderSpec(), size, "on_card:Work").packed(), Order(name, 0, 1)
+        )
 
     memory = SimpleNamespace(total=lambda: 100, held=held, release=lambda: None)
     monkeypatch.setitem(sys.modules, "on_card", SimpleNamespace(Work=Work))

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from qecsweep.config.point import Label
+from qecsweep.points.point import Label
 from qecsweep.scheduling.entry import Entry, Stream
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally

@@ -133,4 +133,4 @@ def test_noise_that_causes_no_error_is_refused(tmp_path):
     text = "X_ERROR(0.1) 0\nM 0 1\nDETECTOR rec[-2]\nOBSERVABLE_INCLUDE(0) rec[-1]"
     point = read_sweep(config(tmp_path, text))[0]
     with pytest.raises(InputError, match="too few errors to start from"):
-        SplittingWork(Job(point.task, point.decoder, 0, ""), "cpu", None).run(Order("", 0, 1))
+        SplittingWork(Job(point.source, point.decoder, 0, ""), "cpu", None).run(Order("", 0, 1))

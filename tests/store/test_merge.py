@@ -3,7 +3,7 @@ from typer.testing import CliRunner
 
 from harness.results import entry, fill, steps
 from qecsweep.cli import app
-from qecsweep.config.point import Label
+from qecsweep.points.point import Label
 from qecsweep.store.merging import ImportedCounts, MergeReport, import_counts, merge_folders
 from qecsweep.store.summary import load_summary
 from qecsweep_kernels.shots.counts import Counts

@@ -32,7 +32,9 @@ def estimates_of_many_runs(config, folder):
         scheduler, ledger = Scheduler(sweep.stop, shard_shots=10**9), Ledger(open_folder(folder))
         planner = sweep.method.planner(Run(scheduler, ledger, seed))
         planner.schedule([point.point_id for point in bundle.points], bundle.facts, "none")
-        job = Job(first.task, first.decoder, seed, sweep.method.work, tuple(p.task for p in others)).packed()
+        job = Job(
+            first.source, first.decoder, seed, sweep.method.work, tuple(p.task for p in others)
+        ).packed()
         in_process.drive(scheduler, planner, lambda _, job=job: job)
         yield [estimate(ledger.evidence[point.point_id]) for point in bundle.points]
 

@@ -15,6 +15,7 @@ from qecsweep_kernels.shots.counts import Counts
 if TYPE_CHECKING:
     from qecsweep_kernels.circuit.task import Task
     from qecsweep_kernels.decoders.spec import DecoderSpec
+    from qecsweep_kernels.estimators.scoring.sources import PointSource
 
 WARM_JOBS = 16  # the most that a worker keeps compiled
 START_ATTEMPTS = 3  # of a worker, in one slot
@@ -25,13 +26,13 @@ Stratum = int | str | None  # which of a job's streams of shots, if its method h
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """All that a worker needs to sample a point, so that it reads no file."""
+    """All that a worker needs to sample a point. Of a circuit or a model, it reads no file."""
 
-    task: "Task"
+    source: "PointSource"
     decoder: "DecoderSpec"
     seed: int
     work: str  # `module:Class` of its method's `Work`, which takes the job, the device and a decoder pool
-    also_served: tuple["Task", ...] = ()  # further points, for which the task's shots are weighed
+    also_served: tuple["Task", ...] = ()  # further points, for which the source's shots are weighed
 
     def packed(self) -> bytes:
         """cloudpickle also carries a decoder class that a script defines."""

@@ -86,7 +86,7 @@ class JobRunner:
             work = PacedWork(
                 pkgutil.resolve_name(job.work)(job, self._device, self._decoders), job.decoder.decodes
             )
-            self._warnings = tuple(model_warnings(job.decoder, job.task))
+            self._warnings = tuple(model_warnings(job.decoder, job.source.task))
         self._warm[job_id] = work
         if len(self._warm) > WARM_JOBS:  # only now, as the new engine may share the oldest one's cache
             del self._warm[next(iter(self._warm))]

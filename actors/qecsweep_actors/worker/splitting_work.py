@@ -20,12 +20,12 @@ from qecsweep_kernels.shots.counts import Counts
 
 class SplittingWork:
     def __init__(self, job: Job, device: Device, pool: DecoderPool | None) -> None:
-        program = compile_task(job.task)
+        program = compile_task(job.source.task)
         check_splittable(program, job.decoder)
         scorer = open_scorer(program, job.decoder, Target(device, backend_type(device).xp, pool))
         assert scorer is not None
         self._mover = Mover.of(program, scorer)
-        self._seed, self._digest = job.seed, b"splitting" + circuit_digest(job.task.circuit)
+        self._seed, self._digest = job.seed, b"splitting" + circuit_digest(job.source.task.circuit)
         # One move builds the kernels, which would otherwise pass for sampling time.
         FaultSets(self._mover, 0, range(1), 1.0).move(0.0, 1.0, 1)
 

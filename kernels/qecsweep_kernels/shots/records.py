@@ -1,7 +1,7 @@
 """Per-shot outputs, bit-packed and left on the device that made them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +24,18 @@ class Records:
     measurements: DeviceArray  # no columns unless they were asked for
     discarded: DeviceArray  # bool
     exp_vals: DeviceArray  # float64
-    first_draw: int = (
-        0  # with a row's index added, numbers a draw that depends on the seed and the shot alone
-    )
+    first_draw: int = 0  # plus a row's index, it numbers a draw that only the seed and the shot decide
+
+
+class ShotReader(Protocol):
+    """Any range of the shots of a compiled circuit, or of a recorded file."""
+
+    @property
+    def postselects(self) -> bool:
+        """If not, no row of its records is discarded."""
+
+    def records(self, shots: int, shot_offset: int) -> Records:
+        """On its device. A reader that has run out gives fewer rows."""
 
 
 @dataclass(frozen=True, slots=True)

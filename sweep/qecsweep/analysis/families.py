@@ -10,7 +10,7 @@ from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
 from qecsweep.analysis.selection import OBSERVABLES, ROUNDS, records
 from qecsweep.columns import parameter_columns
-from qecsweep.config.file_names import parameters_in_name
+from qecsweep.inputs.file_names import parameters_in_name
 from qecsweep_kernels.errors import InputError, suggestion
 
 SIZE_NAMES = ("d", "distance", "d2", "L", "d1")

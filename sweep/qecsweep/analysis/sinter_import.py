@@ -15,9 +15,9 @@ from typing import Any
 
 from qecsweep.analysis.sinter_export import EXPORTED_ID, FORMULA
 from qecsweep.analysis.sinter_metadata import facts_of, label_of
-from qecsweep.config.point import Label
 from qecsweep.inputs import values
 from qecsweep.inputs.files import read_text
+from qecsweep.points.point import Label
 from qecsweep.store.merging import ImportedCounts
 from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.shots.counts import Counts

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from qecsweep.columns import RESULT_COLUMNS
-from qecsweep.config.point import Label
 from qecsweep.inputs import values
 from qecsweep.inputs.values import Value
+from qecsweep.points.point import Label
 from qecsweep_kernels.errors import InputError
 
 RENAMED_PREFIX = "file_"

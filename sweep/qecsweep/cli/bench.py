@@ -42,7 +42,7 @@ def command(
 
 
 def _circuit_text(path: Path) -> str:
-    from qecsweep.config.settings import read_circuit_or_model
+    from qecsweep.points.in_process import read_circuit_or_model
     from qecsweep_kernels.circuit.text import format_circuit
     from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 

@@ -28,9 +28,9 @@ def command(
     ] = "auto",
 ) -> None:
     """Show a config's points, widths, memory, warnings and estimated time. Needs no cluster."""
-    from qecsweep.config.outputs import OutputWatch
     from qecsweep.config.sweep import read_sweep
     from qecsweep.driver.survey import survey
+    from qecsweep.points.outputs import OutputWatch
     from qecsweep_kernels.hardware.devices import resolve_device
 
     sweep, watch, chosen = read_sweep(config, overrides or ()), OutputWatch(), resolve_device(device)
@@ -56,7 +56,7 @@ def command(
     print_text(
         f"Estimated time on {worker}: {_total(findings, len(sweep))}. It is rough, and leaves out start-up."
     )
-    if sweep.builder.config.find:
+    if sweep.recipe.config.find:
         from qecsweep.driver.finder import searches_of
 
         print_text(
@@ -69,7 +69,7 @@ def command(
 def _cells(finding: "Finding", parameters: Container[str]) -> dict[str, str]:
     from rich.filesize import decimal
 
-    from qecsweep.config.outputs import random_outputs
+    from qecsweep.points.outputs import random_outputs
 
     program, estimate = finding.program, finding.estimate
     cells = {

@@ -25,10 +25,10 @@ def command(
 
 
 def _built(config: str, where: str | None, overrides: list[str] | tuple[()]) -> str:
-    from qecsweep.config.lines import GeneratedTextError
-    from qecsweep.config.point import Label
     from qecsweep.config.sweep import read_sweep
     from qecsweep.inputs.expression import Expression
+    from qecsweep.points.lines import GeneratedTextError
+    from qecsweep.points.point import Label
     from qecsweep_kernels.circuit.text import format_circuit
     from qecsweep_kernels.errors import located
 
@@ -44,7 +44,7 @@ def _built(config: str, where: str | None, overrides: list[str] | tuple[()]) -> 
     (label,) = labels.values()
     try:
         with located(label):
-            return format_circuit(sweep.builder.circuit(label))
+            return format_circuit(sweep.recipe.source(label).task.circuit)
     except GeneratedTextError as error:
         print(error.text)
         raise
@@ -53,7 +53,7 @@ def _built(config: str, where: str | None, overrides: list[str] | tuple[()]) -> 
 def _stored(folder: str, where: str | None) -> str:
     from qecsweep.analysis.selection import records, selected
     from qecsweep.columns import parameter_columns
-    from qecsweep.config.point import Label
+    from qecsweep.points.point import Label
     from qecsweep.store.definitions import definition_parts
     from qecsweep.store.folder import open_folder
 

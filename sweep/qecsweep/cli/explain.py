@@ -85,7 +85,7 @@ def _heading(point: dict[str, Any], table: Any) -> str:
     import pandas as pd
 
     from qecsweep.columns import parameter_columns
-    from qecsweep.config.point import Label
+    from qecsweep.points.point import Label
     from qecsweep.store.display import interval_text, rate_text
 
     parameters = {name: point[name] for name in parameter_columns(table) if pd.notna(point[name])}

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 from typer.core import TyperCommand
@@ -12,7 +12,9 @@ from typer.core import TyperCommand
 from qecsweep_kernels.errors import InputError
 
 Format = TypeVar("Format", bound=str)
+OutFormat = Literal["01", "b8", "dets", "parquet"]
 
+DeviceOption = Annotated[Literal["auto", "gpu", "cpu"], typer.Option(help="gpu never falls back.")]
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A results folder.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a config key.")
@@ -66,12 +68,13 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+def format_of(path: Path, forms: Sequence[Format]) -> Format | None:
+    return next((form for form in forms if form == _ending(path)), None)
+
+
 def output_format(out: Path, written: Sequence[Format], default: Format | None = None) -> Format:
     """That of the file's ending, or the default if the ending names none."""
-    ending = _ending(out)
-    if chosen := next(
-        (form for form in written if form == ending), None if _FORMATS.fullmatch(ending) else default
-    ):
+    if chosen := format_of(out, written) or (None if _FORMATS.fullmatch(_ending(out)) else default):
         return chosen
     raise InputError(f"--out {out} must end in {' or '.join(f'.{form}' for form in written)}. Rename it.")
 

@@ -2,12 +2,12 @@ import atexit
 import gc
 import signal
 import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from qecsweep.cli.fit import print_report
-from qecsweep.cli.options import Overrides
+from qecsweep.cli.options import DeviceOption, Overrides
 
 _PRINTED_POINTS = 200
 
@@ -27,7 +27,7 @@ def command(
         bool | None,
         typer.Option("--local/--ray", help="Plain processes, or Ray. Default: Ray for a GPU or a cluster."),
     ] = None,
-    device: Annotated[Literal["auto", "gpu", "cpu"], typer.Option(help="gpu never falls back.")] = "auto",
+    device: DeviceOption = "auto",
     workers: Annotated[
         int | None,
         typer.Option(metavar="N", help="Sampling processes. Default: one for each GPU, or each core."),
@@ -75,7 +75,7 @@ def command(
 
     from qecsweep.store.display import print_summary
 
-    if find := sweep.builder.config.find:
+    if find := sweep.recipe.config.find:
         summary = summary.sort_values(find.threshold, kind="stable")
     print_summary(summary[:_PRINTED_POINTS])
     if len(summary) > _PRINTED_POINTS:

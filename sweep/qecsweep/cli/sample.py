@@ -2,10 +2,11 @@ import re
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 
+from qecsweep.cli.options import DeviceOption, OutFormat, format_of
 from qecsweep_kernels.errors import InputError
 
 _INDICES = re.compile(r"\d{1,18}(, *\d{1,18})*")
@@ -15,10 +16,7 @@ def command(
     circuit: Annotated[Path, typer.Argument(help="A circuit file, or a .dem.")],
     shots: Annotated[str, typer.Option(metavar="N", help="Attempts, such as 1e6.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .parquet, .01, .b8 or .dets.")],
-    form: Annotated[
-        Literal["parquet", "01", "b8", "dets"] | None,
-        typer.Option("--format", help="Default: the ending of --out."),
-    ] = None,
+    form: Annotated[OutFormat | None, typer.Option("--format", help="Default: the ending of --out.")] = None,
     postselect: Annotated[
         str, typer.Option(help="none, all, indices such as 0,3, or a condition on index and coords.")
     ] = "none",
@@ -30,33 +28,31 @@ def command(
     precision: Annotated[Literal["double", "single"], typer.Option(help="Of the amplitudes.")] = "double",
     seed: Annotated[str | None, typer.Option(metavar="N", help="Default: drawn, and printed.")] = None,
     shot_offset: Annotated[str, typer.Option(metavar="N", help="The number of the first shot.")] = "0",
-    device: Annotated[Literal["auto", "gpu", "cpu"], typer.Option(help="gpu never falls back.")] = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Write each shot's detectors, observables, measurements and expectation values."""
-    from qecsweep.config.settings import (
-        checked_seed,
-        engine_for,
-        parsed,
-        read_circuit_or_model,
-        sampled_circuit,
-        task_for,
-    )
     from qecsweep.inputs.values import whole_number
+    from qecsweep.points.in_process import open_sampler, point_of, read_circuit_or_model, sampled_source
+    from qecsweep.points.settings import checked_settings
     from qecsweep.shot_files.writing import check_destination, numbered_batches, write_shots
     from qecsweep_kernels.build import build_id
     from qecsweep_kernels.errors import located
 
-    form = form or _format_of(out)
+    if not (form := form or format_of(out, get_args(OutFormat))):
+        raise InputError(
+            f"--out {out} does not end in .parquet, .01, .b8 or .dets. Rename it, or give --format."
+        )
     with located("--shots"):
         count = whole_number(shots)
     with located("--shot-offset"):
         first = whole_number(shot_offset)
-    key, source = checked_seed(seed), read_circuit_or_model(circuit)
+    rule = [*map(int, postselect.split(","))] if _INDICES.fullmatch(postselect) else postselect
+    settings = checked_settings(postselect=rule, reference=reference, precision=precision, seed=seed)
+    given = read_circuit_or_model(circuit)
     check_destination(out, [circuit])
     with located(circuit):
-        rule = [*map(int, postselect.split(","))] if _INDICES.fullmatch(postselect) else postselect
-        task = task_for(sampled_circuit(parsed(source), measurements), rule, None, reference, precision)
-        engine = engine_for(task, key, device, measurements)
+        point = point_of(sampled_source(given, settings, measurements), settings)
+        engine, _, key = open_sampler(point, settings.seed, device)
     contents = engine.program.contents
     if form != "parquet" and engine.program.postselect and not survivors:
         raise InputError(
@@ -77,10 +73,3 @@ def command(
     }
     rows = write_shots(out, form, numbered_batches(engine, count, first, survivors), about)
     print(f"Wrote {rows:,} of {count:,} shots to {out}, with seed {key}.", file=sys.stderr)
-
-
-def _format_of(out: Path) -> Literal["parquet", "01", "b8", "dets"]:
-    for form in ("parquet", "01", "b8", "dets"):
-        if out.suffix.lower() == f".{form}":
-            return form
-    raise InputError(f"--out {out} does not end in .parquet, .01, .b8 or .dets. Rename it, or give --format.")

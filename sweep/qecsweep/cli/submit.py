@@ -60,10 +60,10 @@ def _check_run(context: typer.Context, arguments: list[str], nodes: int) -> str:
 
     No point is compiled, as the reference run of a wide one may need a GPU.
     """
-    from qecsweep.config.outputs import OutputWatch
     from qecsweep.config.preflight import check_edges
     from qecsweep.config.sweep import read_sweep
     from qecsweep.driver.options import checked_options
+    from qecsweep.points.outputs import OutputWatch
 
     root = context.find_root()
     given = root.command.commands["run"].make_context("run", [*arguments], root).params  # type: ignore[attr-defined]
@@ -72,5 +72,5 @@ def _check_run(context: typer.Context, arguments: list[str], nodes: int) -> str:
         raise InputError("The job starts a cluster of its own. Leave out --address and --local.")
     checked_options(**given)
     sweep = read_sweep(config, overrides or ())
-    check_edges(sweep.builder, sweep.labels, OutputWatch())
+    check_edges(sweep.recipe, sweep.labels, OutputWatch())
     return sweep.name

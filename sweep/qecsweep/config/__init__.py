@@ -1,1 +1,1 @@
-"""From a config to the points of a sweep."""
+"""From a config to its grid, and to the circuit and settings of each point."""

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from qecsweep.config.functions import Function, users_function
-from qecsweep.config.lines import quoting
-from qecsweep.config.schema import Noise
+from qecsweep.config.schema import NoiseTable
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.values import Parameters, number
 from qecsweep.noise.add_noise import is_marked, require_clean
 from qecsweep.noise.calibration_csv import read_calibration
 from qecsweep.noise.layers import LAYERS
 from qecsweep.noise.perfect_ends import NOISY_TAG
+from qecsweep.points.lines import quoting
 from qecsweep_kernels.circuit.model import Circuit, rewritten, written
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.scaling import scale_noise
@@ -24,7 +24,7 @@ from qecsweep_kernels.errors import InputError, located
 
 
 class _BuiltIn:
-    def __init__(self, table: Noise, folder: Path) -> None:
+    def __init__(self, table: NoiseTable, folder: Path) -> None:
         self.name, given = str(table.model), table.given
         self._kind = kind = LAYERS[self.name]
         self.is_base = kind.needs_clean
@@ -84,7 +84,7 @@ class _Users:
 class NoiseLayers:
     """All but `rescale_from`. A base layer stands in for the circuit's own Pauli noise."""
 
-    def __init__(self, tables: Sequence[Noise], folder: Path) -> None:
+    def __init__(self, tables: Sequence[NoiseTable], folder: Path) -> None:
         tables = [table for table in tables if table.model or table.rescale_from]
         self._layers = [_layer(t, t.model, folder, t is tables[0]) for t in tables if t.model is not None]
         self.rescale_from = tables[0].rescale_from if tables else None
@@ -133,7 +133,9 @@ class NoiseLayers:
         return circuit
 
 
-def _layer(table: Noise, model: str | Callable[..., Any], folder: Path, is_first: bool) -> _BuiltIn | _Users:
+def _layer(
+    table: NoiseTable, model: str | Callable[..., Any], folder: Path, is_first: bool
+) -> _BuiltIn | _Users:
     with located("noise.model"):
         function = users_function(model, folder)
     return _Users(function, is_first) if function else _BuiltIn(table, folder)

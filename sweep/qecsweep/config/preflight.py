@@ -13,10 +13,10 @@ from contextlib import closing
 from functools import cache
 from typing import Any, TypeVar
 
-from qecsweep.config.builder import PointBuilder
 from qecsweep.config.grid import with_inputs
-from qecsweep.config.outputs import OutputWatch, compile_point
-from qecsweep.config.point import Label
+from qecsweep.config.recipe import Recipe
+from qecsweep.points.outputs import OutputWatch, compile_point
+from qecsweep.points.point import Label
 from qecsweep_actors.local.decoder_trial import DecoderTrials
 from qecsweep_kernels.errors import InputError, located, suggestion
 
@@ -26,36 +26,36 @@ MAX_TRIED = 12  # values of one parameter
 Item = TypeVar("Item")
 
 
-def preflight(builder: PointBuilder, labels: Sequence[Label], watch: OutputWatch) -> None:
-    edges = check_edges(builder, labels, watch)
+def preflight(recipe: Recipe, labels: Sequence[Label], watch: OutputWatch) -> None:
+    edges = check_edges(recipe, labels, watch)
     with closing(DecoderTrials()) as trials:
-        compile_point(builder.build(edges[0]), watch, trials)  # apart, as the first also pays for imports
+        compile_point(recipe.point(edges[0]), watch, trials)  # apart, as the first also pays for imports
         deadline = time.monotonic() + COMPILE_SECONDS
         for label in itertools.takewhile(lambda _: time.monotonic() < deadline, edges[1:]):
-            compile_point(builder.build(label), watch, trials)
+            compile_point(recipe.point(label), watch, trials)
     for message in watch.warnings:
         warnings.warn(message, stacklevel=2)
 
 
-def check_edges(builder: PointBuilder, labels: Sequence[Label], watch: OutputWatch) -> list[Label]:
+def check_edges(recipe: Recipe, labels: Sequence[Label], watch: OutputWatch) -> list[Label]:
     """Build the points at the edges of the grid, and give their labels, each circuit's first in front."""
     found = []
 
     def built_id(label: Label) -> str:
-        point = builder.build(label)
+        point = recipe.point(label)
         watch.look_at_circuit(point)
         return point.point_id
 
     for _, group in itertools.groupby(labels, key=lambda label: label.circuit):
         own = list(group)
         point_id = cache(lambda index, own=own: built_id(own[index]))
-        edges = _edges(builder, own)
+        edges = _edges(recipe, own)
         for index in edges:
             point_id(index)
         with located(own[0].circuit):
-            _refuse_unread(builder, [own[index] for index in edges])
-        for name in builder.config.grid:
-            if not _has_effect(name, builder, own, point_id):
+            _refuse_unread(recipe, [own[index] for index in edges])
+        for name in recipe.config.grid:
+            if not _has_effect(name, recipe, own, point_id):
                 raise InputError(
                     f"{own[0].circuit}: The parameter {name!r} changes nothing: its values give the same "
                     "circuit and settings. Make the circuit depend on it, or remove it."
@@ -64,10 +64,10 @@ def check_edges(builder: PointBuilder, labels: Sequence[Label], watch: OutputWat
     return [label for turn in itertools.zip_longest(*found) for label in turn if label]
 
 
-def _edges(builder: PointBuilder, labels: Sequence[Label]) -> list[int]:
+def _edges(recipe: Recipe, labels: Sequence[Label]) -> list[int]:
     first_with: dict[str, dict[Any, int]] = defaultdict(dict)
     for index, label in enumerate(labels):
-        for name, value in _quantities(builder, label).items():
+        for name, value in _quantities(recipe, label).items():
             first_with[name].setdefault(value, index)
     chosen = [0, len(labels) - 1]
     for first in first_with.values():
@@ -78,22 +78,22 @@ def _edges(builder: PointBuilder, labels: Sequence[Label]) -> list[int]:
     return sorted(set(chosen))
 
 
-def _quantities(builder: PointBuilder, label: Label) -> Mapping[str, Any]:
+def _quantities(recipe: Recipe, label: Label) -> Mapping[str, Any]:
     quantities = {**label.parameters, "decoder": label.decoder}
-    source = builder.sources[label.circuit]
-    if source.arguments(label.parameters):
+    origin = recipe.texts[label.circuit]
+    if origin.arguments(label.parameters):
         return quantities  # to see its placeholders would take a call of the generator
     with located(label):
-        placeholders = source.template(label.parameters).values(label.parameters)
+        placeholders = origin.template(label.parameters).values(label.parameters)
     return quantities | {f"{{{text}}}": value for text, value in placeholders.items()}
 
 
-def _refuse_unread(builder: PointBuilder, labels: Sequence[Label]) -> None:
-    config = builder.config
+def _refuse_unread(recipe: Recipe, labels: Sequence[Label]) -> None:
+    config = recipe.config
     read = with_inputs(config, config.skip.names if config.skip else ())
-    read = read.union(*map(builder.names_read, labels))
+    read = read.union(*map(recipe.names_read, labels))
     for name in (name for name in [*config.derive, *config.grid] if name not in read):
-        unset = sorted({*read, *builder.sources[labels[0].circuit].accepted} - {*labels[0].parameters, "pi"})
+        unset = sorted({*read, *recipe.texts[labels[0].circuit].accepted} - {*labels[0].parameters, "pi"})
         if name == "p":
             hint = "Write {p} in the circuit, or give rescale_from or model under [noise]."
         else:
@@ -101,10 +101,8 @@ def _refuse_unread(builder: PointBuilder, labels: Sequence[Label]) -> None:
         raise InputError(f"The parameter {name!r} changes nothing. {hint}")
 
 
-def _has_effect(
-    name: str, builder: PointBuilder, labels: Sequence[Label], point_id: Callable[[int], str]
-) -> bool:
-    lines = [line for line in _lines_along(name, builder, labels) if len(line) > 1]
+def _has_effect(name: str, recipe: Recipe, labels: Sequence[Label], point_id: Callable[[int], str]) -> bool:
+    lines = [line for line in _lines_along(name, recipe, labels) if len(line) > 1]
     return not lines or any(
         point_id(index) != point_id(line[0])
         for line in spread(lines, MAX_TRIED)
@@ -112,9 +110,9 @@ def _has_effect(
     )
 
 
-def _lines_along(name: str, builder: PointBuilder, labels: Sequence[Label]) -> Iterator[list[int]]:
+def _lines_along(name: str, recipe: Recipe, labels: Sequence[Label]) -> Iterator[list[int]]:
     """Groups of labels that differ in this parameter alone, and in what is derived from it."""
-    others = [other for other in builder.config.grid if other != name]
+    others = [other for other in recipe.config.grid if other != name]
     lines = defaultdict(list)
     for index, label in enumerate(labels):
         lines[label.decoder, *(label.parameters[other] for other in others)].append(index)

@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from qecsweep.config.schema import Config, Find, Noise, Stop
+from qecsweep.config.schema import Config, Find, NoiseTable, Stop
 from qecsweep.inputs.files import read_text
 from qecsweep.inputs.values import plain
+from qecsweep.points.settings import in_words
 from qecsweep_kernels.errors import InputError, located, suggestion
 
 MAX_CONFIG_BYTES = 2**20
@@ -20,7 +21,7 @@ _LONG_KEY = re.compile(rf"\.(?:{_KEY_PART}\.){{{MAX_KEY_PARTS - 1}}}")
 _TOO_MANY_PARTS = f"A key has more dotted parts than the limit of {MAX_KEY_PARTS}. Two are enough for any."
 KEYS = (
     *Config.model_fields,
-    *(f"noise.{key}" for key in Noise.model_fields),
+    *(f"noise.{key}" for key in NoiseTable.model_fields),
     *(f"stop.{key}" for key in Stop.model_fields),
     *(f"find.{key}" for key in Find.model_fields),
 )
@@ -119,8 +120,6 @@ def _explained(problem: Mapping[str, Any], parameters: list[str], document: dict
     match problem["type"]:
         case "extra_forbidden":
             return f"There is no key {key!r}. {_key_hint(path, parameters)}"
-        case "value_error":
-            return f"{key}: {problem['ctx']['error']}"
         case "model_type" | "dict_type":
             return f"{key}: This is a table: write [{key}] on a line, and its keys below."
         case "missing":
@@ -128,13 +127,11 @@ def _explained(problem: Mapping[str, Any], parameters: list[str], document: dict
         case "bool_type":
             return f"{key}: Write true or false, in lower case and without quotes."
         case _:
-            return f"{key}: {problem['msg']}."
+            return f"{key}: {in_words(problem)}"
 
 
 def _key_hint(path: list[str], parameters: list[str]) -> str:
     if path[-1] in Config.model_fields:
         return f"Put {path[-1]!r} above the first [table]."
-    for key in (*parameters, *KEYS):
-        if key.endswith(f".{path[-1]}"):
-            return f"Did you mean {key!r}?"
-    return suggestion(".".join(path), KEYS)
+    elsewhere = (key for key in (*parameters, *KEYS) if key.endswith(f".{path[-1]}"))
+    return suggestion(next(elsewhere, ".".join(path)), [*parameters, *KEYS])

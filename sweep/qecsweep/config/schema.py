@@ -7,26 +7,16 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    PlainValidator,
-    StrictBool,
-    WrapValidator,
-    model_validator,
-)
+from pydantic import BeforeValidator, PlainValidator, StrictBool, WrapValidator, model_validator
 
-from qecsweep.config.scoring import Score, checked_min_gap, checked_score
 from qecsweep.inputs import values
 from qecsweep.inputs.expression import Expression
-from qecsweep.inputs.leakage import LeakageTable
 from qecsweep.inputs.values import Value
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.registry import method_named
 from qecsweep.noise.layers import AXES, LAYERS
 from qecsweep.noise.places import place_named
-from qecsweep_kernels.circuit.task import Precision, Reference
+from qecsweep.points.settings import Settings, Table
 from qecsweep_kernels.errors import InputError, located, suggestion
 
 RANGE_KEYS = ("start", "stop", "num", "log")
@@ -87,16 +77,6 @@ def _expression(value: Any) -> Expression:
     return Expression(repr(values.number(value)) if isinstance(value, int | float) else values.text(value))
 
 
-def _indices(value: Any) -> list[int]:
-    return [values.whole_number(item) for item in (value if isinstance(value, list) else [value])]
-
-
-def _postselect(value: Any) -> str | list[int]:
-    if isinstance(value, bool):
-        raise InputError('Write "all" or "none".')
-    return value if isinstance(value, str) else _indices(value)
-
-
 def _generator(value: Any) -> str | Callable[..., Any]:
     return value if callable(value) else values.text(value)
 
@@ -135,7 +115,7 @@ def _formula(value: Any) -> Expression:
     return Expression(str(value).lower()) if isinstance(value, bool) else _expression(value)
 
 
-def _layers(value: Any, validate: Callable[[Any], tuple["Noise", ...]]) -> tuple["Noise", ...]:
+def _layers(value: Any, validate: Callable[[Any], tuple["NoiseTable", ...]]) -> tuple["NoiseTable", ...]:
     """[noise] is one layer, and each [[noise]] another."""
     layers = validate(value if isinstance(value, list) else [value])
     if any(layer.rescale_from for layer in layers[1:]):
@@ -162,11 +142,7 @@ Formula = Annotated[Expression | None, PlainValidator(_formula)]
 Name = Annotated[str, PlainValidator(_parameter_name)]
 
 
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
-
-
-class Noise(Table):
+class NoiseTable(Table):
     """One layer."""
 
     rescale_from: Positive = None
@@ -195,7 +171,7 @@ class Noise(Table):
         }
 
     @model_validator(mode="after")
-    def _has_its_models_keys(self) -> "Noise":
+    def _has_its_models_keys(self) -> "NoiseTable":
         if self.model and self.rescale_from:
             raise InputError("Give either rescale_from or model, and not both. Each [[noise]] is one layer.")
         kind = LAYERS.get(self.model) if isinstance(self.model, str) else None
@@ -224,28 +200,18 @@ class Find(Table):
     size: Annotated[str | None, PlainValidator(values.text)] = None
 
 
-class Config(Table):
+class Config(Settings):
     circuits: Annotated[list[str], PlainValidator(lambda v: [*map(values.text, values.listed(v))])] = []
     generator: Annotated[list[str | Callable[..., Any]], PlainValidator(_generators)] = []
-    postselect: Annotated[str | list[int], PlainValidator(_postselect)] = "none"
-    postselect_observables: Annotated[list[int], PlainValidator(_indices)] = []
     decoder: Annotated[list[Any], PlainValidator(values.listed)] = ["none"]
     decoder_model: Annotated[str | None, PlainValidator(values.text)] = None
-    gaps: StrictBool = False
-    min_gap: Annotated[int, PlainValidator(checked_min_gap)] = 0
-    score: Annotated[Score, PlainValidator(checked_score)] = "observables"
-    observables: Annotated[list[int] | None, PlainValidator(lambda v: _indices(values.listed(v)))] = None
-    reference: Annotated[Reference, PlainValidator(values.reference)] = "noiseless"
-    precision: Precision = "double"
     method: Annotated[str, PlainValidator(lambda v: method_named(values.text(v)).name)] = DIRECT.name
-    seed: Annotated[int | None, PlainValidator(lambda v: values.whole_number(v, most=2**64 - 1))] = None
     skip: Annotated[Expression | None, PlainValidator(_expression)] = None
     grid: Annotated[dict[Name, Annotated[list[Value], PlainValidator(_axis)]], BeforeValidator(_grid)] = {}
     derive: Annotated[
         dict[Name, Annotated[Expression, PlainValidator(_expression)]], BeforeValidator(_few_names)
     ] = {}
-    noise: Annotated[tuple[Noise, ...], WrapValidator(_layers)] = ()
-    leakage: Annotated[LeakageTable | None, PlainValidator(LeakageTable.of)] = None
+    noise: Annotated[tuple[NoiseTable, ...], WrapValidator(_layers)] = ()
     stop: Stop = Stop()
     find: Find | None = None
 

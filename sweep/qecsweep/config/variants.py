@@ -4,20 +4,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from qecsweep.columns import VARIED_KIND, VARIED_SCALE
-from qecsweep.config.point import Label
 from qecsweep.inputs.values import Parameters, check_points, number
 from qecsweep.noise.kinds import kinds_in, scale_kind
+from qecsweep.points.point import Label
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.errors import located
+from qecsweep_kernels.estimators.scoring.sources import PointSource
 
 SCALES = (0.8, 1.25)
 
 
-def with_variants(labels: Sequence[Label], circuit_of: Callable[[Label], Circuit]) -> Iterator[Label]:
+def with_variants(labels: Sequence[Label], source_of: Callable[[Label], PointSource]) -> Iterator[Label]:
     count = 0
     for label in labels:
         with located(label):
-            kinds = kinds_in(circuit_of(label))
+            kinds = kinds_in(source_of(label).task.circuit)
         count += 1 + len(kinds) * len(SCALES)
         with located("noise.budget"):
             check_points({"points and their variants": count})

@@ -29,7 +29,7 @@ _REPORTED_FAILURES = 10
 def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Workers) -> pd.DataFrame:
     """Returns the summary once every point has met a stop rule, and raises otherwise."""
     searches = []
-    if sweep.builder.config.find:  # its fits take a while to import
+    if sweep.recipe.config.find:  # its fits take a while to import
         from qecsweep.driver.finder import Finder, searches_of
 
         searches = searches_of(sweep, options.part)

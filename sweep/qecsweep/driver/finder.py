@@ -13,11 +13,11 @@ from qecsweep.analysis.samples import Samples, listed
 from qecsweep.analysis.search import Step, next_step, relative_margin
 from qecsweep.config import grid
 from qecsweep.config.find import stop_at
-from qecsweep.config.point import Label, Point
 from qecsweep.config.schema import Config
 from qecsweep.config.sweep import Sweep
 from qecsweep.driver.loader import PointLoader
 from qecsweep.inputs.values import Value
+from qecsweep.points.point import Label, Point
 from qecsweep.scheduling.part import WHOLE, Part
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
@@ -44,7 +44,7 @@ class Search:
 
 def searches_of(sweep: Sweep, part: Part = WHOLE) -> list[Search]:
     """The families are those that `fit` will see."""
-    find = sweep.builder.config.find
+    find = sweep.recipe.config.find
     if find is None:
         return []
     if part != WHOLE:
@@ -85,11 +85,11 @@ class Finder:
         writer: Writer,
         say: Callable[[str], None],
     ) -> None:
-        assert sweep.builder.config.find
-        self._builder, self._config, self._find = (
-            sweep.builder,
-            sweep.builder.config,
-            sweep.builder.config.find,
+        assert sweep.recipe.config.find
+        self._recipe, self._config, self._find = (
+            sweep.recipe,
+            sweep.recipe.config,
+            sweep.recipe.config.find,
         )
         self._searches, self._scheduler, self._loader, self._say = searches, scheduler, loader, say
         self._writer = writer
@@ -117,7 +117,7 @@ class Finder:
             if not (curve and isinstance(x, float) and least <= x <= most) or x in self._config.grid[name]:
                 continue
             label, tally = self._label(curve[0].curves[curve[1]], x), self._writer.ledger.totals.get(point_id)
-            if label and tally and (point := self._builder.build(label)).point_id == point_id:
+            if label and tally and (point := self._recipe.point(label)).point_id == point_id:
                 self._loader.request(point, StopRule(max_shots=tally.counts.shots))
 
     def _continues(self, search: Search) -> bool:
@@ -146,7 +146,7 @@ class Finder:
         inward = 1 if x < sum(self._find.range) / 2 else -1
         for strength in (x, float(f"{x * (1 + inward * 1e-4):.6g}")):
             if label := self._label(like, strength):
-                point = self._builder.build(label)
+                point = self._recipe.point(label)
                 listing = self._writer.catalog.get(point.point_id)
                 if not (listing and listing.in_config) or listing.label == label:
                     return point

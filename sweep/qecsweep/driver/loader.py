@@ -12,10 +12,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from qecsweep.config.point import Label, Point
 from qecsweep.config.sweep import Sweep
 from qecsweep.driver.succession import Succession
 from qecsweep.methods.interface import Bundle, Run
+from qecsweep.points.point import Label, Point
 from qecsweep.scheduling.entry import Stream
 from qecsweep.scheduling.part import WHOLE, Part
 from qecsweep.scheduling.ranges import RangeSet
@@ -123,7 +123,7 @@ class PointLoader:
         twins: dict[str, list[_Twin]] = {}  # of the points that wait for the rest of their bundle
         given: set[str] = set()
 
-        def packed(bundles: Iterable[Bundle[Point]]) -> Iterator[_Item]:
+        def packed(bundles: Iterable[Bundle]) -> Iterator[_Item]:
             for bundle in bundles:
                 yield (built := self._packed(bundle))
                 given.update(built.listings)
@@ -145,10 +145,10 @@ class PointLoader:
                 yield error
         yield from packed(self.planner.bundles(None))
 
-    def _packed(self, bundle: Bundle[Point]) -> _Built:
+    def _packed(self, bundle: Bundle) -> _Built:
         first, *others = points = bundle.points
         also_served = tuple(point.task for point in others)
-        job = Job(first.task, first.decoder, self._seed, self._sweep.method.work, also_served)
+        job = Job(first.source, first.decoder, self._seed, self._sweep.method.work, also_served)
         listings = {
             point.point_id: Listing(
                 point.label,

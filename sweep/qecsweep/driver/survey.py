@@ -6,11 +6,11 @@ import time
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from qecsweep.config.outputs import OutputWatch, compile_point
-from qecsweep.config.point import Label, Point
 from qecsweep.config.preflight import check_edges, spread
 from qecsweep.config.sweep import Sweep
 from qecsweep.driver.trial import TrialWorker
+from qecsweep.points.outputs import OutputWatch, compile_point
+from qecsweep.points.point import Label, Point
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import error_goal
 from qecsweep_kernels.errors import located
@@ -44,11 +44,11 @@ class Finding:
 def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
     """All points of a small sweep; the edges and an even sample of a large one."""
     with closing(TrialWorker(device)) as worker:
-        edges = check_edges(sweep.builder, sweep.labels, watch)
+        edges = check_edges(sweep.recipe, sweep.labels, watch)
         chosen = {id(label) for label in (*edges, *spread(sweep.labels, MAX_SURVEYED))}
         labels = [label for label in sweep.labels if id(label) in chosen]
         timer = _Timer(sweep, device, worker, max(TRIAL_SECONDS, SAMPLING_SECONDS / max(len(labels), 2)))
-        points = [*map(sweep.builder.build, labels)]
+        points = [*map(sweep.recipe.point, labels)]
         programs = [compile_point(point, watch) for point in points]
         # In no order, so that the points for which there is time stand for the rest.
         shuffled = random.Random(0).sample(range(len(points)), len(points))

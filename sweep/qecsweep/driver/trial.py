@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from qecsweep.config.point import Point
 from qecsweep.methods.direct import DIRECT
+from qecsweep.points.point import Point
 from qecsweep_actors.local.process import ChildProcess
 from qecsweep_actors.worker.job import Failed, Job, Order, Rejected, Sampled, Stratum
 from qecsweep_actors.worker.job_runner import JobRunner
@@ -32,7 +32,7 @@ class TrialWorker:
 
     def run(self, point: Point, work: str, stratum: Stratum, seconds: float) -> Trial:
         """Raises TimeoutError, MemoryError, or InputError for a point that a run would give up."""
-        job, patience = Job(point.task, point.decoder, 0, work), _PATIENCE_WITH_KERNELS
+        job, patience = Job(point.source, point.decoder, 0, work), _PATIENCE_WITH_KERNELS
         if point.decoder.abilities.may_crash:
             # The sampler's kernels are built first, so that their time is not held against the decoder.
             plain = replace(job, decoder=DecoderSpec(), work=DIRECT.work)

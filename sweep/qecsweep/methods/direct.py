@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from qecsweep.methods.interface import AnyPoint, Bundle, Method, Planner, Run
+from qecsweep.methods.interface import Bundle, Method, Planner, Run
 from qecsweep.methods.outlook import Outlook, Standing
+from qecsweep.points.point import Point
 from qecsweep.scheduling.entry import Entry, Stream
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.ranges import RangeSet
@@ -61,7 +62,7 @@ class DirectPlanner:
         self._scheduler, self._ledger, self._seed = run.scheduler, run.ledger, str(run.seed)
         self._first_shot = run.first_shot
 
-    def bundles(self, point: AnyPoint | None) -> Iterator[Bundle[AnyPoint]]:
+    def bundles(self, point: Point | None) -> Iterator[Bundle]:
         if point is not None:
             yield Bundle([point])
 

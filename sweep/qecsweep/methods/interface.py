@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from qecsweep.methods.outlook import Outlook, Standing
+from qecsweep.points.point import Point
 from qecsweep.scheduling.entry import Entry, Stream
 from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.scheduler import Scheduler, Shard
@@ -16,8 +17,6 @@ from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
 from qecsweep_actors.worker.job import Sampled, Stratum
 from qecsweep_kernels.circuit.contents import Contents
-from qecsweep_kernels.circuit.task import Task
-from qecsweep_kernels.decoders.spec import DecoderSpec
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -25,25 +24,11 @@ if TYPE_CHECKING:
 Evidence = TypeVar("Evidence")
 
 
-class Problem(Protocol):
-    """A point, as far as a method looks at it."""
-
-    @property
-    def task(self) -> Task: ...
-    @property
-    def decoder(self) -> DecoderSpec: ...
-    @property
-    def point_id(self) -> str: ...
-
-
-AnyPoint = TypeVar("AnyPoint", bound=Problem)
-
-
 @dataclass(slots=True)
-class Bundle(Generic[AnyPoint]):
+class Bundle:
     """The points that one job serves. Its shots are drawn from the first, whose id it goes by."""
 
-    points: list[AnyPoint]
+    points: list[Point]
     facts: list[Any] = field(default_factory=list)  # what `schedule` must know, without the circuits
 
 
@@ -71,7 +56,7 @@ class Run:
 class Planner(Protocol):
     """A method during one run: it tells the scheduler what to sample, and the ledger what came of it."""
 
-    def bundles(self, point: AnyPoint | None) -> Iterator[Bundle[AnyPoint]]:
+    def bundles(self, point: Point | None) -> Iterator[Bundle]:
         """Those that are whole once this point is known, or with None the rest. Called on another thread."""
 
     def schedule(self, point_ids: Sequence[str], facts: Sequence[Any], decoder: str) -> bool:

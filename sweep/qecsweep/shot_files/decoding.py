@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -12,26 +11,22 @@ from qecsweep.shot_files.writing import NumberedRows, ShotFormat, write_shots
 from qecsweep.statistics.intervals import exact_interval
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.scoring.arrays import scored_columns
-from qecsweep_kernels.estimators.scoring.scorer import UNSOLVED, Scored, Scorer
+from qecsweep_kernels.estimators.scoring.counter import ShotCounter
+from qecsweep_kernels.estimators.scoring.scorer import UNSOLVED, Scored
 from qecsweep_kernels.shots.counts import Counts
+from qecsweep_kernels.shots.recorded import Recording
 from qecsweep_kernels.shots.records import on_host
-from qecsweep_kernels.shots.source import ShotSource
 
 _BATCH_BYTES = 64 << 20  # as text
 
 
-def open_shots(path: Path) -> BinaryIO:
-    try:
-        return path.open("rb")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
 class Decoding:
-    def __init__(self, scorer: Scorer, source: ShotSource, may_lack_flips: bool) -> None:
-        """`may_lack_flips`: the file's form would not show it if its true flips were missing."""
-        self._scorer, self._source, self._may_lack_flips = scorer, source, may_lack_flips
-        self._counts = Counts()
+    def __init__(self, counter: ShotCounter, recording: Recording) -> None:
+        self._reader, self._scorer, self._counts = counter.reader, counter.scorer, Counts()
+        # Whether the files' forms would not show it if the true flips were missing.
+        self._may_lack_flips = recording.appends_truths and recording.events.form != "01"
+        if recording.truths:
+            self._may_lack_flips = recording.truths.form == "dets"
 
     def count(self) -> None:
         for _ in self._batches():
@@ -67,7 +62,7 @@ class Decoding:
     def _batches(self) -> Iterator[tuple[int, Scored]]:
         contents = self._scorer.contents
         rows = max(1, _BATCH_BYTES // (contents.num_detectors + contents.num_observables + 150))
-        for first, scored in self._scorer.batches(self._source, MAX_COUNT, 0, rows):
+        for first, scored in self._scorer.batches(self._reader, MAX_COUNT, 0, rows):
             self._counts += scored.counts
             self._may_lack_flips &= not scored.records.observables.any()
             yield first, scored

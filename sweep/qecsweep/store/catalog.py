@@ -6,10 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from qecsweep.config.point import Label
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.interface import Method
 from qecsweep.methods.registry import METHODS
+from qecsweep.points.point import Label
 from qecsweep.scheduling.part import WHOLE, Part
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.store.failures import DamagedFileError

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from qecsweep.config.point import Point
+from qecsweep.points.point import Point
 from qecsweep.store.folder import Folder
 from qecsweep.store.parts import Parts, Row
 from qecsweep_kernels.build import build_id

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from qecsweep.config.point import Label
 from qecsweep.inputs.values import MAX_COUNT
 from qecsweep.methods.direct import DIRECT
+from qecsweep.points.point import Label
 from qecsweep.scheduling.entry import Entry, Stream
 from qecsweep.scheduling.part import WHOLE
 from qecsweep.scheduling.tally import Tally

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from qecsweep.columns import REVISIONS
-from qecsweep.config.point import Label
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.interface import Method
+from qecsweep.points.point import Label
 from qecsweep.scheduling.tally import Tally
 from qecsweep.store.catalog import Catalog, Listing, read_catalog, stored_method
 from qecsweep.store.failures import DamagedFileError

@@ -1,1 +1,1 @@
-"""Joining a shot source and a decoder into counts."""
+"""Joining a point's source and its decoder into counts."""

@@ -1,9 +1,8 @@
 """From a program and the spec of its decoder to counts."""
 
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.checks import check_own_model, check_users_model
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import DecoderSpec
@@ -16,32 +15,36 @@ from qecsweep_kernels.sampler.engine import Engine
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.shots.bits import word_count
 from qecsweep_kernels.shots.counts import Counts
-from qecsweep_kernels.shots.source import ShotSource
-
-
-class Counter(Protocol):
-    def counts(self, shots: int, shot_offset: int) -> Counts: ...
+from qecsweep_kernels.shots.records import ShotReader
 
 
 @dataclass(frozen=True, slots=True)
-class ScoredCounter:
-    source: ShotSource
+class ShotCounter:
+    """A point, compiled for one device."""
+
+    reader: ShotReader
     scorer: Scorer
+    # The sampler's own count, which needs no records and is far faster. None unless it gives the same.
+    shortcut: Callable[[int, int], Counts] | None = None
 
     def counts(self, shots: int, shot_offset: int) -> Counts:
-        batches = self.scorer.batches(self.source, shots, shot_offset)
+        if self.shortcut:
+            return self.shortcut(shots, shot_offset)
+        batches = self.scorer.batches(self.reader, shots, shot_offset)
         return sum((scored.counts for _, scored in batches), Counts())
 
 
-def open_counter(engine: Engine, spec: DecoderSpec, pool: DecoderPool | None = None) -> Counter:
-    scorer = open_scorer(engine.program, spec, Target(engine.device, engine.xp, pool))
-    return engine if scorer is None else ScoredCounter(engine, scorer)
+def open_counter(engine: Engine, spec: DecoderSpec, pool: DecoderPool | None = None) -> ShotCounter:
+    scorer = _scorer(engine.program, spec, Target(engine.device, engine.xp, pool))
+    return ShotCounter(engine, scorer, None if spec.needs_records else engine.counts)
 
 
 def open_scorer(program: Program, spec: DecoderSpec, target: Target) -> Scorer | None:
     """None if the sampler can count by itself. Raises InputError for a decoder that does not fit."""
-    if not spec.needs_records:
-        return None
+    return _scorer(program, spec, target) if spec.needs_records else None
+
+
+def _scorer(program: Program, spec: DecoderSpec, target: Target) -> Scorer:
     decoder: CompiledStage = NoFlips(word_count(program.contents.num_observables), target.xp)
     if spec.decodes:
         model = checked_model(spec, program)
@@ -65,8 +68,3 @@ def checked_model(spec: DecoderSpec, program: Program) -> ErrorModel:
     model = spec.error_model(program.task.circuit)
     (check_own_model if spec.model is None else check_users_model)(model, program)
     return model
-
-
-def with_decoders_postselection(task: Task, spec: DecoderSpec) -> Task:
-    added = spec.stage.postselected(spec.error_model(task.circuit)) if spec.stage else ()
-    return replace(task, postselect=tuple(sorted({*task.postselect, *added}))) if added else task

@@ -1,4 +1,4 @@
-"""The scoring loop: draw a batch from a source, decode its kept shots, and count the mistakes."""
+"""The scoring loop: read a batch, decode its kept shots, and count the mistakes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,8 +12,7 @@ from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, T
 from qecsweep_kernels.estimators.scoring.exp_vals import ExpValRule
 from qecsweep_kernels.shots.bits import bit_column, pack, word_count
 from qecsweep_kernels.shots.counts import Counts
-from qecsweep_kernels.shots.records import DeviceArray, Records, on_host
-from qecsweep_kernels.shots.source import ShotSource
+from qecsweep_kernels.shots.records import DeviceArray, Records, ShotReader, on_host
 
 UNSOLVED = "unsolved"
 BATCH_BYTES = {"cpu": 2**22, "gpu": 2**29}
@@ -44,22 +43,29 @@ class Scorer:
     min_gap: int = 0
 
     def batches(
-        self, source: ShotSource, shots: int, shot_offset: int, most_rows: int | None = None
+        self, reader: ShotReader, shots: int, shot_offset: int, most_rows: int | None = None
     ) -> Iterator[tuple[int, Scored]]:
-        """Each with the index of its first shot. There is always a first, if only an empty one."""
+        """Each with the index of its first shot."""
+        for records in self.record_batches(reader, shots, shot_offset, most_rows):
+            yield shot_offset, self.score(records, reader.postselects)
+            shot_offset += len(records.discarded)
+
+    def record_batches(
+        self, reader: ShotReader, shots: int, shot_offset: int, most_rows: int | None = None
+    ) -> Iterator[Records]:
+        """Of the size that suits the decoder. There is always a first, if only an empty one."""
         contents = self.contents
         words = word_count(contents.num_detectors) + word_count(contents.num_observables)
         usual = max(BATCH_BYTES[self.target.device] // (8 * (words + contents.num_exp_vals + 1)), 1)
         done, most = 0, usual * _MOST_GROWTH if self.decoder.has_stragglers else usual
         while True:
             wanted = min(most, most_rows or most, shots - done)
-            scored = self.score(source.records(wanted, shot_offset + done), source.postselects)
-            yield shot_offset + done, scored
+            yield (records := reader.records(wanted, shot_offset + done))
             done += wanted
-            if done == shots or scored.counts.shots < wanted:
+            if done == shots or len(records.discarded) < wanted:
                 return
-            if source.postselects and done == usual:
-                passed = wanted - int(self.target.xp.count_nonzero(scored.records.discarded))
+            if reader.postselects and done == usual:
+                passed = wanted - int(self.target.xp.count_nonzero(records.discarded))
                 most = usual * min(_MOST_GROWTH, wanted // max(passed, 1))
 
     def score(self, records: Records, postselects: bool) -> Scored:

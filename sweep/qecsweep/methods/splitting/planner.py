@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from qecsweep.methods.interface import AnyPoint, Bundle, Run
+from qecsweep.methods.interface import Bundle, Run
 from qecsweep.methods.outlook import Outlook, Standing
 from qecsweep.methods.splitting.levels import NAME, Descents, Levels, seconds_left
+from qecsweep.points.point import Point
 from qecsweep.scheduling.entry import Entry, Stream
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.ranges import RangeSet
@@ -33,7 +34,7 @@ class SplittingPlanner:
         self._decoders: dict[str, str] = {}  # of every point
         self._running: dict[str, PointState] = {}  # the level at work, by point
 
-    def bundles(self, point: AnyPoint | None) -> Iterator[Bundle[AnyPoint]]:
+    def bundles(self, point: Point | None) -> Iterator[Bundle]:
         if point is not None:
             check_splittable(compile_task(point.task), point.decoder)
             yield Bundle([point])

@@ -3,12 +3,12 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
 
-from qecsweep.methods.interface import AnyPoint, Bundle, Run
+from qecsweep.methods.interface import Bundle, Run
 from qecsweep.methods.outlook import Outlook, Standing
 from qecsweep.methods.stratified.rows import strata_of
 from qecsweep.methods.stratified.study import Study
+from qecsweep.points.point import Point
 from qecsweep.scheduling.scheduler import Shard
 from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics.weighted import estimate
@@ -24,14 +24,14 @@ class StratifiedPlanner:
     def __init__(self, run: Run) -> None:
         self._run, self._scheduler, self._ledger = run, run.scheduler, run.ledger
         self._studies: dict[str, Study] = {}
-        self._open: defaultdict[Hashable, list[tuple[Faults, Bundle[Any]]]] = defaultdict(list)
+        self._open: defaultdict[Hashable, list[tuple[Faults, Bundle]]] = defaultdict(list)
         # Points go on together only from the same stored ranges.
         self._stored: defaultdict[str, set[Hashable]] = defaultdict(set)
         for stream, ranges in run.ledger.ranges.items():
             if stream.seed == str(run.seed) and stream.role:
                 self._stored[stream.point_id].add((stream.stratum, stream.role, ranges.edges))
 
-    def bundles(self, point: AnyPoint | None) -> Iterator[Bundle[AnyPoint]]:
+    def bundles(self, point: Point | None) -> Iterator[Bundle]:
         if point is None:
             yield from (bundle for kin in self._open.values() for _, bundle in kin)
             return

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 
-from qecsweep.config.lines import quoting
-from qecsweep.config.point import Label, Point
+from qecsweep.points.lines import quoting
+from qecsweep.points.point import Label, Point
 from qecsweep_actors.local.decoder_trial import DecoderTrials
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.errors import located

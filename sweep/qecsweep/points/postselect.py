@@ -1,7 +1,6 @@
 """Which detectors discard a shot."""
 
-import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from qecsweep.inputs.expression import Expression
 from qecsweep_kernels.circuit.contents import contents_of, detector_coordinates
@@ -13,7 +12,7 @@ WORDS = ("all", "none")
 
 
 def postselected_detectors(
-    rule: str | Iterable[int], circuit: Circuit, parameters: Mapping[str, object] | None = None
+    rule: str | list[int], circuit: Circuit, parameters: Mapping[str, object] = {}
 ) -> tuple[int, ...]:
     """The indices, sorted, with those of DISCARD. An expression sees `index`, `coords` and the parameters."""
     counted = contents_of(circuit)
@@ -23,17 +22,17 @@ def postselected_detectors(
         elif rule.lower() in WORDS:
             chosen = list(range(counted.num_detectors if rule.lower() == "all" else 0))
         else:
-            chosen = _matching(Expression(rule), circuit, parameters or {})
+            chosen = _matching(Expression(rule), circuit, parameters)
     return tuple(sorted({*chosen, *counted.discard_detectors}))
 
 
-def postselected_observables(indices: Iterable[int], task: Task) -> tuple[int, ...]:
+def postselected_observables(indices: list[int], task: Task) -> tuple[int, ...]:
     """Sorted. A wrong prediction of one of them discards the shot."""
-    if not (listed := list(indices)):
+    if not indices:
         return ()
     counted = contents_of(task.circuit)
     with located("postselect_observables"):
-        chosen = checked_indices(listed, counted.num_observables, "observable")
+        chosen = checked_indices(indices, counted.num_observables, "observable")
         if (
             set(chosen).issuperset(task.observables or range(counted.num_observables))
             and not counted.num_exp_vals
@@ -42,17 +41,11 @@ def postselected_observables(indices: Iterable[int], task: Task) -> tuple[int, .
     return tuple(chosen)
 
 
-def checked_indices(values: Iterable[int], count: int, noun: str) -> list[int]:
-    try:
-        listed = list(values)
-        indices = [operator.index(value) for value in listed]
-    except TypeError:
-        raise InputError(f"Give a list of {noun} indices, which are whole numbers.") from None
-    repeats_bits = len(indices) == count > len(set(indices)) and set(indices) <= {0, 1}
-    if repeats_bits or any(isinstance(value, bool) for value in listed):
+def checked_indices(indices: list[int], count: int, noun: str) -> list[int]:
+    if len(indices) == count > len(set(indices)) and set(indices) <= {0, 1}:
         raise InputError(f"Give a list of {noun} indices, not a mask with an entry for each {noun}.")
     for index in indices:
-        if not 0 <= index < count:
+        if index >= count:
             raise InputError(f"There is no {noun} {index}: the circuit has {count}, numbered from 0.")
     return sorted(set(indices))
 

@@ -1,4 +1,4 @@
-"""Where circuits come from: files, built-in generators and users' functions."""
+"""The text of a config's circuits and models: from files, built-in generators and users' functions."""
 
 import zlib
 from collections import Counter
@@ -11,19 +11,21 @@ import stim
 
 from qecsweep.codes.generators import GENERATORS, built_in
 from qecsweep.columns import RESERVED_NAMES
-from qecsweep.config.file_names import PREFIX, parameters_in_name
 from qecsweep.config.functions import Function, users_function
 from qecsweep.config.noise import NoiseLayers
 from qecsweep.config.schema import Config
-from qecsweep.config.template import Template
-from qecsweep.inputs.files import is_error_model, matching_files, read_text, storable
+from qecsweep.config.template import PathTemplate, Template
+from qecsweep.inputs.file_names import PREFIX, parameters_in_name
+from qecsweep.inputs.files import in_folder, is_error_model, matching_files, read_text, storable
 from qecsweep.inputs.values import Parameters, Value
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS
 from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.errors import InputError, located, suggestion
 
 
-class Source(Protocol):
+class CircuitText(Protocol):
+    """One file of `circuits`, or one `generator`."""
+
     name: str
     parameters: Parameters  # those that it brings itself
     accepted: tuple[str, ...]  # the names of a generator's arguments
@@ -83,7 +85,31 @@ class Generator:
         return self._function.arguments(parameters)
 
 
-def sources_of(config: Config, folder: Path, noise: NoiseLayers) -> list[Source]:
+class ModelFiles:
+    """`decoder_model`: a circuit or a .dem. Its path may hold placeholders, as its text may."""
+
+    def __init__(self, path: str, folder: Path) -> None:
+        self.is_circuit = not is_error_model(path)
+        self._path = PathTemplate(path)
+        self._folder = folder
+        self._templates: dict[Path, Template] = {}
+
+    def path(self, parameters: Parameters) -> Path:
+        return in_folder(self._path.filled(parameters), self._folder)
+
+    def template(self, parameters: Parameters) -> Template:
+        path = self.path(parameters)
+        if path not in self._templates:
+            contents = read_text(path)
+            with located(path):
+                self._templates[path] = Template(contents)
+        return self._templates[path]
+
+    def names(self, parameters: Parameters) -> set[str]:
+        return self._path.names | self.template(parameters).names
+
+
+def circuit_texts(config: Config, folder: Path, noise: NoiseLayers) -> list[CircuitText]:
     if config.generator:
         with located("generator"):
             functions = [_generator(given, folder, clean=noise.has_base) for given in config.generator]

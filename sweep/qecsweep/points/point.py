@@ -1,4 +1,4 @@
-"""One circuit with every setting that decides its counts.
+"""A source of shots and a decoder, with every setting that decides their counts.
 
 Invariant: a point's id is a hash of what decides its counts and of nothing else. Ids are stored with
 results, so a change to what is hashed would make every stored point start over.
@@ -7,15 +7,16 @@ results, so a change to what is hashed would make every stored point start over.
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from qecsweep.config.file_names import PREFIX
+from qecsweep.inputs.file_names import PREFIX
 from qecsweep.inputs.values import Parameters
-from qecsweep.methods.interface import Method
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.spec import DecoderSpec
+from qecsweep_kernels.estimators.scoring.sources import CircuitSource, PointSource
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +39,32 @@ class Label:
         return " ".join(terms if self.decoder == "none" else [*terms, self.decoder])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Point:
-    point_id: str
-    label: Label
-    task: Task
+    source: PointSource
     decoder: DecoderSpec
+    label: Label = Label("", {})
+    method: str = ""  # its `identity`. Like the label, only a sweep's points have one
     is_generated: bool = False  # then its line numbers are those of its printed circuit
+
+    @property
+    def task(self) -> Task:
+        return self.source.task
+
+    @cached_property
+    def point_id(self) -> str:
+        return _hashed({**self._source_identity, "method": self.method, **self.decoder.identity()})
+
+    @cached_property
+    def _source_identity(self) -> dict[str, Any]:
+        assert isinstance(self.source, CircuitSource), "a recording is not decided by its task"
+        return {
+            "circuit": circuit_digest(self.task.circuit).hex(),
+            "postselect": self.task.postselect,
+            "observables": self.task.observables,
+            "reference": self.task.reference,
+            "precision": self.task.precision,
+        }
 
     @property
     def scored_observables(self) -> int:
@@ -56,14 +76,5 @@ class Point:
         return len(set(scored).difference(self.decoder.postselect_observables))
 
 
-def identify(task: Task, decoder: DecoderSpec, method: Method[Any]) -> str:
-    decisive = {
-        "circuit": circuit_digest(task.circuit).hex(),
-        "postselect": task.postselect,
-        "observables": task.observables,
-        "reference": task.reference,
-        "precision": task.precision,
-        "method": method.identity,
-        **decoder.identity(),
-    }
+def _hashed(decisive: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""The decoders that a config names, and the model that it gives them."""
+"""A decoder as a config or a caller names it."""
 
 import re
 from collections.abc import Mapping
@@ -7,15 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from qecsweep.config.schema import Config
-from qecsweep.config.template import PathTemplate, Template
 from qecsweep.inputs.expression import Expression
-from qecsweep.inputs.files import in_folder, is_error_model, read_text, split_function
+from qecsweep.inputs.files import read_text, split_function
 from qecsweep.inputs.values import Parameters, text
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.decoders.external.users import DecoderFile, DecoderObject, is_sinter_decoder
 from qecsweep_kernels.decoders.spec import DecoderSpec, check_option_names, decoder_spec, options_of
-from qecsweep_kernels.errors import InputError, located
+from qecsweep_kernels.errors import InputError
 
 _PLACEHOLDER = re.compile(r"\s*\{([^{}]+)\}\s*")
 
@@ -52,23 +50,14 @@ class DecoderChoice:
         return decoder_spec(self.name, {**self.options, **filled}, self.code, model)
 
 
-def decoders_of(config: Config, folder: Path) -> dict[str, DecoderChoice]:
-    """By label."""
-    with located("decoder"):
-        listed = [decoder_choice(entry, folder) for entry in config.decoder]
-        choices = {choice.label: choice for choice in listed}
-        if any(choice != choices[choice.label] for choice in listed):
-            raise InputError("Two decoders have one name. Give each a class or a function of its own.")
-    if config.decoder_model and not any(choice.decodes for choice in listed):
+def with_settings(choices: list[DecoderChoice], gaps: bool, has_model: bool) -> list[DecoderChoice]:
+    """`gaps` and `decoder_model` hold for the decoders that take them, and one must."""
+    if has_model and not any(choice.decodes for choice in choices):
         raise InputError('decoder_model: No decoder reads it. Add decoder = "pymatching", or another.')
-    if not config.gaps:
-        return choices
-    able = {
-        label: choice for label, choice in choices.items() if "gaps" in options_of(choice.name, choice.code)
-    }
-    if not able:
+    able = [choice for choice in choices if gaps and "gaps" in options_of(choice.name, choice.code)]
+    if gaps and not able:
         raise InputError("gaps: Gaps need a decoder such as 'matching' or 'pymatching'.")
-    return choices | {label: replace(c, options={"gaps": True, **c.options}) for label, c in able.items()}
+    return [replace(c, options={"gaps": True, **c.options}) if c in able else c for c in choices]
 
 
 def decoder_choice(entry: Any, folder: Path) -> DecoderChoice:
@@ -91,27 +80,3 @@ def decoder_choice(entry: Any, folder: Path) -> DecoderChoice:
 
 def _shown(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value).replace(" ", "")
-
-
-class ModelFiles:
-    """`decoder_model`: a circuit or a .dem. Its path may hold placeholders, as its text may."""
-
-    def __init__(self, path: str, folder: Path) -> None:
-        self.is_circuit = not is_error_model(path)
-        self._path = PathTemplate(path)
-        self._folder = folder
-        self._templates: dict[Path, Template] = {}
-
-    def path(self, parameters: Parameters) -> Path:
-        return in_folder(self._path.filled(parameters), self._folder)
-
-    def template(self, parameters: Parameters) -> Template:
-        path = self.path(parameters)
-        if path not in self._templates:
-            contents = read_text(path)
-            with located(path):
-                self._templates[path] = Template(contents)
-        return self._templates[path]
-
-    def names(self, parameters: Parameters) -> set[str]:
-        return self._path.names | self.template(parameters).names

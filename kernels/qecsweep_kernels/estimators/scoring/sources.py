@@ -1,0 +1,97 @@
+"""Where a point's shots come from: a circuit, an error model or a recording.
+
+A source is plain data, which the driver can send to any worker. Once opened, it gives any range of its shots.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from importlib import import_module
+
+from qecsweep_kernels.circuit.contents import Contents
+from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.task import Task
+from qecsweep_kernels.decoders.models.as_circuit import scale_model
+from qecsweep_kernels.decoders.spec import DecoderSpec
+from qecsweep_kernels.decoders.stages.interface import DecoderPool, Target
+from qecsweep_kernels.decoders.stages.postselection import Postselecting
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.estimators.scoring.counter import ShotCounter, open_counter
+from qecsweep_kernels.estimators.scoring.scorer import Scorer
+from qecsweep_kernels.hardware.devices import Device
+from qecsweep_kernels.sampler.engine import open_engine
+from qecsweep_kernels.sampler.program import compile_task
+from qecsweep_kernels.shots.recorded import RecordedShots, Recording
+
+
+@dataclass(frozen=True)
+class PointSource(ABC):
+    task: Task  # the circuit that draws its shots, if any does, and which of them are kept
+
+    def own_model(self) -> Circuit | str | None:
+        """What a decoder gets unless it is given another. None stands for the task's circuit."""
+        return None
+
+    @abstractmethod
+    def open(
+        self, spec: DecoderSpec, seed: int, device: Device, pool: DecoderPool | None = None
+    ) -> ShotCounter:
+        """Raises InputError for a decoder that does not fit."""
+
+
+@dataclass(frozen=True)
+class CircuitSource(PointSource):
+    measurements: bool = False  # whether its records hold them
+
+    def open(
+        self, spec: DecoderSpec, seed: int, device: Device, pool: DecoderPool | None = None
+    ) -> ShotCounter:
+        program = compile_task(self.task, measurements=self.measurements)
+        return open_counter(open_engine(program, seed, device), spec, pool)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSource(CircuitSource):
+    """A .dem. Its task holds `model_circuit` of it, so the one compiled sampler draws its errors."""
+
+    text: str
+    scale: float = 1  # of the text's probabilities. The task's have it already
+
+    def own_model(self) -> str:
+        return scale_model(self.text, self.scale)
+
+
+@dataclass(frozen=True)
+class RecordedSource(PointSource):
+    """Shots from elsewhere, which a model describes. Its task has no circuit."""
+
+    model: Circuit | str
+    recording: Recording | None = None  # None if the caller has the shots, and needs only `scorer`
+
+    def own_model(self) -> Circuit | str:
+        return self.model
+
+    def open(
+        self, spec: DecoderSpec, seed: int, device: Device, pool: DecoderPool | None = None
+    ) -> ShotCounter:
+        assert self.recording
+        scorer = self.scorer(spec, device, pool)
+        return ShotCounter(RecordedShots(self.recording, scorer.contents, scorer.target.xp), scorer)
+
+    def scorer(self, spec: DecoderSpec, device: Device, pool: DecoderPool | None = None) -> Scorer:
+        if not spec.decodes:
+            raise InputError("decoder: 'none' decodes nothing. Name one, such as 'matching'.")
+        model = spec.error_model(self.task.circuit)
+        if not model.num_detectors or not model.num_observables:
+            raise InputError(
+                f"The model has {model.num_detectors} detectors and {model.num_observables} observables. "
+                "A decoder needs at least one of each."
+            )
+        if model.is_noiseless:
+            raise InputError("The model has no errors, so it explains no detection. Give one with its noise.")
+        target = Target(device, import_module("cupy" if device == "gpu" else "numpy"), pool)
+        scored = tuple(range(model.num_observables))
+        decoder = spec.compile(model, scored, target)
+        if self.task.postselect:  # no sampler has discarded any
+            decoder = Postselecting(decoder, self.task.postselect, model.num_detectors, target.xp)
+        contents = Contents(model.num_detectors, model.num_observables, 0, 0, (), ())
+        return Scorer(decoder, contents, scored, spec.postselect_observables, target)

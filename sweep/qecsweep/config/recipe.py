@@ -1,0 +1,133 @@
+"""What a config gives the builder for each label: a source with its noise, a decoder, and its model."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from qecsweep.config.circuit_texts import ModelFiles, circuit_texts
+from qecsweep.config.grid import with_inputs
+from qecsweep.config.noise import NoiseLayers
+from qecsweep.config.schema import Config
+from qecsweep.config.variants import varied
+from qecsweep.inputs.expression import Expression
+from qecsweep.inputs.values import Parameters
+from qecsweep.methods.registry import method_named
+from qecsweep.noise.add_noise import is_clean
+from qecsweep.points.builder import build_point
+from qecsweep.points.decoders import DecoderChoice, decoder_choice, with_settings
+from qecsweep.points.lines import numbered_as_printed, quoting
+from qecsweep.points.point import Label, Point
+from qecsweep.points.postselect import WORDS
+from qecsweep_kernels.circuit.contents import contents_of
+from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.task import Task
+from qecsweep_kernels.decoders.models.as_circuit import model_circuit
+from qecsweep_kernels.errors import InputError, located
+from qecsweep_kernels.estimators.scoring.sources import CircuitSource, ModelSource
+
+_parsed = lru_cache(maxsize=4)(parse_circuit)
+
+
+class Recipe:
+    def __init__(self, config: Config, folder: Path) -> None:
+        self.config, self.method = config, method_named(config.method)
+        self.noise = NoiseLayers(config.noise, folder)
+        self.texts = {text.name: text for text in circuit_texts(config, folder, self.noise)}
+        self.decoders = _decoders(config, folder)
+        self._is_generated = bool(config.generator) or self.noise.rewrites
+        with located("decoder_model"):
+            self._models = ModelFiles(config.decoder_model, folder) if config.decoder_model else None
+
+    def point(self, label: Label) -> Point:
+        with located(label):
+            source, choice = self.source(label), self.decoders[label.decoder]
+            self._check_outputs(source.task.circuit)
+            model = self._decoder_model(label.parameters) if choice.decodes else None
+            point = build_point(source, choice, self.config, model, label.parameters)
+        return replace(point, label=label, method=self.method.identity, is_generated=self._is_generated)
+
+    def source(self, label: Label) -> CircuitSource:
+        """With all its noise."""
+        parameters, origin = label.parameters, self.texts[label.circuit]
+        template, is_model = origin.template(parameters), origin.is_error_model(parameters)
+        if is_model and self.noise.variant:
+            raise InputError(
+                "noise.model adds noise to a circuit's gates, and a .dem has none. Use rescale_from."
+            )
+        with quoting(template.text if self.config.generator else None):
+            text = template.filled(parameters)
+            circuit = self._rescaled((model_circuit if is_model else _parsed)(text), label)
+            circuit = self.noise.applied(circuit, parameters)
+        circuit = varied(self.config.with_leakage(circuit, parameters), parameters)
+        task = Task(numbered_as_printed(circuit) if self._is_generated else circuit)
+        return (
+            ModelSource(task, text=text, scale=self.noise.scale(parameters))
+            if is_model
+            else CircuitSource(task)
+        )
+
+    def names_read(self, label: Label) -> set[str]:
+        """The parameters that building this point looks at, directly or through [derive]."""
+        rule = self.config.postselect
+        names = self._circuit_names(label) | self.decoders[label.decoder].names
+        names.update(self.noise.names(label.parameters))
+        names.update(Expression(rule).names if isinstance(rule, str) and rule.lower() not in WORDS else ())
+        names.update(self.config.leakage.names if self.config.leakage else ())
+        names.update(self._models.names(label.parameters) if self._models else ())
+        return with_inputs(self.config, names)
+
+    def _circuit_names(self, label: Label) -> set[str]:
+        origin = self.texts[label.circuit]
+        return {*origin.arguments(label.parameters), *origin.template(label.parameters).names}
+
+    def _rescaled(self, circuit: Circuit, label: Label) -> Circuit:
+        if not self.noise.rescale_from:
+            return circuit
+        if "p" in with_inputs(self.config, self._circuit_names(label)):
+            raise InputError("rescale_from would apply p twice, as the circuit takes p itself. Remove it.")
+        if is_clean(circuit):
+            raise InputError(
+                "p changes nothing: the circuit has no noise to rescale. To add noise, put "
+                'model = "uniform", or another, in place of rescale_from.'
+            )
+        return self.noise.rescaled(circuit, label.parameters)
+
+    def _check_outputs(self, circuit: Circuit) -> None:
+        """What only a sweep needs, or must know before any circuit is compiled."""
+        reference, counted = self.config.reference, contents_of(circuit)
+        if not counted.num_observables and not counted.num_exp_vals:
+            raise InputError(
+                "The circuit has no observable, so no shot can fail. "
+                "Add an OBSERVABLE_INCLUDE, or to an error model a target such as L0."
+            )
+        self.method.check_circuit(counted)
+        if isinstance(reference, tuple) and len(reference) != counted.num_detectors + counted.num_observables:
+            raise InputError(
+                f"reference: There are {len(reference)} bits for {counted.num_detectors} detectors "
+                f"and {counted.num_observables} observables. Give one for each."
+            )
+
+    def _decoder_model(self, parameters: Parameters) -> Circuit | str | None:
+        if not self._models:
+            return None
+        with located("decoder_model"):
+            text = self._models.template(parameters).filled(parameters)
+            if not self._models.is_circuit:
+                return text
+            model = _parsed(text)
+            takes_p = "p" in with_inputs(self.config, self._models.names(parameters))
+            if self.noise.rescale_from and not takes_p:
+                model = self.noise.rescaled(model, parameters)
+            return self.noise.applied(model, parameters, with_base=is_clean(model), must_act=False)
+
+
+def _decoders(config: Config, folder: Path) -> dict[str, DecoderChoice]:
+    """By label."""
+    with located("decoder"):
+        listed = [decoder_choice(entry, folder) for entry in config.decoder]
+        choices = {choice.label: choice for choice in listed}
+        if any(choice != choices[choice.label] for choice in listed):
+            raise InputError("Two decoders have one name. Give each a class or a function of its own.")
+    complete = with_settings([*choices.values()], config.gaps, has_model=bool(config.decoder_model))
+    return dict(zip(choices, complete, strict=True))
