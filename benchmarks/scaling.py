@@ -21,8 +21,8 @@ import ray
 
 import qecsweep
 from driver import sustained
-from qecsweep_actors import __version__
 from qecsweep_actors.worker.job import Compiled, Prepared, Sampled
+from qecsweep_kernels.build import build_id
 from qecsweep_kernels.shots.counts import Counts
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -48,7 +48,7 @@ class LightActor:
 
     def describe(self):
         node = ray.get_runtime_context().get_node_id()
-        return {"version": __version__, "node": node, "host": "light", "pid": str(os.getpid()), "gpu": ""}
+        return {"version": build_id(), "node": node, "host": "light", "pid": str(os.getpid()), "gpu": ""}
 
     def prepare(self):
         return Prepared("light", 0)
@@ -59,7 +59,7 @@ class LightActor:
     def sample(self, _, order):
         shots = max(1, int(min(order.shots, order.seconds * SHOTS_PER_SECOND)))
         time.sleep(seconds := shots / SHOTS_PER_SECOND)
-        return Sampled(Counts(shots, 0, shots // 1000), seconds, datetime.now(UTC))
+        return [Sampled(Counts(shots, 0, shots // 1000), seconds, datetime.now(UTC))]
 
 
 def measure(points: int, actors: int, seconds: float) -> None:

@@ -151,7 +151,7 @@ def test_a_sweeps_worker_counts_any_range_of_a_recording(decode, form):
     job = Job(point.source, point.decoder, 0, DIRECT.work).packed()
 
     for start, stop in [(400, 500), (0, 130), (250, 400), (130, 250)]:
-        sampled = runner.sample(job, Order("job", start, stop - start))
+        (sampled,) = runner.sample({"job": job}, Order(start, stop - start))
         assert sampled.counts.errors == (PREDICTED != FLIPS)[start:stop].sum()
 
 

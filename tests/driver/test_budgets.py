@@ -10,7 +10,7 @@ import pytest
 import qecsweep
 from harness import in_process
 from harness.sweeps import write_decoder
-from qecsweep_actors.worker import pace
+from qecsweep_actors.worker import pacing
 from qecsweep_actors.worker.job import Order
 from qecsweep_kernels.estimators.stratified import deadline
 from qecsweep_kernels.shots.counts import Counts
@@ -23,7 +23,7 @@ def clock(monkeypatch):
     """Only `time.sleep` moves it."""
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(time, "sleep", lambda seconds: setattr(clock, "now", clock.now + seconds))
-    for module in (pace, deadline):
+    for module in (pacing, deadline):
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     return clock
 
@@ -48,7 +48,7 @@ def test_quick_first_shots_do_not_vouch_for_many_more(clock):
             time.sleep(sum(1e-6 if shot < 10 else 0.1 for shot in range(first, first + order.shots)))
             return Counts(order.shots), ()
 
-    sampled = pace.PacedWork(Work(), decodes=True).sample(Order("job", 0, 10**9, seconds=1))
+    (sampled,) = pacing.PacedWork(Work(), decodes=True).sample(Order(0, 10**9, seconds=1))
 
     assert 1 <= sampled.seconds < 2.5
 

@@ -36,10 +36,12 @@ def card(monkeypatch):
         def run(self, order):
             return Counts(order.shots), ()
 
-    def sample(name, size):
-        return runner.sample(
-            Job(SimpleNamespace(task=None), DecoderSpec(), size, "on_card:Work").packed(), Order(name, 0, 1)
-        )
+        def run_together(self, others, order):
+            return [(Counts(order.shots), 0)] * (1 + len(others))
+
+    def sample(*sizes):
+        jobs = {size: Job(SimpleNamespace(task=None), DecoderSpec(), size, "on_card:Work") for size in sizes}
+        return runner.sample({f"job {size}": job.packed() for size, job in jobs.items()}, Order(0, 1))
 
     memory = SimpleNamespace(total=lambda: 100, held=held, release=lambda: None)
     monkeypatch.setitem(sys.modules, "on_card", SimpleNamespace(Work=Work))
@@ -50,18 +52,23 @@ def card(monkeypatch):
 
 def test_the_least_recently_used_jobs_are_dropped_by_bytes(card):
     for size in (10, 11, 10, 12, 13):
-        assert isinstance(card.sample(f"job {size}", size), Sampled)
+        assert isinstance(card.sample(size), list)
 
     assert card.sizes() == [10, 12, 13]
 
 
-def test_a_job_that_fits_only_alone_is_tried_again_after_freeing(card):
-    card.sample("small", 20)
+def test_the_jobs_of_one_order_are_not_dropped_for_each_other(card):
+    card.sample(30)
+    card.sample(30, 40)
 
-    assert isinstance(card.sample("large", 95), Sampled)
-    assert card.sample("huge", 101) == Failed(
-        "MemoryError: Out of memory allocating 101 bytes", "error", True
-    )
+    assert card.sizes() == [30, 40]
+
+
+def test_a_job_that_fits_only_alone_is_tried_again_after_freeing(card):
+    card.sample(20)
+
+    assert isinstance(card.sample(95), list)
+    assert card.sample(101) == Failed("MemoryError: Out of memory allocating 101 bytes", "error", True)
 
 
 @pytest.mark.parametrize("needed", [50, 90])
@@ -77,11 +84,12 @@ def test_a_point_goes_to_a_card_that_holds_it_and_is_refused_only_if_none_does(n
 
     for _ in range(50):
         for shard in list(scheduler.assign(0)):
-            if shard.point.point_id == "wide" and shard.worker.memory < needed:
+            (point,) = shard.points
+            if point.point_id == "wide" and shard.worker.memory < needed:
                 scheduler.keep_for_larger(shard, "too wide", 0)
             else:
-                scheduler.finish(shard, Sampled(Counts(shard.shots), 0.1, datetime.now(UTC)), 0)
-                sampled_on[shard.point.point_id].add(shard.worker.memory)
+                scheduler.finish(shard, [Sampled(Counts(shard.order.shots), 0.1, datetime.now(UTC))], 0)
+                sampled_on[point.point_id].add(shard.worker.memory)
         scheduler.refuse_too_large()
 
     assert scheduler.done

@@ -1,5 +1,6 @@
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,10 +18,26 @@ from qecsweep_kernels.estimators.stratified.weights import Weights
 from qecsweep_kernels.shots.counts import Counts
 
 
-def half_done(stop):
-    scheduler = Scheduler(stop)
-    scheduler.add_point(PointState("a", Tally(Counts(1000, 200, 0), 100), rates={"cpu": 10}))
-    return DIRECT.planner(Run(scheduler, None, 1))
+def loader_of(stop, *points, size=None):
+    """With these points under way."""
+    scheduler, ledger = (
+        Scheduler(stop),
+        SimpleNamespace(totals={p.point_id: p.tally for p in points}, evidence={}),
+    )
+    for point in points:
+        scheduler.add_point(point)
+    return SimpleNamespace(
+        planner=DIRECT.planner(Run(scheduler, ledger, 1)),
+        method=DIRECT,
+        ledger=ledger,
+        names={point.point_id: "[bold]p=0.1" for point in points},
+        size=size or len(points),
+        unbuilt=[],
+    )
+
+
+def half_done(stop, size=1):
+    return loader_of(stop, PointState("a", Tally(Counts(1000, 200, 0), 100), rates={"cpu": 10}), size=size)
 
 
 @pytest.mark.parametrize("terminal", [True, False])
@@ -28,10 +45,10 @@ def test_progress_shows_rates_intervals_and_time_left(terminal, monkeypatch, cap
     for name, value in {"FORCE_COLOR": 1, "TERM": "xterm", "COLUMNS": 150}.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    method = half_done(StopRule(max_shots=2000))
+    loader = half_done(StopRule(max_shots=2000))
 
-    with closing(Progress(method, {"a": "[bold]p=0.1"})) as progress:
-        progress.show(status_of(method.outlook(), 2, 1, 0, Speed(20, 2)))
+    with closing(Progress(loader)) as progress:
+        progress.show(status_of(loader, 2, Speed(20, 2)))
 
     shown = capsys.readouterr().err
     assert "50%, 0 of 1 points complete, 2 workers, 20 shots/s, time left 0:00:50" in shown
@@ -41,7 +58,7 @@ def test_progress_shows_rates_intervals_and_time_left(terminal, monkeypatch, cap
 
 
 def test_time_left_is_unknown_while_a_point_awaits_its_first_error():
-    assert status_of(half_done(StopRule(max_errors=10)).outlook(), 2, 1, 0, Speed(20, 2)).seconds_left is None
+    assert status_of(half_done(StopRule(max_errors=10)), 2, Speed(20, 2)).seconds_left is None
 
 
 @pytest.mark.parametrize(("mean_faults", "done"), [(0, 0.1), (1e-3, 0)], ids=["resolved", "unsampled strata"])
@@ -63,18 +80,16 @@ def test_a_slow_start_does_not_shorten_a_time_limit(max_shots, left):
 
 
 def test_points_that_have_not_run_are_taken_to_cost_as_much_as_the_others():
-    planner = half_done(StopRule(max_shots=2000))
+    loader = half_done(StopRule(max_shots=2000), size=11)
 
-    assert status_of(planner.outlook(), 2, 11, 0, Speed(20, 2)).seconds_left == (100 + 10 * 200) / 2
+    assert status_of(loader, 2, Speed(20, 2)).seconds_left == (100 + 10 * 200) / 2
 
 
 def test_first_shots_that_built_a_kernel_foretell_nothing():
-    scheduler = Scheduler(StopRule(max_shots=10**6))
-    scheduler.add_point(PointState("done", Tally(Counts(10**6), 2)))
-    scheduler.add_point(PointState("built", Tally(Counts(256), 2.5), timed_shots=256, rates={"gpu": 100}))
-    outlook = DIRECT.planner(Run(scheduler, None, 1)).outlook()
+    done = PointState("done", Tally(Counts(10**6), 2))
+    built = PointState("built", Tally(Counts(256), 2.5), timed_shots=256, rates={"gpu": 100})
 
-    assert status_of(outlook, 1, 2, 0, Speed(5e5, 1)).seconds_left == 2
+    assert status_of(loader_of(StopRule(max_shots=10**6), done, built), 1, Speed(5e5, 1)).seconds_left == 2
 
 
 def test_the_rate_leaves_out_the_start():

@@ -131,20 +131,20 @@ def faulty_actor(orders):
             ):
                 return super().prepare()
 
-        def sample(self, job, order):
+        def sample(self, jobs, order):
             if orders.stands(f"sampled on {self.node}") and orders.take("die"):
                 os.kill(os.getpid(), 9)
             if orders.take("hang"):
                 time.sleep(3600)
             if (
                 orders.take("raise")
-                or orders.stands(order.job_id)
+                or any(map(orders.stands, jobs))
                 or (self.first_gpu and orders.stands("broken"))
             ):
                 raise MemoryError("Out of memory allocating 8 bytes")
             if orders.stands("dawdle"):
                 time.sleep(0.3)
-            sampled = super().sample(job, order)
+            sampled = super().sample(jobs, order)
             orders.give(f"sampled on {self.node}")
             return sampled
 

@@ -8,7 +8,7 @@ from qecsweep.driver.loader import PointLoader
 from qecsweep.scheduling.part import WHOLE
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.store.writer import open_writer
-from qecsweep_actors.worker.job import Sampled, Worker
+from qecsweep_actors.worker.job import Worker
 from qecsweep_actors.worker.job_runner import JobRunner
 
 
@@ -23,11 +23,14 @@ def drive(scheduler, planner, job_of, device="cpu", workers=1, most_shards=None,
         for shard in reversed(shards):
             if (done := done + 1) - 1 == most_shards:
                 return
-            sampled = runner.sample(job_of(shard.order.job_id), shard.order)
-            assert isinstance(sampled, Sampled), sampled
-            sampled = replace(sampled, seconds=shard_seconds or sampled.seconds)
-            scheduler.finish(shard, sampled, 0)
-            planner.record(shard, sampled)
+            results = runner.sample(
+                {point.job_id: job_of(point.job_id) for point in shard.points}, shard.order
+            )
+            assert isinstance(results, list), results
+            if shard_seconds:
+                results = [replace(sampled, seconds=shard_seconds, seconds_saved=0) for sampled in results]
+            for finished in scheduler.finish(shard, results, 0):
+                planner.record(finished)
 
 
 def run(config, out, device="cpu", shard_shots=None, part=WHOLE, **options):

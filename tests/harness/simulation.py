@@ -38,6 +38,8 @@ class Simulation:
     setup_seconds: float = 0.2
     seconds_between_faults: float | None = None  # of one card; a tenth of the faults are hangs
     poisoned: tuple[str, int] | None = None  # the point and the shot that raise wherever they run
+    poison: str = "error"  # or "hang"
+    decoding: dict[str, float] = field(default_factory=dict)  # by point, in times its sampling
 
     def __post_init__(self):
         self.now = 0.0
@@ -45,6 +47,8 @@ class Simulation:
         self.faults = 0
         self.stored = defaultdict(list)
         self.history = []
+        self.sampled_shots = 0
+        self.last_finished = {}  # by point
         self._random = random.Random(1)
         self._events = []
         self._order = itertools.count()
@@ -105,13 +109,15 @@ class Simulation:
         card.busy, shard = True, card.shards.popleft()
         setup = self.setup_seconds * shard.order.cold
         rate = self.rate * card.speed / self._random.uniform(0.9, 1.1)
-        shots = max(1, int(min(shard.shots, shard.order.seconds * rate)))
+        rate /= self._cost(shard)
+        shots = max(1, int(min(shard.order.shots, shard.order.seconds * rate)))
         seconds = OVERHEAD + shots / rate
         if shard.order.cold:
             self._after(setup, self._compiled, shard, setup)
         lifetime = self._random.expovariate(1 / (self.seconds_between_faults or 1e30))
         if card.broken or self._is_poisoned(shard, shots):
-            self._after(LATENCY, self._fail, shard, Failed("CUDARuntimeError", "error"))
+            if card.broken or self.poison == "error":
+                self._after(LATENCY, self._fail, shard, Failed("CUDARuntimeError", "error"))
         elif lifetime > setup + seconds:
             self._after(setup + seconds, self._end, shard, shots, seconds)
         elif self._random.random() < 0.9:
@@ -119,7 +125,10 @@ class Simulation:
 
     def _is_poisoned(self, shard, shots):
         point, shot = self.poisoned or (None, 0)
-        return point == shard.point.point_id and 0 <= shot - shard.shot_offset < shots
+        return point in [p.point_id for p in shard.points] and 0 <= shot - shard.order.shot_offset < shots
+
+    def _cost(self, shard):
+        return 1 + sum(self.decoding.get(point.point_id, 0) for point in shard.points)
 
     def _compiled(self, shard, seconds):
         if self._card_of(shard):
@@ -133,13 +142,20 @@ class Simulation:
 
     def _finish(self, shard, shots, seconds):
         if self._card_of(shard):
-            start, stop = shard.shot_offset, shard.shot_offset + shots
+            start, stop = shard.order.shot_offset, shard.order.shot_offset + shots
             errors = stop // self.error_period - start // self.error_period
             counts = Counts(shots, (stop + 1) // 2 - (start + 1) // 2, errors)
-            self.scheduler.finish(shard, Sampled(counts, seconds, datetime.now(UTC)), self.now)
+            sampling, sharing = seconds / self._cost(shard), len(shard.points)
+            results = []
+            for name in (point.point_id for point in shard.points):
+                paid = sampling * (self.decoding.get(name, 0) + 1 / sharing)
+                results.append(Sampled(counts, paid, datetime.now(UTC), (), sampling * (1 - 1 / sharing)))
+                self.stored[name].append((start, stop))
+                self.history.append((name, shots))
+                self.last_finished[name] = self.now
+            self.scheduler.finish(shard, results, self.now)
             self.useful_seconds += shots / (self.rate * self._card_of(shard).speed)
-            self.stored[shard.point.point_id].append((start, stop))
-            self.history.append((shard.point.point_id, shots))
+            self.sampled_shots += shots
 
     def _fail(self, shard, failure):
         if card := self._card_of(shard):

@@ -14,7 +14,7 @@ from qecsweep.methods.splitting.method import SPLITTING
 from qecsweep.store.display import print_summary
 from qecsweep.store.merging import merge_folders
 from qecsweep.store.summary import load_summary
-from qecsweep_actors.worker import pace
+from qecsweep_actors.worker import pacing
 from qecsweep_actors.worker.job import Job, Order
 from qecsweep_actors.worker.splitting_work import SplittingWork
 from qecsweep_kernels.errors import InputError
@@ -95,7 +95,7 @@ def test_max_seconds_ends_the_work_wherever_it_is_and_more_go_on(tmp_path, monke
         return score(scorer, records, postselects)
 
     monkeypatch.setattr(Scorer, "score", timed)
-    for module in (deadline, pace):
+    for module in (deadline, pacing):
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: shots[0] / 1000))
     short = config(tmp_path, stop={"max_seconds": seconds, "relative_error": 1e-3})
     cut = in_process.run(short, tmp_path / "cut", shard_seconds=None)
@@ -133,4 +133,4 @@ def test_noise_that_causes_no_error_is_refused(tmp_path):
     text = "X_ERROR(0.1) 0\nM 0 1\nDETECTOR rec[-2]\nOBSERVABLE_INCLUDE(0) rec[-1]"
     point = read_sweep(config(tmp_path, text))[0]
     with pytest.raises(InputError, match="too few errors to start from"):
-        SplittingWork(Job(point.source, point.decoder, 0, ""), "cpu", None).run(Order("", 0, 1))
+        SplittingWork(Job(point.source, point.decoder, 0, ""), "cpu", None).run(Order(0, 1))

@@ -13,7 +13,8 @@ def test_a_range_set_behaves_as_a_set_of_integers(steps):
         assert ranges.overlaps(offset, shots) == bool(asked & members)
         assert ranges.covers(offset, shots) == (asked <= members)
         if claim:
-            start, size = ranges.claim(shots)
+            start, size = ranges.lowest_free(), min(shots, ranges.gap_size())
+            ranges.add(start, size)
             assert start == min(set(range(len(members) + 1)) - members)
             assert members.isdisjoint(range(start, start + size))
             assert size == shots or (size < shots and start + size in members)

@@ -26,7 +26,7 @@ def estimates_of_many_runs(config, folder):
     """[run][point]. Nothing is stored."""
     sweep = read_sweep(config)
     planner = sweep.method.planner(Run(None, Ledger(open_folder(folder)), 0))
-    (bundle,) = [bundle for point in [*sweep, None] for bundle in planner.bundles(point)]
+    (bundle,) = [bundle for point in [*sweep, None] for bundle in planner.jobs(point)]
     first, *others = bundle.points
     for seed in range(RUNS):
         scheduler, ledger = Scheduler(sweep.stop, shard_shots=10**9), Ledger(open_folder(folder))

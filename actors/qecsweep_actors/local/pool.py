@@ -11,7 +11,7 @@ from typing import Any, Generic
 
 from qecsweep_actors.local.process import ChildProcess
 from qecsweep_actors.worker.cards import least_used_card, use_card
-from qecsweep_actors.worker.job import START_ATTEMPTS, Failed, Order, Outcome, Prepared, Worker
+from qecsweep_actors.worker.job import START_ATTEMPTS, Failed, Jobs, Order, Outcome, Prepared, Worker
 from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_actors.worker.pool import Shard
 from qecsweep_kernels.errors import DeviceError
@@ -63,14 +63,14 @@ class LocalPool(Generic[Shard]):
     def superseded(self) -> set[Worker]:
         return set()
 
-    def submit(self, worker: Worker, shard: Shard, title: str, job: bytes, order: Order) -> None:
+    def submit(self, worker: Worker, shard: Shard, title: str, jobs: Jobs, order: Order) -> None:
         slot = self._slots[worker.slot]
         assert slot.process
         self._first_order = min(self._first_order, time.monotonic())
         if order.cold:
-            slot.process.call(order.job_id, job, method="compile")
+            slot.process.call(jobs, method="compile")
             slot.unanswered.append(shard)
-        slot.process.call(job, order, method="sample")
+        slot.process.call(jobs, order, method="sample")
         slot.unanswered.append(shard)
 
     def outcomes(self, timeout: float) -> Iterator[tuple[Shard, Outcome]]:

@@ -13,7 +13,7 @@ from typing import Any, Generic
 
 from qecsweep_actors.ray.calls import Calls
 from qecsweep_actors.ray.launcher import Launcher
-from qecsweep_actors.worker.job import Order, Outcome, Worker
+from qecsweep_actors.worker.job import Jobs, Order, Outcome, Worker
 from qecsweep_actors.worker.pool import Shard
 
 _POLL_SECONDS = 0.05
@@ -46,12 +46,12 @@ class RayPool(Generic[Shard]):
     def superseded(self) -> set[Worker]:
         return {worker for worker in self._handles if worker.device != self._launcher.device}
 
-    def submit(self, worker: Worker, shard: Shard, title: str, job: bytes, order: Order) -> None:
+    def submit(self, worker: Worker, shard: Shard, title: str, jobs: Jobs, order: Order) -> None:
         """The dashboard lists the call under `title`."""
         handle = self._handles[worker]
         if order.cold:
-            self._calls.add(handle.compile.remote(order.job_id, job), worker.name, shard)
-        self._calls.add(handle.sample.options(name=title).remote(job, order), worker.name, shard)
+            self._calls.add(handle.compile.remote(jobs), worker.name, shard)
+        self._calls.add(handle.sample.options(name=title).remote(jobs, order), worker.name, shard)
 
     def outcomes(self, timeout: float) -> Iterator[tuple[Shard, Outcome]]:
         return self._calls.outcomes(timeout)

@@ -3,9 +3,10 @@
 import math
 import pickle
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Final, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Final, Literal, Protocol, Self
 
 import cloudpickle
 
@@ -22,6 +23,7 @@ START_ATTEMPTS = 3  # of a worker, in one slot
 LOWEST_STRATA: Final = "lowest"  # those that can be enumerated
 
 Stratum = int | str | None  # which of a job's streams of shots, if its method has several
+Jobs = Mapping[str, bytes]  # those of one order, packed, by their ids
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,13 +48,14 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Order:
-    job_id: str
+    """A range of shots. It goes out with one job, or with several that differ only in their decoders."""
+
     shot_offset: int
     shots: int
     stratum: Stratum = None
     seconds: float = math.inf  # after which the shots that are left go back to the driver
-    cold: bool = False  # the worker must compile the job first
-    whole: bool = False  # it is not cut into slices, and the work itself heeds `seconds`
+    cold: bool = False  # the worker must compile a job first
+    whole: bool = False  # it is not cut into chunks, and the work itself heeds `seconds`
 
 
 class Work(Protocol):
@@ -61,22 +64,29 @@ class Work(Protocol):
     def run(self, order: Order) -> tuple[Counts, tuple[Any, ...]]:
         """The counts of all its shots, and whatever else its method measures.
 
-        It gets a shard in slices that fit the time limit, so only a single long shot need heed `seconds`.
+        It gets a shard in chunks that fit the time limit, so only a single long shot need heed `seconds`.
         """
+
+    def run_together(self, others: Sequence[Self], order: Order) -> list[tuple[Counts, float]]:
+        """Samples once. Gives each work's counts and seconds of scoring. Only direct sampling has it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Compiled:
     seconds: float
-    warnings: tuple[tuple[str, str], ...] = ()  # of the decoder's model, each with its kind
+    # By job, those of its decoder's model, each with its kind.
+    warnings: Mapping[str, tuple[tuple[str, str], ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Sampled:
+    """What one job got of an order."""
+
     counts: Counts  # of the order's first shots
-    seconds: float
+    seconds: float  # its own scoring and an equal share of the sampling, so all jobs' add up to the worker's
     finished: datetime
-    details: tuple[Any, ...] = ()  # what else the work measured, slice by slice
+    details: tuple[Any, ...] = ()  # what else the work measured, chunk by chunk
+    seconds_saved: float = 0.0  # the other jobs' shares of the sampling
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +104,7 @@ class Failed:
     may_lack_memory: bool = False
 
 
-Outcome = Compiled | Sampled | Rejected | Failed
+Outcome = Compiled | list[Sampled] | Rejected | Failed
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from qecsweep_actors.worker.job import (
     Compiled,
     Failed,
     Job,
+    Jobs,
     Order,
     Prepared,
     Rejected,
@@ -22,7 +23,7 @@ from qecsweep_actors.worker.job import (
     reason_of,
 )
 from qecsweep_actors.worker.memory import DeviceMemory, memory_of
-from qecsweep_actors.worker.pace import PacedWork
+from qecsweep_actors.worker.pacing import PacedWork
 from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.hardware.devices import Device, device_name, resolve_device
 
@@ -38,8 +39,8 @@ class JobRunner:
         self._decoders: Any = None  # other processes that decode for this one
         self._memory: DeviceMemory = memory_of("cpu")
         self._warm: dict[str, PacedWork] = {}  # least recently used first
-        self._uncompiled: dict[str, Rejected | Failed] = {}
-        self._warnings: tuple[tuple[str, str], ...] = ()  # of the job that was compiled last
+        self._uncompiled: dict[tuple[str, ...], Rejected | Failed] = {}  # by the jobs of an order
+        self._warnings: dict[str, tuple[tuple[str, str], ...]] = {}  # of the jobs that were compiled last
 
     def prepare(self) -> Prepared | Rejected:
         from qecsweep_actors.worker import work  # noqa: F401  while the driver is still busy
@@ -52,45 +53,53 @@ class JobRunner:
         self._memory = memory_of(self._device)
         return Prepared(device_name(self._device), int(self._share * self._memory.total()))
 
-    def compile(self, job_id: str, job: bytes) -> Compiled:
+    def compile(self, jobs: Jobs) -> Compiled:
         """Apart from `sample`, which follows and reports any error, because it may take far longer."""
-        started, self._warnings = time.perf_counter(), ()
-        outcome = self._attempt(lambda: self._compiled(job_id, job), job_id)
+        started, self._warnings = time.perf_counter(), {}
+        outcome = self._attempt(lambda: self._compiled(jobs), jobs)
         if isinstance(outcome, Rejected | Failed):
-            self._uncompiled[job_id] = outcome
+            self._uncompiled[*jobs] = outcome
         return Compiled(time.perf_counter() - started, self._warnings)
 
-    def sample(self, job: bytes, order: Order) -> Sampled | Rejected | Failed:
-        if order.job_id in self._uncompiled:
-            return self._uncompiled.pop(order.job_id)
-        return self._attempt(lambda: self._compiled(order.job_id, job).sample(order), order.job_id)
+    def sample(self, jobs: Jobs, order: Order) -> list[Sampled] | Rejected | Failed:
+        """Samples once, and gives each job's counts."""
 
-    def _attempt(self, action: Callable[[], Result], job_id: str) -> Result | Rejected | Failed:
+        def sampled() -> list[Sampled]:
+            (_, first), *others = self._compiled(jobs).items()
+            return first.sample(order, dict(others))
+
+        if tuple(jobs) in self._uncompiled:
+            return self._uncompiled.pop(tuple(jobs))
+        return self._attempt(sampled, jobs)
+
+    def _attempt(self, action: Callable[[], Result], jobs: Jobs) -> Result | Rejected | Failed:
         """What lacks memory is tried once more, alone on the device."""
-        had_company = bool(self._warm.keys() - {job_id})
+        had_company = bool(self._warm.keys() - jobs.keys())
         outcome = _outcome(action)
         if isinstance(outcome, Rejected | Failed) and outcome.may_lack_memory:
             self._evict(0)
             if had_company:
-                return self._attempt(action, job_id)
+                return self._attempt(action, jobs)
         return outcome
 
-    def _compiled(self, job_id: str, packed: bytes) -> PacedWork:
-        work = self._warm.pop(job_id, None)
-        if work is None:
-            while self._warm and self._memory.held() > _WARM_SHARE * self._share * self._memory.total():
-                self._evict(len(self._warm) - 1)
-            from qecsweep_kernels.estimators.scoring.cautions import model_warnings
-
-            job = Job.unpacked(packed)
-            work = PacedWork(
-                pkgutil.resolve_name(job.work)(job, self._device, self._decoders), job.decoder.decodes
-            )
-            self._warnings = tuple(model_warnings(job.decoder, job.source.task))
-        self._warm[job_id] = work
-        if len(self._warm) > WARM_JOBS:  # only now, as the new engine may share the oldest one's cache
+    def _compiled(self, jobs: Jobs) -> dict[str, PacedWork]:
+        # Out of the cache meanwhile, so that none of them is dropped for the sake of another.
+        known = {job_id: self._warm.pop(job_id) for job_id in jobs if job_id in self._warm}
+        works = {job_id: known.get(job_id) or self._compile(job_id, job) for job_id, job in jobs.items()}
+        self._warm |= works
+        while len(self._warm) > WARM_JOBS:  # only now, as a new engine may share the oldest one's cache
             del self._warm[next(iter(self._warm))]
-        return work
+        return works
+
+    def _compile(self, job_id: str, packed: bytes) -> PacedWork:
+        from qecsweep_kernels.estimators.scoring.cautions import model_warnings
+
+        while self._warm and self._memory.held() > _WARM_SHARE * self._share * self._memory.total():
+            self._evict(len(self._warm) - 1)
+        job = Job.unpacked(packed)
+        work = pkgutil.resolve_name(job.work)(job, self._device, self._decoders)
+        self._warnings[job_id] = tuple(model_warnings(job.decoder, job.source.task))
+        return PacedWork(work, job.decoder.decodes)
 
     def _evict(self, kept: int) -> None:
         for job_id in list(self._warm)[: len(self._warm) - kept]:

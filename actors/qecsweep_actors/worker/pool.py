@@ -6,7 +6,7 @@ Invariant: a shard's last outcome is reported at most once, and none after its w
 from collections.abc import Iterator
 from typing import Protocol, TypeVar
 
-from qecsweep_actors.worker.job import Order, Outcome, Worker
+from qecsweep_actors.worker.job import Jobs, Order, Outcome, Worker
 
 Shard = TypeVar("Shard")
 
@@ -24,7 +24,7 @@ class Pool(Protocol[Shard]):
     def superseded(self) -> set[Worker]:
         """CPU workers, once GPUs have joined."""
 
-    def submit(self, worker: Worker, shard: Shard, title: str, job: bytes, order: Order) -> None:
+    def submit(self, worker: Worker, shard: Shard, title: str, jobs: Jobs, order: Order) -> None:
         """A worker takes its orders in turn. A cold one is first answered with `Compiled`."""
 
     def outcomes(self, timeout: float) -> Iterator[tuple[Shard, Outcome]]:

@@ -1,8 +1,11 @@
 """A job, compiled for one device. Nothing here needs a running Ray."""
 
+from collections.abc import Sequence
+from typing import Self
+
 from qecsweep_actors.worker.job import LOWEST_STRATA, Job, Order
 from qecsweep_kernels.decoders.stages.interface import DecoderPool, Target
-from qecsweep_kernels.estimators.scoring.counter import open_scorer
+from qecsweep_kernels.estimators.scoring.counter import counts_together, open_scorer
 from qecsweep_kernels.estimators.stratified.enumeration import enumerate_strata, sets_allowed
 from qecsweep_kernels.estimators.stratified.sampler import StrataSampler
 from qecsweep_kernels.estimators.stratified.weights import Measured
@@ -25,6 +28,9 @@ class DirectWork:
 
     def run(self, order: Order) -> tuple[Counts, tuple[()]]:
         return self._counter.counts(order.shots, order.shot_offset), ()
+
+    def run_together(self, others: Sequence[Self], order: Order) -> list[tuple[Counts, float]]:
+        return counts_together([work._counter for work in (self, *others)], order.shots, order.shot_offset)
 
 
 class StratifiedWork:

@@ -37,7 +37,7 @@ def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Wor
     with (
         open_writer(Path("results", options.part.folder_name(sweep.name)) if out is None else out) as writer,
         closing(PointLoader(sweep, writer, scheduler, options.part)) as loader,
-        closing(Progress(loader.planner, loader.names)) as progress,
+        closing(Progress(loader)) as progress,
     ):
         loader.find_work()
         finder = Finder(sweep, searches, scheduler, loader, writer, progress.say) if searches else None

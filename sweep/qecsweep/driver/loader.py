@@ -14,7 +14,7 @@ from typing import Any
 
 from qecsweep.config.sweep import Sweep
 from qecsweep.driver.succession import Succession
-from qecsweep.methods.interface import Bundle, Run
+from qecsweep.methods.interface import JobPoints, Run
 from qecsweep.points.point import Label, Point
 from qecsweep.scheduling.entry import Stream
 from qecsweep.scheduling.part import WHOLE, Part
@@ -64,7 +64,8 @@ class PointLoader:
         else:
             self._seed = part.own_seed(self._seed)
         first_shot = 0 if self._own_shots is None else self._own_shots.start
-        self.planner = sweep.method.planner(Run(scheduler, writer.ledger, self._seed, first_shot))
+        self.ledger = writer.ledger
+        self.planner = sweep.method.planner(Run(scheduler, self.ledger, self._seed, first_shot))
         self._succession = Succession(writer.catalog.values())
         self._unseen = self.size
         self._points = self._build_all()
@@ -102,7 +103,7 @@ class PointLoader:
 
     def request(self, point: Point, stop: StopRule) -> None:
         """Give a point its own stop rule. It may be one that the sweep's labels lack."""
-        built, point_id = self._packed(Bundle([point])), point.point_id
+        (built,), point_id = map(self._packed, self.planner.jobs(point)), point.point_id
         self._list(point_id, replace(built.listings[point_id], stop=stop), built.definitions[0])
         if point_id not in self._scheduler.points:
             self.size += 1
@@ -115,17 +116,17 @@ class PointLoader:
 
     def close(self) -> None:
         self._closed.set()
-        while not self._built.empty():  # the thread may be waiting for room
+        while not self._built.empty():  # the thread may be waiting to put one more
             self._built.get()
         self._spool.close()
 
     def _build_all(self) -> Iterator[_Item]:
-        twins: dict[str, list[_Twin]] = {}  # of the points that wait for the rest of their bundle
+        twins: dict[str, list[_Twin]] = {}  # of the points that wait for the rest of their job
         given: set[str] = set()
 
-        def packed(bundles: Iterable[Bundle]) -> Iterator[_Item]:
-            for bundle in bundles:
-                yield (built := self._packed(bundle))
+        def packed(jobs: Iterable[JobPoints]) -> Iterator[_Item]:
+            for served in jobs:
+                yield (built := self._packed(served))
                 given.update(built.listings)
                 yield from (twin for point_id in built.listings for twin in twins.pop(point_id))
 
@@ -138,15 +139,15 @@ class PointLoader:
                     twins[point.point_id].append(_Twin(point.point_id, point.label))
                 else:
                     with located(point.label):
-                        bundles = list(self.planner.bundles(point))
+                        jobs = list(self.planner.jobs(point))
                     twins[point.point_id] = []
-                    yield from packed(bundles)
+                    yield from packed(jobs)
             except InputError as error:
                 yield error
-        yield from packed(self.planner.bundles(None))
+        yield from packed(self.planner.jobs(None))
 
-    def _packed(self, bundle: Bundle) -> _Built:
-        first, *others = points = bundle.points
+    def _packed(self, served: JobPoints) -> _Built:
+        first, *others = points = served.points
         also_served = tuple(point.task for point in others)
         job = Job(first.source, first.decoder, self._seed, self._sweep.method.work, also_served)
         listings = {
@@ -162,7 +163,7 @@ class PointLoader:
             )
             for point in points
         }
-        return _Built(listings, [*map(definition, points)], bundle.facts, job.packed())
+        return _Built(listings, [*map(definition, points)], served.facts, job.packed())
 
     def _build_ahead(self) -> None:
         try:
@@ -192,7 +193,7 @@ class PointLoader:
                 self._spool_job(job_id, built.job)
 
     def _list(self, point_id: str, listing: Listing, definition: Row) -> None:
-        if self._writer.ledger.is_imported.get(point_id):
+        if self.ledger.is_imported.get(point_id):
             raise InputError(
                 f"{self._writer.folder} holds imported counts of {listing.label}. New shots could repeat "
                 "those unnoticed, so choose another --out."
@@ -210,7 +211,7 @@ class PointLoader:
         self.names[point_id] = printable(listing.label)
 
     def _holds_other_parts(self, point_id: str) -> bool:
-        edges = self._writer.ledger.ranges.get(Stream(point_id, str(self._seed)), RangeSet()).edges
+        edges = self.ledger.ranges.get(Stream(point_id, str(self._seed)), RangeSet()).edges
         own = self._own_shots
         return own is not None and bool(edges) and (edges[0] < own.start or edges[-1] > own.stop)
 

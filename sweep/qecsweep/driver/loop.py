@@ -10,9 +10,11 @@ from qecsweep.driver.loader import PointLoader
 from qecsweep.driver.progress import Progress
 from qecsweep.driver.signals import Interruption
 from qecsweep.driver.status import Speedometer, status_of
-from qecsweep.scheduling.scheduler import Scheduler, Shard
+from qecsweep.scheduling.entry import Finished
+from qecsweep.scheduling.scheduler import Scheduler
+from qecsweep.scheduling.shard import Shard
 from qecsweep.store.writer import Writer
-from qecsweep_actors.worker.job import Compiled, Failed, Outcome, Rejected, Sampled
+from qecsweep_actors.worker.job import Compiled, Failed, Outcome, Rejected
 from qecsweep_actors.worker.pool import Pool
 from qecsweep_kernels.shots.counts import Counts
 
@@ -49,7 +51,6 @@ class Loop:
     ) -> None:
         self._scheduler, self._loader, self._writer = scheduler, loader, writer
         self._pool, self._progress, self._metrics = pool, progress, metrics
-        self._planner = loader.planner
         self._speedometer = Speedometer()
         self._started = time.monotonic()
 
@@ -65,9 +66,8 @@ class Loop:
             for worker in self._pool.arrivals():
                 self._scheduler.add_worker(worker)
             for shard in self._scheduler.assign(time.monotonic()):
-                self._pool.submit(
-                    shard.worker, shard, self._name(shard), self._loader.job(shard.order.job_id), shard.order
-                )
+                jobs = {point.job_id: self._loader.job(point.job_id) for point in shard.points}
+                self._pool.submit(shard.worker, shard, self._name(shard), jobs, shard.order)
             for shard, outcome in self._pool.outcomes(_POLL_SECONDS):
                 self._receive(shard, outcome)
             for chore in chores:
@@ -79,15 +79,18 @@ class Loop:
 
     def _receive(self, shard: Shard, outcome: Outcome) -> None:
         scheduler, now = self._scheduler, time.monotonic()
-        was_active = shard.point in scheduler.active
+        running = [point for point in shard.points if point in scheduler.active]
         self._loader.build_rest()  # no sooner, as it would take a core from the workers' start
         match outcome:
             case Compiled():
                 scheduler.compiled(shard, outcome, now)
-                for message in self._loader.watch.unsaid(outcome.warnings) if outcome.warnings else ():
-                    warnings.warn(f"{self._name(shard)}: {message}", stacklevel=1)
-            case Sampled():
-                self._store(shard, outcome, now)
+                for job_id, found in outcome.warnings.items():
+                    for message in self._loader.watch.unsaid(found) if found else ():
+                        warnings.warn(f"{self._loader.names[job_id]}: {message}", stacklevel=1)
+            case list():
+                self._store(scheduler.finish(shard, outcome, now), now)
+            case Rejected() | Failed(may_lack_memory=True) if len(shard.points) > 1:
+                scheduler.separate(shard, now)
             case Rejected(may_lack_memory=True):
                 scheduler.keep_for_larger(shard, outcome.reason, now)
             case Rejected():
@@ -98,30 +101,32 @@ class Loop:
                 self._retry(shard, outcome)
             case _:
                 assert_never(outcome)
-        if was_active and shard.point.point_id in scheduler.given_up:
-            self._say_given_up(shard.order.job_id)
+        for point in (point for point in running if point.point_id in scheduler.given_up):
+            self._say_given_up(point.job_id)
 
     def _name(self, shard: Shard) -> str:
-        return self._loader.names[shard.order.job_id]
+        return " and ".join(self._loader.names[point.job_id] for point in shard.points)
 
     def _say_given_up(self, job_id: str) -> None:
         self._progress.say(f"Gave up on {self._loader.names[job_id]}; the other points go on.")
 
-    def _store(self, shard: Shard, sampled: Sampled, now: float) -> None:
-        self._scheduler.finish(shard, sampled, now)
-        self._planner.record(shard, sampled)
-        self._speedometer.count(sampled.counts.shots, sampled.seconds, now)
-        if self._metrics:
-            counts = sampled.counts if self._loader.method.counts_give_rates else Counts(sampled.counts.shots)
-            self._metrics.count_shard(self._name(shard), counts)
+    def _store(self, results: list[Finished], now: float) -> None:
+        shots = sum(finished.sampled.counts.shots for finished in results)
+        self._speedometer.count(shots, sum(finished.sampled.seconds for finished in results), now)
+        for finished in results:
+            self._loader.planner.record(finished)
+            if self._metrics:
+                counts = finished.sampled.counts
+                shown = counts if self._loader.method.counts_give_rates else Counts(counts.shots)
+                self._metrics.count_shard(self._loader.names[finished.point.job_id], shown)
 
     def _retry(self, shard: Shard, failure: Failed) -> None:
-        name = self._name(shard)
-        self._progress.say(f"Lost the worker {shard.worker.name} on {name}: {failure.reason}")
+        self._progress.say(f"Lost the worker {shard.worker.name} on {self._name(shard)}: {failure.reason}")
         self._scheduler.fail(shard, failure)
         self._pool.dismiss(shard.worker)
         if self._metrics:
-            self._metrics.count_retry(name)
+            for point in shard.points:
+                self._metrics.count_retry(self._loader.names[point.job_id])
 
     def _police(self) -> None:
         """End workers that hang, are retired or give way to a GPU, and points that fit no worker."""
@@ -142,10 +147,7 @@ class Loop:
 
     def _report(self) -> None:
         speed = self._speedometer.read(time.monotonic())
-        workers = len(self._scheduler.workers)
-        status = status_of(
-            self._planner.outlook(), workers, self._loader.size, len(self._loader.unbuilt), speed
-        )
+        status = status_of(self._loader, len(self._scheduler.workers), speed)
         left = status.seconds_left
         self._pool.backlog = speed.shots_per_second > 0 and (left is None or left > _BACKLOG_SECONDS)
         self._progress.show(status)

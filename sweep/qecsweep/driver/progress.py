@@ -3,16 +3,17 @@
 import math
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator
 from datetime import timedelta
+from itertools import islice
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
+from qecsweep.driver.loader import PointLoader
 from qecsweep.driver.status import Status
-from qecsweep.methods.interface import Planner
-from qecsweep.methods.outlook import Standing
+from qecsweep.scheduling.tally import Tally
 from qecsweep.store.display import count_text, interval_text, printable, rate_text, text_table
 
 _LOGGED_POINTS = 8
@@ -20,8 +21,8 @@ _QUIET_SECONDS = 30  # while workers start
 
 
 class Progress:
-    def __init__(self, planner: Planner, names: Mapping[str, str]) -> None:
-        self._planner, self._names = planner, names
+    def __init__(self, loader: PointLoader) -> None:
+        self._loader = loader
         self._console = Console(stderr=True, highlight=False, force_jupyter=False)
         self._live: Live | None = None
         self._started = time.monotonic()
@@ -55,7 +56,7 @@ class Progress:
                 console=self._console, auto_refresh=False, transient=True, redirect_stdout=False
             )
             self._live.start()
-        table = text_table(self._rows(max(1, self._console.height - 8)))
+        table = text_table([*self._rows(max(1, self._console.height - 8))])
         self._live.update(Group(table, Text(self._headline(status))), refresh=True)
 
     def _headline(self, status: Status) -> str:
@@ -68,20 +69,26 @@ class Progress:
             f"{status.workers:,} workers, {rate} shots/s, time left {left}"
         )
 
-    def _rows(self, most: int) -> list[dict[str, str]]:
-        failed = self._planner.failures()
-        return [self._row(point, point.point_id in failed) for point in self._planner.standings(most)]
-
-    def _row(self, point: Standing, has_failed: bool) -> dict[str, str]:
-        return {
-            "point": self._names[point.point_id],
-            "shots": count_text(point.shots),
-            "kept": "-" if math.isnan(point.kept_share) else f"{point.kept_share:.1%}",
-            "errors": "" if point.errors is None else count_text(point.errors),
-            "error rate": rate_text(point.error_rate),
-            "95% interval": interval_text(*point.interval),
-            "done": "failed" if has_failed else f"{int(100 * point.progress)}%",
-        }
+    def _rows(self, most: int) -> Iterator[dict[str, str]]:
+        """All points if they fit, and otherwise the first of those that are still running."""
+        names, method, ledger = self._loader.names, self._loader.method, self._loader.ledger
+        unfinished, failed = self._loader.planner.unfinished(), self._loader.planner.failures()
+        shown = list(
+            names if len(names) <= most else islice((p for p in unfinished if p not in failed), most)
+        )
+        tallies = [ledger.totals.get(point_id, Tally()) for point_id in shown]
+        rates = method.estimates(tallies, [ledger.evidence.get(p) or method.no_evidence() for p in shown])
+        for row, (point_id, tally) in enumerate(zip(shown, tallies, strict=True)):
+            kept = 1 - rates["discard_rate"][row]
+            yield {
+                "point": names[point_id],
+                "shots": count_text(tally.counts.shots),
+                "kept": "-" if math.isnan(kept) else f"{kept:.1%}",
+                "errors": count_text(tally.counts.errors) if method.counts_give_rates else "",
+                "error rate": rate_text(rates["error_rate"][row]),
+                "95% interval": interval_text(rates["error_rate_low"][row], rates["error_rate_high"][row]),
+                "done": "failed" if point_id in failed else f"{int(100 * unfinished.get(point_id, 1))}%",
+            }
 
 
 def _duration(seconds: float) -> str:

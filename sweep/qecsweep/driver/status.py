@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qecsweep.methods.outlook import Outlook
+from qecsweep.driver.loader import PointLoader
 
 _STALLED_SECONDS = 10
 
@@ -52,14 +52,17 @@ class Speedometer:
         return Speed((self._shots - shots) / span, (self._seconds - seconds) / span)
 
 
-def status_of(outlook: Outlook, workers: int, points: int, unbuilt: int, speed: Speed) -> Status:
-    complete, failed = outlook.complete, outlook.failed + unbuilt
-    progress = (complete + sum(outlook.progress)) / points
+def status_of(loader: PointLoader, workers: int, speed: Speed) -> Status:
+    planner, totals, given_up = loader.planner, loader.ledger.totals, loader.planner.failures()
+    running = {key: progress for key, progress in planner.unfinished().items() if key not in given_up}
+    complete, failed = len(loader.names) - len(running) - len(given_up), len(given_up) + len(loader.unbuilt)
+    left = {key: planner.seconds_left(key, done) for key, done in running.items() if planner.is_timed(key)}
     # Points that have not run are taken to be like the rest. One that has run must give an estimate.
-    known = [seconds for seconds in outlook.seconds_left if seconds is not None]
+    known = [seconds for seconds in left.values() if seconds is not None]
     seconds_left = None
-    measured = complete + len(known)
-    if measured and speed.busy_workers and len(known) == len(outlook.seconds_left):
-        mean = (outlook.seconds_spent + sum(known)) / measured
-        seconds_left = (sum(known) + mean * (points - measured - failed)) / speed.busy_workers
-    return Status(points, complete, failed, workers, progress, speed.shots_per_second, seconds_left)
+    if (measured := complete + len(known)) and speed.busy_workers and len(known) == len(left):
+        timed = (key for key in loader.names if key in totals and (key in left or key not in running))
+        mean = (sum(totals[key].seconds for key in timed) + sum(known)) / measured
+        seconds_left = (sum(known) + mean * (loader.size - measured - failed)) / speed.busy_workers
+    progress = (complete + sum(running.values())) / loader.size
+    return Status(loader.size, complete, failed, workers, progress, speed.shots_per_second, seconds_left)

@@ -6,7 +6,7 @@ from typing import Any
 from qecsweep.methods.direct import DIRECT
 from qecsweep.points.point import Point
 from qecsweep_actors.local.process import ChildProcess
-from qecsweep_actors.worker.job import Failed, Job, Order, Rejected, Sampled, Stratum
+from qecsweep_actors.worker.job import Failed, Job, Jobs, Order, Rejected, Sampled, Stratum
 from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.errors import InputError
@@ -36,10 +36,10 @@ class TrialWorker:
         if point.decoder.abilities.may_crash:
             # The sampler's kernels are built first, so that their time is not held against the decoder.
             plain = replace(job, decoder=DecoderSpec(), work=DIRECT.work)
-            self._sample(plain.packed(), Order(f"{point.point_id} undecoded", 0, 1), patience)
+            self._sample({f"{point.point_id} undecoded": plain.packed()}, Order(0, 1), patience)
             patience = PATIENCE_SECONDS
-        packed, order = job.packed(), Order(point.point_id, 0, _ANY_SHOTS, stratum, _WARM_UP * seconds)
-        self._call(patience, "compile", order.job_id, packed)
+        packed, order = {point.point_id: job.packed()}, Order(0, _ANY_SHOTS, stratum, _WARM_UP * seconds)
+        self._call(patience, "compile", packed)
         first = self._sample(packed, order, patience)
         order = replace(order, shot_offset=first.counts.shots, seconds=seconds - order.seconds)
         second = self._sample(packed, order, patience)
@@ -51,8 +51,8 @@ class TrialWorker:
     def close(self) -> None:
         self._process.close()
 
-    def _sample(self, job: bytes, order: Order, patience: float) -> Sampled:
-        sampled: Sampled = self._call(patience, "sample", job, order)
+    def _sample(self, jobs: Jobs, order: Order, patience: float) -> Sampled:
+        sampled: Sampled = self._call(patience, "sample", jobs, order)[0]
         return sampled
 
     def _call(self, patience: float, method: str, *arguments: Any) -> Any:

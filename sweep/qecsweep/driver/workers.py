@@ -12,7 +12,7 @@ from qecsweep_kernels.hardware.devices import resolve_device, visible_gpus
 from qecsweep_kernels.hardware.system import check_platform, usable_cores
 
 if TYPE_CHECKING:
-    from qecsweep.scheduling.scheduler import Shard
+    from qecsweep.scheduling.shard import Shard
     from qecsweep_actors.ray.metrics import Metrics
 
 

@@ -8,14 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from qecsweep.methods.outlook import Outlook, Standing
 from qecsweep.points.point import Point
-from qecsweep.scheduling.entry import Entry, Stream
+from qecsweep.scheduling.entry import Entry, Finished, Stream
 from qecsweep.scheduling.ranges import RangeSet
-from qecsweep.scheduling.scheduler import Scheduler, Shard
+from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
-from qecsweep_actors.worker.job import Sampled, Stratum
+from qecsweep_actors.worker.job import Stratum
 from qecsweep_kernels.circuit.contents import Contents
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ Evidence = TypeVar("Evidence")
 
 
 @dataclass(slots=True)
-class Bundle:
+class JobPoints:
     """The points that one job serves. Its shots are drawn from the first, whose id it goes by."""
 
     points: list[Point]
@@ -53,25 +52,42 @@ class Run:
     first_shot: int = 0  # above 0 only for a method that `divides_by_range`
 
 
-class Planner(Protocol):
+class Planner(ABC):
     """A method during one run: it tells the scheduler what to sample, and the ledger what came of it."""
 
-    def bundles(self, point: Point | None) -> Iterator[Bundle]:
+    def __init__(self, run: Run) -> None:
+        self._run, self._scheduler, self._ledger, self._seed = run, run.scheduler, run.ledger, str(run.seed)
+
+    @abstractmethod
+    def jobs(self, point: Point | None) -> Iterator[JobPoints]:
         """Those that are whole once this point is known, or with None the rest. Called on another thread."""
 
+    @abstractmethod
     def schedule(self, point_ids: Sequence[str], facts: Sequence[Any], decoder: str) -> bool:
-        """Returns whether the bundle needs any shots."""
+        """Returns whether the job needs any shots."""
 
-    def record(self, shard: Shard, sampled: Sampled) -> None:
-        """Add a shard that the scheduler has counted to the ledger."""
+    @abstractmethod
+    def record(self, finished: Finished) -> None:
+        """Add what the scheduler has counted to the ledger."""
+
+    @abstractmethod
+    def unfinished(self) -> dict[str, float]:
+        """The progress, from 0 to 1, of each point that is not complete. It may leave out `failures`."""
 
     def failures(self) -> dict[str, str]:
         """The reason for each point that was given up."""
+        return {self._scheduler.points[name].job_id: why for name, why in self._scheduler.given_up.items()}
 
-    def outlook(self) -> Outlook: ...
+    def is_timed(self, point_id: str) -> bool:
+        """Whether it has run for long enough to go by."""
+        return self._tally(point_id).seconds > 0
 
-    def standings(self, most: int) -> list[Standing]:
-        """All points if they fit, and otherwise the first of those that are still running."""
+    def seconds_left(self, point_id: str, progress: float) -> float | None:
+        """Of one worker. None while there is nothing to go by, such as a first error."""
+        return self._tally(point_id).seconds * (1 / progress - 1) if progress else None
+
+    def _tally(self, point_id: str) -> Tally:
+        return self._ledger.totals.get(point_id, Tally())
 
 
 class Method(ABC, Generic[Evidence]):
@@ -79,6 +95,7 @@ class Method(ABC, Generic[Evidence]):
     revision = 1  # raise it with any change to what it stores for a seed
     interval: str  # what its intervals are called
     work: str  # `module:Class` of the `Work` that a worker runs. By name, as it imports the kernels.
+    planner: type[Planner]
     counts_give_rates = False  # errors over kept shots is the error rate
     divides_by_range = False  # runs that take ranges of one seed's shots add up to one run
     has_error_budget = False  # for `explain`
@@ -99,9 +116,6 @@ class Method(ABC, Generic[Evidence]):
     def trial_stratum(self, faults_per_shot: float) -> Stratum:
         """The stream of shots that `check` times."""
         return None
-
-    @abstractmethod
-    def planner(self, run: Run) -> Planner: ...
 
     def ledger_fields(self) -> list["pa.Field"]:
         """Its own columns, which are null in other rows. They are the fields of an entry's `details`."""

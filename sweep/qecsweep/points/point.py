@@ -55,6 +55,11 @@ class Point:
     def point_id(self) -> str:
         return _hashed({**self._source_identity, "method": self.method, **self.decoder.identity()})
 
+    @property
+    def source_id(self) -> str:
+        """Equal for points that have the very same shots under one seed."""
+        return _hashed(self._source_identity)
+
     @cached_property
     def _source_identity(self) -> dict[str, Any]:
         assert isinstance(self.source, CircuitSource), "a recording is not decided by its task"

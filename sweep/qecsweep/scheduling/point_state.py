@@ -11,13 +11,14 @@ from dataclasses import dataclass, field, replace
 from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally, error_goal
-from qecsweep_actors.worker.job import Stratum, Worker
+from qecsweep_actors.worker.job import Sampled, Stratum, Worker
 
 _FIRST_SHOTS = 16  # toward a goal of errors or kept shots, which all of them may be
-_GROWTH = 64
-SHORT_SECONDS = 0.1
+_GROWTH = 64  # a shard has at most so many times the shots that have been timed
+SHORT_SECONDS = 0.1  # the least time limit, and that of a point's first shard
 _MAX_SHOTS = 2**62
-_OVERTIME = 1.01  # so that the last shard reaches max_seconds
+OVERTIME = 1.01  # so that the last shard reaches max_seconds
+_UNTIMED_SLOWDOWN = 4
 
 
 @dataclass(eq=False, slots=True)
@@ -28,13 +29,16 @@ class PointState:
     shots_out: int = 0
     seconds_out: float = 0.0  # expected
     timed_shots: int = 0  # finished in this run
-    rates: dict[str, float] = field(default_factory=dict)  # shots per second, by device name
+    rates: dict[str, float] = field(default_factory=dict)  # shots per second if alone, by device name
+    paid_share: float = 1.0  # of the time that it would take alone, in its last shard
     setup_seconds: float = 0.0
     quota: int | None = None  # of shots, in place of the sweep's stop rule
     stop: StopRule | None = None  # likewise, unless there is a quota
     job_id: str = ""  # its own id, unless it is one of a job's several streams
     stratum: Stratum = None
     decoder: str = ""  # points with one decoder are likely to hang alike
+    has_fast_decoder: bool = False  # known to be so before it is timed
+    partners: list["PointState"] = field(default_factory=list)  # with the same shots, itself included
     least_memory: int = 0  # of a worker that may be able to hold it
     time_limit: Callable[[float], float] | None = None  # a method's say in a shard's, given the usual one
     shard_size: Callable[[Worker], int] | None = None  # a method's own, for shots that come in blocks
@@ -46,16 +50,21 @@ class PointState:
     def effort(self) -> float:
         return self.tally.seconds + self.seconds_out
 
+    def add_shard(self, sampled: Sampled, device_name: str) -> None:
+        self.tally += Tally(sampled.counts, sampled.seconds)
+        self.timed_shots += sampled.counts.shots
+        paid = max(sampled.seconds, 1e-6)
+        self.rates[device_name] = sampled.counts.shots / (paid + sampled.seconds_saved)
+        self.paid_share = paid / (paid + sampled.seconds_saved)
+
     def rate(self, device_name: str) -> float | None:
         """A device that has not been timed is taken to be slower than those that have."""
         if device_name in self.rates or not self.rates:
             return self.rates.get(device_name)
-        return min(self.rates.values()) / 4
+        return min(self.rates.values()) / _UNTIMED_SLOWDOWN
 
     def shots_wanted(self, stop: StopRule) -> int:
-        """How many more can go out without running far past the stop rule."""
-        if self.tally.meets(stop):
-            return 0
+        """How many more can go out without running far past a stop rule that it has yet to meet."""
         shots, seconds = self.tally.counts.shots, self.tally.seconds
         estimates = [_MAX_SHOTS - shots, _MAX_SHOTS if stop.max_shots is None else stop.max_shots - shots]
         for hits, goal in ((self.tally.counts.errors, error_goal(stop)), (self.tally.kept, stop.max_kept)):
@@ -65,7 +74,7 @@ class PointState:
                 estimates.append(math.ceil((goal - hits) * shots / likely_hits) if shots else _FIRST_SHOTS)
         if stop.max_seconds is not None and seconds:
             estimates.append(
-                math.ceil(min((_OVERTIME * stop.max_seconds - seconds) * shots / seconds, _MAX_SHOTS))
+                math.ceil(min((OVERTIME * stop.max_seconds - seconds) * shots / seconds, _MAX_SHOTS))
             )
         return max(0, min(estimates) - self.shots_out)
 
@@ -83,7 +92,7 @@ class PointState:
             return self.time_limit(usual)
         if stop.max_seconds is None or math.isinf(usual):
             return usual
-        return min(usual, _OVERTIME * stop.max_seconds - self.effort)
+        return min(usual, OVERTIME * stop.max_seconds - self.effort)
 
     def seconds_left(self, stop: StopRule) -> float | None:
         """Of one worker. None until there is something to go by."""
@@ -91,5 +100,5 @@ class PointState:
         # Time is not turned into shots, as the first shards are slower than the rest.
         if self.rates and (progress := replace(self.tally, seconds=0).progress(stop)):
             mean_rate = sum(self.rates.values()) / len(self.rates)
-            estimates.append(self.tally.counts.shots * (1 / progress - 1) / mean_rate)
+            estimates.append(self.tally.counts.shots * (1 / progress - 1) * self.paid_share / mean_rate)
         return min(estimates, default=None)

@@ -1,5 +1,6 @@
 """Sets of shot indices."""
 
+import math
 from bisect import bisect_left, bisect_right
 
 
@@ -41,14 +42,11 @@ class RangeSet:
     def lowest_free(self) -> int:
         return self._edges[1] if self._edges[:1] == [0] else 0
 
-    def claim(self, shots: int) -> tuple[int, int]:
-        """Add up to `shots` of the lowest gap. Returns the offset and the size of what was added."""
+    def gap_size(self) -> float:
+        """Of the lowest free shots."""
         offset = self.lowest_free()
         following = self._edges[2:3] if offset else self._edges[:1]
-        if following:
-            shots = min(shots, following[0] - offset)
-        self.add(offset, shots)
-        return offset, shots
+        return min(following, default=math.inf) - offset
 
     def _toggle(self, *edges: int) -> None:
         for edge in edges:

@@ -9,34 +9,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from qecsweep.scheduling.entry import Finished
 from qecsweep.scheduling.point_state import SHORT_SECONDS, PointState
 from qecsweep.scheduling.retries import Incident, Retries
+from qecsweep.scheduling.shard import Shard
+from qecsweep.scheduling.sharing import expected_costs, keep_pace, rearmost
 from qecsweep.scheduling.stop import StopRule
-from qecsweep.scheduling.tally import Tally
 from qecsweep.scheduling.waiting import Waiting
 from qecsweep_actors.worker.job import WARM_JOBS, Compiled, Failed, Order, Sampled, Worker
 
 TIMEOUT_SECONDS = 30.0  # that a shard may pass its time limit by
-_UNLIMITED_TIMEOUTS = 10  # for compiling, and for a shard that has no time limit
 _LARGER = 1.1  # cards of one size differ a little in what they report
 _QUEUE_DEPTH = 2  # a worker starts its next shard without waiting for the driver
 _SHARDS_PER_SECOND = 100  # about a tenth of what the driver can take
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Shard:
-    worker: Worker
-    point: PointState
-    order: Order
-    expected_seconds: float
-
-    @property
-    def shot_offset(self) -> int:
-        return self.order.shot_offset
-
-    @property
-    def shots(self) -> int:
-        return self.order.shots
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 1, 10  # of a full shard: long beside a call, and little to lose
+_LEAST_OF_FULL = 0.1  # of a shard near the end, where smaller ones would be mostly overhead
+_TIME_LIMIT = 2  # times a shard's expected time, so that only a surprise cuts it short
+_UNTIMED_SECONDS = 1e-3  # expected of a first shard: enough to put its point behind those that have had none
+_WORTH_COMPILING = 10  # times a point's setup, in sampling, so that compiling takes a tenth of the time
+_WARM_SETUPS = 2  # a point samples for longer than it compiled, or a large grid would compile each one twice
 
 
 @dataclass(eq=False, slots=True)
@@ -60,9 +51,9 @@ class Scheduler:
         self._hung_seconds: defaultdict[str, float] = defaultdict(float)  # by decoder
         self._too_large: dict[PointState, str] = {}  # why a worker could not hold each
         self._queues: dict[str, _Queue] = {}
-        self._with_room: list[dict[_Queue, None]] = [{} for _ in range(_QUEUE_DEPTH)]  # by length
+        self._unfilled: list[dict[_Queue, None]] = [{} for _ in range(_QUEUE_DEPTH)]  # by length
         self._shards_out = 0
-        self._waiting = Waiting(self._effort, self._room)
+        self._waiting = Waiting(self._effort, self._shots_due)
 
     @property
     def done(self) -> bool:
@@ -86,65 +77,81 @@ class Scheduler:
 
     def add_worker(self, worker: Worker) -> None:
         self._queues[worker.name] = queue = _Queue(worker)
-        self._with_room[0][queue] = None
+        self._unfilled[0][queue] = None
 
     def remove_worker(self, worker: Worker) -> None:
         """Its shards go to others."""
         queue = self._queues[worker.name]
         for shard in list(queue.shards):
             self._take_back(shard)
-        del self._queues[worker.name], self._with_room[0][queue]
+        del self._queues[worker.name], self._unfilled[0][queue]
 
     def assign(self, now: float) -> Iterator[Shard]:
         """Idle workers come first, then those with nothing queued.
 
         Among them the last to finish is first, so that a point's first tiny shards stay where it is compiled.
         """
-        for queues in self._with_room:
+        for queues in self._unfilled:
             for queue in list(reversed(queues)) if self._waiting.neediest(math.inf) else ():
                 if point := self._choose(queue):
-                    yield self._hand_out(point, queue, now)
+                    yield self._hand_out(*self._served(point, queue), queue, now)
                 elif not self._waiting.neediest(math.inf):
                     return
 
     def compiled(self, shard: Shard, compiled: Compiled, now: float) -> None:
         queue = self._queues[shard.worker.name]
         queue.started, queue.compiled = now, shard
-        shard.point.setup_seconds = compiled.seconds
+        for point in shard.points:
+            point.setup_seconds = compiled.seconds
 
-    def finish(self, shard: Shard, sampled: Sampled, now: float) -> None:
+    def finish(self, shard: Shard, results: list[Sampled], now: float) -> list[Finished]:
         """The shots that its time limit left undone are free again."""
-        point, shots = shard.point, range(shard.shot_offset, shard.shot_offset + sampled.counts.shots)
+        worker, first = shard.worker, shard.order.shot_offset
+        shots = range(first, first + results[0].counts.shots)
+        undone = shard.order.shots - len(shots)
         self._dequeue(shard)
-        if undone := shard.shots - len(shots):
-            point.taken.remove(shots.stop, undone)
-        self._queues[shard.worker.name].started = now
-        point.tally += Tally(sampled.counts, sampled.seconds)
-        point.timed_shots += len(shots)
-        point.rates[shard.worker.device_name] = len(shots) / max(sampled.seconds, 1e-6)
-        self.retries.succeeded(point.point_id, shots, shard.worker.slot, undone > 0)
-        if point.tally.meets(self.stop_of(point)):
-            self.active.pop(point, None)
-            self.given_up.pop(point.point_id, None)
+        self._queues[worker.name].started = now
+        self.retries.succeeded([point.point_id for point in shard.points], shots, worker.slot, undone > 0)
+        for point, sampled in zip(shard.points, results, strict=True):
+            if undone:
+                point.taken.remove(shots.stop, undone)
+            point.add_shard(sampled, worker.device_name)
+            if point.tally.meets(self.stop_of(point)):
+                self.active.pop(point, None)
+                self.given_up.pop(point.point_id, None)
+        return [
+            Finished(point, first, worker, sampled)
+            for point, sampled in zip(shard.points, results, strict=True)
+        ]
 
     def fail(self, shard: Shard, failure: Failed) -> None:
         """The worker is removed: after a CUDA error, its process is of no more use."""
-        if failure.kind == "hang":
-            self._hung_seconds[shard.point.decoder] += self._deadline(self._queues[shard.worker.name])
+        first, *others = points = list(shard.points)
+        if failure.kind == "hang" and not others:
+            self._hung_seconds[first.decoder] += self._deadline(self._queues[shard.worker.name])
         self.remove_worker(shard.worker)
-        if self.retries.failed(shard.point.point_id, shard.shot_offset, shard.worker.slot, failure):
-            self._give_up(shard.point, failure.reason)
+        if self.retries.failed(
+            [p.point_id for p in points], shard.order.shot_offset, shard.worker.slot, failure
+        ):
+            self._give_up(first, failure.reason)
+
+    def separate(self, shard: Shard, now: float) -> None:
+        """Its points were refused together. From now on each goes alone, and may then fit, or be to blame."""
+        self._hand_back(shard, now)
+        for point in shard.points:
+            point.partners = []
 
     def reject(self, shard: Shard, reason: str, now: float) -> None:
+        (point,) = shard.points
         self._hand_back(shard, now)
-        self._refuse(shard.point, reason)
+        self._refuse(point, reason)
 
     def has_larger_worker(self, worker: Worker) -> bool:
         return any(other.memory > _LARGER * worker.memory for other in self.workers)
 
     def keep_for_larger(self, shard: Shard, reason: str, now: float) -> None:
         """From now on the point goes only to workers with more memory."""
-        point = shard.point
+        (point,) = shard.points
         point.least_memory = max(point.least_memory, int(_LARGER * shard.worker.memory) + 1)
         self._too_large[point] = reason
         self._hand_back(shard, now)
@@ -172,19 +179,10 @@ class Scheduler:
         return (point.stop or self.stop) if point.quota is None else StopRule(max_shots=point.quota)
 
     def _deadline(self, queue: _Queue) -> float:
-        """Longer at the second attempt, in case the shard was only slow."""
         shard = queue.shards[0]
-        point, order = shard.point, shard.order
-        incidents = self.retries.incidents_at(point.point_id, shard.shot_offset)
-        is_retry = any(incident.failure.kind == "hang" for incident in incidents)
-        rate = point.rates.get(shard.worker.device_name)
-        if (order.cold and queue.compiled is not shard) or (math.isinf(order.seconds) and not rate):
-            return (_UNLIMITED_TIMEOUTS * self._timeout + 4 * point.setup_seconds) * (8 if is_retry else 1)
-        # The worker may have had to drop the job, and the last shot may begin just before the limit.
-        sampling = (
-            min(1.5 * order.seconds + 4 / rate, 4 * shard.shots / rate) if rate else 1.5 * order.seconds
-        )
-        return (self._timeout + 2 * point.setup_seconds + sampling) * (2 if is_retry else 1)
+        incidents = self.retries.incidents_at(next(iter(shard.points)).point_id, shard.order.shot_offset)
+        has_hung = any(incident.failure.kind == "hang" for incident in incidents)
+        return shard.deadline(self._timeout, shard.order.cold and queue.compiled is not shard, has_hung)
 
     def _effort(self, point: PointState) -> float:
         """A hang counts as work for all points of its decoder, so that the others go first."""
@@ -197,16 +195,42 @@ class Scheduler:
             return None
         if self._incidents(neediest) and self._suits(neediest, queue):
             return neediest
-        lead = neediest.effort + 10 * neediest.setup_seconds if neediest.effort else 0.1
+        # Others may have twice its work, and what pays for compiling it. One that has had none hardly waits.
+        lead = (
+            neediest.effort + _WORTH_COMPILING * neediest.setup_seconds if neediest.effort else SHORT_SECONDS
+        )
         most = self._effort(neediest) + lead
-        # A point samples for a while longer than it compiled, or a large grid would compile each one twice.
-        warm = [
-            point for point in queue.warm.values() if self._effort(point) <= most + 2 * point.setup_seconds
-        ]
+        warm = [p for p in queue.warm.values() if self._effort(p) <= most + _WARM_SETUPS * p.setup_seconds]
         for point in [*sorted(warm, key=self._effort), neediest]:
-            if self._room(point) and self._suits(point, queue):
+            if self._shots_due(point) and self._suits(point, queue):
                 return point
         return None
+
+    def _served(self, point: PointState, queue: _Queue) -> tuple[list[PointState], float]:
+        """The points of the shard that this one's turn goes to, and the most shots that it may have."""
+        if not self._may_share(point):
+            return [point], math.inf
+        for other in point.partners:  # a retry comes first, or the others would leave that point behind
+            if self._incidents(other) and self._shots_due(other) and self._suits(other, queue):
+                return [other], math.inf
+
+        def joins(other: PointState) -> bool:
+            left = other.seconds_left(self.stop_of(other)) or math.inf
+            return (
+                self._may_share(other)
+                and self._shots_due(other) > 0
+                and keep_pace(point, other, queue.worker.device_name)
+                and (other.job_id in queue.warm or left > _WORTH_COMPILING * other.setup_seconds)
+            )
+
+        return rearmost([other for other in point.partners if other is point or joins(other)])
+
+    def _may_share(self, point: PointState) -> bool:
+        """What has failed goes alone, so that the fault is told apart and holds up no other point."""
+        if len(point.partners) < 2 or point.least_memory or self._hung_seconds[point.decoder]:
+            return False
+        is_unbounded = self._shard_shots and not point.rates  # it may be slow, and no time limit would tell
+        return not is_unbounded and not self._incidents(point)
 
     def _incidents(self, point: PointState) -> list[Incident]:
         """How the point's next shots have failed before."""
@@ -223,63 +247,74 @@ class Scheduler:
         )
         return not incidents or self.retries.is_best_for_retry(queue.worker.slot, slots, incidents)
 
-    def _room(self, point: PointState) -> int:
+    def _shots_due(self, point: PointState) -> int:
+        """The most that its next shard may have."""
         if point not in self.active:
             return 0
         wanted = point.shots_wanted(self.stop_of(point))
         return wanted if self._shard_shots or point.shard_size else min(wanted, point.shots_trusted())
 
-    def _size(self, point: PointState, worker: Worker, rate: float | None) -> int:
+    def _size(self, point: PointState, worker: Worker, rate: float | None, sharing: int) -> int:
+        """Of a shard that serves `sharing` points, at so many shots a second."""
         stop = self.stop_of(point)
         if point.shard_size:
-            return min(point.shard_size(worker), self._room(point))
+            return min(point.shard_size(worker), self._shots_due(point))
         if self._shard_shots:
             return min(self._shard_shots, point.shots_wanted(StopRule(max_shots=stop.max_shots or 2**62)))
         if rate is None:
-            return self._room(point)
+            return self._shots_due(point)
         workers = len(self._queues)
-        full = rate * min(max(workers / _SHARDS_PER_SECOND, 1), 10)
+        full = rate * min(max(workers / _SHARDS_PER_SECOND, _SHORTEST_SECONDS), _LONGEST_SECONDS)
         # Near the end, what is left is spread so that all workers finish together.
-        share = point.shots_wanted(stop) * min(len(self.active) / workers, 1)
-        return min(self._room(point), math.ceil(min(full, max(share, full / 10))))
+        spread = point.shots_wanted(stop) * min(len(self.active) / sharing / workers, 1)
+        return min(self._shots_due(point), math.ceil(min(full, max(spread, _LEAST_OF_FULL * full))))
 
-    def _hand_out(self, point: PointState, queue: _Queue, now: float) -> Shard:
-        rate = point.rate(queue.worker.device_name)
-        shot_offset, shots = point.taken.claim(self._size(point, queue.worker, rate))
-        expected_seconds, job_id = shots / rate if rate else 1e-3, point.job_id
-        usual = math.inf if self._shard_shots else max(2 * expected_seconds, SHORT_SECONDS)
-        seconds = max(point.shard_seconds(usual, self.stop_of(point)), 0)
-        cold, whole = job_id not in queue.warm, point.shard_size is not None
-        order = Order(job_id, shot_offset, shots, point.stratum, seconds, cold, whole)
-        shard = Shard(queue.worker, point, order, expected_seconds)
+    def _hand_out(self, points: list[PointState], most: float, queue: _Queue, now: float) -> Shard:
+        worker, first = queue.worker, points[0]
+        costs = expected_costs(points, worker.device_name)
+        sizes = [
+            self._size(point, worker, 1 / sum(costs) if costs else None, len(points)) for point in points
+        ]
+        shots = int(min(most, *sizes, *(point.taken.gap_size() for point in points)))
+        expected = [shots * cost for cost in costs] if costs else [_UNTIMED_SECONDS] * len(points)
+        usual = math.inf if self._shard_shots else max(_TIME_LIMIT * sum(expected), SHORT_SECONDS)
+        seconds = max(min(point.shard_seconds(usual, self.stop_of(point)) for point in points), 0)
+        cold = any(point.job_id not in queue.warm for point in points)
+        order = Order(first.taken.lowest_free(), shots, first.stratum, seconds, cold, bool(first.shard_size))
+        shard = Shard(worker, dict(zip(points, expected, strict=True)), order)
         if not queue.shards:
             queue.started = now
         self._refile(queue, [*queue.shards, shard])
-        point.shots_out += shots
-        point.seconds_out += expected_seconds
-        queue.warm.pop(job_id, None)
-        queue.warm[job_id] = point
-        if len(queue.warm) > WARM_JOBS:
+        for point, expected_seconds in shard.points.items():
+            point.taken.add(order.shot_offset, shots)
+            point.shots_out += shots
+            point.seconds_out += expected_seconds
+            queue.warm.pop(point.job_id, None)
+            queue.warm[point.job_id] = point
+        while len(queue.warm) > WARM_JOBS:
             del queue.warm[next(iter(queue.warm))]
         return shard
 
     def _dequeue(self, shard: Shard) -> None:
-        queue, point = self._queues[shard.worker.name], shard.point
+        queue = self._queues[shard.worker.name]
         assert shard in queue.shards
         self._refile(queue, [other for other in queue.shards if other is not shard])
-        point.shots_out -= shard.shots
-        point.seconds_out = point.seconds_out - shard.expected_seconds if point.shots_out else 0.0
-        self._waiting.offer(point)
+        for point, expected_seconds in shard.points.items():
+            point.shots_out -= shard.order.shots
+            point.seconds_out = point.seconds_out - expected_seconds if point.shots_out else 0.0
+            self._waiting.offer(point)
 
     def _take_back(self, shard: Shard) -> None:
         self._dequeue(shard)
-        shard.point.taken.remove(shard.shot_offset, shard.shots)
+        for point in shard.points:
+            point.taken.remove(shard.order.shot_offset, shard.order.shots)
 
     def _hand_back(self, shard: Shard, now: float) -> None:
         self._take_back(shard)
         queue = self._queues[shard.worker.name]
         queue.started = now
-        queue.warm.pop(shard.order.job_id, None)
+        for point in shard.points:
+            queue.warm.pop(point.job_id, None)
 
     def _refuse(self, point: PointState, reason: str) -> None:
         self.rejected.add(point.point_id)
@@ -287,9 +322,9 @@ class Scheduler:
 
     def _refile(self, queue: _Queue, shards: list[Shard]) -> None:
         if len(queue.shards) < _QUEUE_DEPTH:
-            del self._with_room[len(queue.shards)][queue]
+            del self._unfilled[len(queue.shards)][queue]
         if len(shards) < _QUEUE_DEPTH:
-            self._with_room[len(shards)][queue] = None
+            self._unfilled[len(shards)][queue] = None
         self._shards_out += len(shards) - len(queue.shards)
         queue.shards = shards
 

@@ -12,9 +12,9 @@ class Waiting:
     """A heap for each size of worker that some point needs. Its efforts may be out of date, but only low."""
 
     def __init__(
-        self, effort: Callable[[PointState], float], has_room: Callable[[PointState], object]
+        self, effort: Callable[[PointState], float], wants_shots: Callable[[PointState], object]
     ) -> None:
-        self._effort, self._has_room = effort, has_room
+        self._effort, self._wants_shots = effort, wants_shots
         self._heaps: defaultdict[int, list[tuple[float, int, PointState]]] = defaultdict(list)
         self._held: set[tuple[int, PointState]] = set()
         self._order = itertools.count()
@@ -33,7 +33,7 @@ class Waiting:
         heap = self._heaps[size]
         while heap:
             effort, _, point = heap[0]
-            if point.least_memory != size or not self._has_room(point):
+            if point.least_memory != size or not self._wants_shots(point):
                 self._held.remove((size, heapq.heappop(heap)[2]))
             elif effort < self._effort(point):
                 heapq.heapreplace(heap, (self._effort(point), next(self._order), point))

@@ -1,7 +1,8 @@
 """From a program and the spec of its decoder to counts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from qecsweep_kernels.decoders.models.checks import check_own_model, check_users_model
 from qecsweep_kernels.decoders.models.model import ErrorModel
@@ -15,7 +16,7 @@ from qecsweep_kernels.sampler.engine import Engine
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.shots.bits import word_count
 from qecsweep_kernels.shots.counts import Counts
-from qecsweep_kernels.shots.records import ShotReader
+from qecsweep_kernels.shots.records import ShotReader, on_host
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,22 @@ class ShotCounter:
             return self.shortcut(shots, shot_offset)
         batches = self.scorer.batches(self.reader, shots, shot_offset)
         return sum((scored.counts for _, scored in batches), Counts())
+
+
+def counts_together(
+    counters: Sequence[ShotCounter], shots: int, shot_offset: int
+) -> list[tuple[Counts, float]]:
+    """Of points that have the same shots, which are read once. Each comes with the seconds of its scoring."""
+    first = max(counters, key=lambda counter: counter.scorer.decoder.has_stragglers)  # for its long batches
+    totals = [(Counts(), 0.0)] * len(counters)
+    for records in first.scorer.record_batches(first.reader, shots, shot_offset):
+        on_host(records.discarded[:1])  # waits for a GPU, whose sampling would pass for a decoder's time
+        for index, counter in enumerate(counters):
+            started, (counts, seconds) = time.perf_counter(), totals[index]
+            own = replace(records, detectors=records.detectors.copy())  # a decoder may write over its input
+            counts += counter.scorer.score(own, first.reader.postselects).counts
+            totals[index] = counts, seconds + time.perf_counter() - started
+    return totals
 
 
 def open_counter(engine: Engine, spec: DecoderSpec, pool: DecoderPool | None = None) -> ShotCounter:

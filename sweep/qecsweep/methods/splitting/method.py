@@ -3,7 +3,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from qecsweep.methods.interface import Method, Planner, Run
+from qecsweep.methods.interface import Method
 from qecsweep.methods.splitting.levels import MOST_MOVES, NAME, Descents, Level, Levels
 from qecsweep.methods.splitting.planner import SplittingPlanner
 from qecsweep.scheduling.entry import Entry
@@ -27,6 +27,7 @@ class Splitting(Method[Levels]):
     revision = 2
     interval = populations.METHOD
     work = "qecsweep_actors.worker.splitting_work:SplittingWork"
+    planner = SplittingPlanner
     summary_columns = tuple(f"{NAME}_{name}" for name in ("status", "moves", *_OF_THE_SPREAD, "half_ratio"))
     remark_heading = NAME
 
@@ -44,9 +45,6 @@ class Splitting(Method[Levels]):
     def check_circuit(self, contents: Contents) -> None:
         if contents.num_exp_vals:
             raise InputError('Splitting gives no EXP_VAL. Remove those lines, or use method = "direct".')
-
-    def planner(self, run: Run) -> Planner:
-        return SplittingPlanner(run)
 
     def ledger_fields(self) -> list["pa.Field"]:
         import pyarrow as pa

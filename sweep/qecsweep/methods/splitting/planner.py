@@ -1,23 +1,19 @@
 """Splitting points go round by round. To the scheduler, each level of a point is a point with a quota."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from qecsweep.methods.interface import Bundle, Run
-from qecsweep.methods.outlook import Outlook, Standing
+from qecsweep.methods.interface import JobPoints, Planner, Run
 from qecsweep.methods.splitting.levels import NAME, Descents, Levels, seconds_left
 from qecsweep.points.point import Point
-from qecsweep.scheduling.entry import Entry, Stream
+from qecsweep.scheduling.entry import Finished, Stream
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.ranges import RangeSet
-from qecsweep.scheduling.scheduler import Shard
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
-from qecsweep_actors.worker.job import Sampled, Worker
-from qecsweep_kernels.build import build_id
+from qecsweep_actors.worker.job import Worker
 from qecsweep_kernels.estimators.splitting.noise import check_splittable
 from qecsweep_kernels.estimators.splitting.outcome import SETS
 from qecsweep_kernels.sampler.program import compile_task
@@ -28,16 +24,16 @@ _SHARD_POPULATIONS = {"cpu": (1, 16), "gpu": (16, 256)}
 _SHARD_SECONDS = {"cpu": 2, "gpu": 20}
 
 
-class SplittingPlanner:
+class SplittingPlanner(Planner):
     def __init__(self, run: Run) -> None:
-        self._scheduler, self._ledger, self._seed = run.scheduler, run.ledger, str(run.seed)
+        super().__init__(run)
         self._decoders: dict[str, str] = {}  # of every point
         self._running: dict[str, PointState] = {}  # the level at work, by point
 
-    def bundles(self, point: Point | None) -> Iterator[Bundle]:
+    def jobs(self, point: Point | None) -> Iterator[JobPoints]:
         if point is not None:
             check_splittable(compile_task(point.task), point.decoder)
-            yield Bundle([point])
+            yield JobPoints([point])
 
     def schedule(self, point_ids: Sequence[str], facts: Sequence[Any], decoder: str) -> bool:
         (point_id,) = point_ids
@@ -45,43 +41,24 @@ class SplittingPlanner:
         self._begin_round(point_id)
         return point_id in self._running
 
-    def record(self, shard: Shard, sampled: Sampled) -> None:
-        state, offset = shard.point, shard.shot_offset
+    def record(self, finished: Finished) -> None:
+        state, offset, sampled = finished.point, finished.shot_offset, finished.sampled
         stream = self._stream(state)
         assert stream.stratum is not None
         tally = Tally(Counts(len(sampled.details) * SETS * stream.stratum), sampled.seconds)
         if not sampled.details:  # its time counts, and its shots stay free for a run with more
             stream = stream._replace(role="abandoned")
             offset = self._ledger.ranges.get(stream, RangeSet()).lowest_free()
-        origin = sampled.finished, shard.worker.device_name, shard.worker.name, build_id()
-        self._ledger.add(Entry(NAME, stream, offset, tally, *origin, Descents(sampled.details)))
-        if self._seconds_left(state.job_id) <= 0:
+        self._ledger.add(finished.entry(NAME, stream, offset, tally, Descents(sampled.details)))
+        if self._budget_left(state.job_id) <= 0:
             self._scheduler.set_quota(state, 0)
             self._running.pop(state.job_id, None)
         # Only whole rounds decide, so that the order in which shards finish changes nothing.
         elif state.tally.counts.shots == state.quota:
             self._begin_round(state.job_id)
 
-    def failures(self) -> dict[str, str]:
-        return {self._scheduler.points[name].job_id: why for name, why in self._scheduler.given_up.items()}
-
-    def outlook(self) -> Outlook:
-        failed = self.failures()
-        progress = {key: self._progress(key) for key in self._running if key not in failed}
-        left = [self._tally(key).seconds * (1 / done - 1) if done else None for key, done in progress.items()]
-        spent = sum(self._tally(point_id).seconds for point_id in self._decoders)
-        return Outlook(
-            len(self._decoders) - len(self._running), len(failed), [*progress.values()], left, spent
-        )
-
-    def standings(self, most: int) -> list[Standing]:
-        shown = self._decoders if len(self._decoders) <= most else self._running
-        return [self._standing(point_id) for point_id in itertools.islice(shown, most)]
-
-    def _standing(self, point_id: str) -> Standing:
-        shots, (rate, low, high) = self._tally(point_id).counts.shots, self._levels(point_id).rate()
-        progress = self._progress(point_id) if point_id in self._running else 1.0
-        return Standing(point_id, shots, 1.0, None, rate, (low, high), progress)
+    def unfinished(self) -> dict[str, float]:
+        return {point_id: self._progress(point_id) for point_id in self._running}
 
     def _progress(self, point_id: str) -> float:
         stop = self._scheduler.stop
@@ -101,7 +78,7 @@ class SplittingPlanner:
     def _open(self, point_id: str, moves: int) -> PointState:
         state = PointState(f"{point_id}/{moves}", quota=0, job_id=point_id, stratum=moves)
         state.taken = self._ledger.ranges.get(self._stream(state), RangeSet()).copy()
-        state.decoder, state.time_limit = self._decoders[point_id], lambda _: self._seconds_left(point_id)
+        state.decoder, state.time_limit = self._decoders[point_id], lambda _: self._budget_left(point_id)
         state.shard_size = partial(self._shard_size, state, SETS * moves)
         self._scheduler.add_point(state)
         return state
@@ -118,10 +95,7 @@ class SplittingPlanner:
         assert isinstance(state.stratum, int)
         return Stream(state.job_id, self._seed, state.stratum)
 
-    def _tally(self, point_id: str) -> Tally:
-        return self._ledger.totals.get(point_id, Tally())
-
-    def _seconds_left(self, point_id: str) -> float:
+    def _budget_left(self, point_id: str) -> float:
         return seconds_left(self._tally(point_id), self._scheduler.stop)
 
     def _levels(self, point_id: str) -> Levels:

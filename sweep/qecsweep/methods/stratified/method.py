@@ -2,7 +2,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, cast
 
-from qecsweep.methods.interface import Method, Planner, Run
+from qecsweep.methods.interface import Method
 from qecsweep.methods.stratified.planner import StratifiedPlanner
 from qecsweep.methods.stratified.rows import NAME, Weighing, progress
 from qecsweep.scheduling.entry import Entry
@@ -25,6 +25,7 @@ class Stratified(Method[Strata]):
     interval = weighted.METHOD
     work = "qecsweep_actors.worker.work:StratifiedWork"
     has_error_budget = True
+    planner = StratifiedPlanner
     summary_columns = ("effective_shots", "shot_group")
     remark_heading = "stratified, effective shots"
 
@@ -46,9 +47,6 @@ class Stratified(Method[Strata]):
 
     def trial_stratum(self, faults_per_shot: float) -> int:
         return round(faults_per_shot) + 3 if faults_per_shot else 0
-
-    def planner(self, run: Run) -> Planner:
-        return StratifiedPlanner(run)
 
     def ledger_fields(self) -> list["pa.Field"]:
         import pyarrow as pa
