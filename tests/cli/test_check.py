@@ -5,7 +5,7 @@ import pytest
 
 from harness.sweeps import write_decoder
 from qecsweep.driver import survey, trial
-from qecsweep.driver.survey import Estimate, estimate
+from qecsweep.driver.survey import TimeEstimate, estimate
 from qecsweep.scheduling.stop import StopRule
 from qecsweep_kernels.shots.counts import Counts
 
@@ -60,9 +60,9 @@ def test_check_counts_the_operations_that_get_no_noise(cli):
 
 def test_the_first_rule_to_be_met_gives_the_estimate():
     trial = Counts(shots=1000, discards=500, errors=10)
-    assert estimate(trial, 100, StopRule(max_shots=10**6, max_kept=10**4)) == Estimate(100, 200, False)
+    assert estimate(trial, 100, StopRule(max_shots=10**6, max_kept=10**4)) == TimeEstimate(100, 200, False)
     assert estimate(trial, 100, StopRule(max_errors=500, relative_error=0.1)).seconds == pytest.approx(100)
-    assert estimate(Counts(shots=9), 100, StopRule(max_shots=900, max_errors=1)) == Estimate(100, 9, True)
+    assert estimate(Counts(shots=9), 100, StopRule(max_shots=900, max_errors=1)) == TimeEstimate(100, 9, True)
 
 
 def test_a_slow_decoder_is_timed_on_some_points_which_stand_for_the_rest(cli, monkeypatch):

@@ -116,6 +116,11 @@ def test_long_ranges_are_refused_before_they_are_written_out(sweep_of, monkeypat
         *(
             "1 << 99",
             "p.real",
+            "'a'.center(99)",
+            "f'{p:99}'",
+            "p is p",
+            "(lambda: 1)()",
+            "3 * '5'",
             "__import__('os')",
             "[p for p in [1]]",
             "p = 1",
@@ -128,6 +133,11 @@ def test_long_ranges_are_refused_before_they_are_written_out(sweep_of, monkeypat
 def test_an_expression_is_bounded_arithmetic(text):
     with pytest.raises(InputError):
         Expression(text)({"p": 1})
+
+
+def test_an_unknown_function_gets_a_hint():
+    with pytest.raises(InputError, match="Did you mean 'sqrt'"):
+        Expression("sqr(p)")({"p": 1})
 
 
 def test_expressions_compute():

@@ -47,8 +47,19 @@ def test_a_config_as_people_save_it_is_the_clean_one(sweep_of, tmp_path, saved):
 
 def test_a_utf16_config_is_refused_by_its_cause(tmp_path):
     (tmp_path / "a.toml").write_text(CLEAN, encoding="utf-16")
-    with pytest.raises(InputError, match="not UTF-8"):
+    with pytest.raises(InputError, match=r"Not valid TOML in UTF-8: .*line 1"):
         load_sweep(tmp_path / "a.toml")
+
+
+@pytest.mark.parametrize("name", ["a.stim", "a.dem"])
+@pytest.mark.parametrize(
+    "damage", [lambda text: text.encode("utf-16"), lambda text: (text + "\0" * 9 + text).encode()]
+)
+def test_a_file_with_nuls_is_refused_and_not_read_in_part(sweep_of, tmp_path, name, damage):
+    text = "error(0.1) L0\n" if name == "a.dem" else "M(0.1) 0\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
+    (tmp_path / name).write_bytes(damage(text))
+    with pytest.raises(InputError, match=r"line [123]: "):
+        sweep_of(circuits=name, grid={})
 
 
 def test_numpy_values_become_plain_ones(sweep_of):
@@ -85,8 +96,8 @@ def test_any_stop_rule_is_enough(sweep_of, stop):
         ({"stop": {"max_shots": 1e19}}, "stop.max_shots: 1e+19 is not"),
         ({"seed": -1}, "seed: -1 is not"),
         ({"method": "weighted"}, "no method 'weighted'. Choose from: direct, stratified"),
-        ({"method": "stratified", "gaps": True}, "gaps: Stratified sampling gives no histogram"),
-        ({"method": "stratified", "stop": {"max_kept": 5}}, "stop.max_kept: Stratified shots"),
+        ({"method": "stratified", "gaps": True}, "gaps: The stratified method gives no histogram"),
+        ({"method": "stratified", "stop": {"max_kept": 5}}, "stop.max_kept: The stratified method"),
         ({"decoder": "pymathcing"}, "Did you mean 'pymatching'?"),
         ({"gaps": True}, "Gaps need a decoder"),
         ({"decoder_model": "c.stim"}, "No decoder reads it"),

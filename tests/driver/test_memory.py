@@ -43,7 +43,7 @@ def card(monkeypatch):
         jobs = {size: Job(SimpleNamespace(task=None), DecoderSpec(), size, "on_card:Work") for size in sizes}
         return runner.sample({f"job {size}": job.packed() for size, job in jobs.items()}, Order(0, 1))
 
-    memory = SimpleNamespace(total=lambda: 100, held=held, release=lambda: None)
+    memory = SimpleNamespace(total=100, held=held, release=lambda: None)
     monkeypatch.setitem(sys.modules, "on_card", SimpleNamespace(Work=Work))
     monkeypatch.setattr(job_runner, "memory_of", lambda _: memory)
     runner = job_runner.JobRunner("cpu")

@@ -6,7 +6,7 @@ import pytest
 import qecsweep
 from harness import in_process
 from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
-from qecsweep.scheduling.part import Part
+from qecsweep.scheduling.part import SweepPart
 from qecsweep.store.merging import MergeReport, merge_folders
 
 pytestmark = RANDOM_ON_PURPOSE
@@ -15,7 +15,7 @@ pytestmark = RANDOM_ON_PURPOSE
 def merged_parts(config, folder, count):
     outs = [folder / f"part {number}" for number in range(1, count + 1)]
     for number, out in enumerate(outs, 1):
-        assert in_process.run(config, out, part=Part(number, count)).complete.all()
+        assert in_process.run(config, out, part=SweepPart(number, count)).complete.all()
     report = merge_folders(outs, folder / "all")
     table = qecsweep.load(folder / "all")
     assert report == MergeReport(added=table.shots.sum())
@@ -51,11 +51,11 @@ def test_parts_of_any_rule_or_method_share_no_shot_and_meet_it_together(tmp_path
 
 def test_a_part_resumes_and_refuses_the_folder_of_another(tmp_path):
     config, out = write_config(tmp_path, 9000), tmp_path / "out"
-    in_process.run(config, out, part=Part(2, 3), shard_shots=1000, most_shards=2)
+    in_process.run(config, out, part=SweepPart(2, 3), shard_shots=1000, most_shards=2)
 
-    assert list(in_process.run(config, out, part=Part(2, 3)).shots) == [3000, 3000]
+    assert list(in_process.run(config, out, part=SweepPart(2, 3)).shots) == [3000, 3000]
     with pytest.raises(qecsweep.InputError, match=r"not of part 1/3\. Give each part an --out of its own"):
-        in_process.run(config, out, part=Part(1, 3))
+        in_process.run(config, out, part=SweepPart(1, 3))
 
 
 @pytest.mark.parametrize(

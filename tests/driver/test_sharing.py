@@ -13,7 +13,7 @@ from harness.sweeps import write_decoder
 from qecsweep import Sampler
 from qecsweep.config.sweep import read_sweep
 from qecsweep.methods.direct import DIRECT
-from qecsweep.scheduling.part import Part
+from qecsweep.scheduling.part import SweepPart
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.scheduling.sharing import Partnerships
@@ -171,7 +171,7 @@ def test_each_decoder_counts_what_it_counts_alone(tmp_path, drawn):
 def test_resumed_parts_with_a_new_decoder_merge_into_the_same_counts(tmp_path):
     folders = [tmp_path / "1", tmp_path / "2"]
     for number, folder in enumerate(folders, 1):
-        options = {"part": Part(number, 2), "shard_shots": 700}
+        options = {"part": SweepPart(number, 2), "shard_shots": 700}
         in_process.run(CONFIG | {"decoder": CONFIG["decoder"][:2]}, folder, most_shards=3, **options)
         in_process.run(CONFIG, folder, **options | {"shard_shots": 400})
 

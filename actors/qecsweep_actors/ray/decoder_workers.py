@@ -54,7 +54,7 @@ class DecoderWorker:
 
 
 @dataclass(slots=True)
-class _Job:
+class _Shipment:
     """What is known about one decoder."""
 
     key: int
@@ -70,23 +70,25 @@ class DecoderWorkers:
         self._starts_left = count * (1 + REPLACEMENTS_PER_WORKER)
         self._starting: dict[Any, Any] = {}  # first call -> worker
         self._ready: list[Any] = []
-        self._jobs: WeakKeyDictionary[CompiledStage, _Job] = WeakKeyDictionary()
+        self._shipments: WeakKeyDictionary[CompiledStage, _Shipment] = WeakKeyDictionary()
         self._keys = itertools.count()
 
     def decode(self, decoder: CompiledStage, syndromes: Words) -> Decoded:
         if not self._count:
             return decoder.decode(syndromes)
-        if decoder not in self._jobs:
-            self._jobs[decoder] = _Job(next(self._keys), [ray.put(decoder)])
-        job = self._jobs[decoder]
-        self._start_missing_workers(job)
-        if job.seconds_per_row is None:
+        if decoder not in self._shipments:
+            self._shipments[decoder] = _Shipment(next(self._keys), [ray.put(decoder)])
+        shipment = self._shipments[decoder]
+        self._start_missing_workers(shipment)
+        if shipment.seconds_per_row is None:
             if len(syndromes) <= PROBE_ROWS:
                 return decoder.decode(syndromes)
-            job.seconds_per_row = _timed(decoder, syndromes[:PROBE_ROWS])[1] / PROBE_ROWS
-        chunks = self._chunks(syndromes, job.seconds_per_row * len(syndromes))
-        results = [_timed(decoder, syndromes)] if len(chunks) == 1 else self._spread(decoder, job, chunks)
-        job.seconds_per_row = sum(seconds for _, seconds in results) / len(syndromes)
+            shipment.seconds_per_row = _timed(decoder, syndromes[:PROBE_ROWS])[1] / PROBE_ROWS
+        chunks = self._chunks(syndromes, shipment.seconds_per_row * len(syndromes))
+        results = (
+            [_timed(decoder, syndromes)] if len(chunks) == 1 else self._spread(decoder, shipment, chunks)
+        )
+        shipment.seconds_per_row = sum(seconds for _, seconds in results) / len(syndromes)
         return Decoded.joined([decoded for decoded, _ in results], np)
 
     def _chunks(self, syndromes: Words, seconds: float) -> list[Words]:
@@ -95,15 +97,17 @@ class DecoderWorkers:
         wanted = min(max(rounds * self._count, 2), int(seconds / LEAST_REMOTE_SECONDS), len(syndromes))
         return np.array_split(syndromes, max(wanted, 1))
 
-    def _spread(self, decoder: CompiledStage, job: _Job, chunks: list[Words]) -> list[tuple[Decoded, float]]:
+    def _spread(
+        self, decoder: CompiledStage, shipment: _Shipment, chunks: list[Words]
+    ) -> list[tuple[Decoded, float]]:
         waiting = deque(range(len(chunks)))
         running: dict[Any, tuple[Any, int]] = {}  # call -> worker and chunk
         results: dict[int, tuple[Decoded, float]] = {}
         while waiting or running:
-            self._start_missing_workers(job)
+            self._start_missing_workers(shipment)
             for worker in self._free_places([worker for worker, _ in running.values()])[: len(waiting)]:
                 index = waiting.popleft()
-                running[worker.decode.remote(job.shipped, job.key, chunks[index])] = worker, index
+                running[worker.decode.remote(shipment.shipped, shipment.key, chunks[index])] = worker, index
             if not running:
                 index = waiting.popleft()
                 results[index] = _timed(decoder, chunks[index])
@@ -129,12 +133,12 @@ class DecoderWorkers:
             return None
         return decoded.map(np.copy), seconds
 
-    def _start_missing_workers(self, job: _Job) -> None:
+    def _start_missing_workers(self, shipment: _Shipment) -> None:
         while self._starts_left and len(self._ready) + len(self._starting) < self._count:
             self._starts_left -= 1
             here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
             worker: Any = ray.remote(DecoderWorker).options(num_cpus=1, scheduling_strategy=here).remote()
-            self._starting[worker.load.remote(job.shipped, job.key)] = worker
+            self._starting[worker.load.remote(shipment.shipped, shipment.key)] = worker
         if self._starting:
             for call in ray.wait(list(self._starting), num_returns=len(self._starting), timeout=0)[0]:
                 self._ready.append(self._starting.pop(call))

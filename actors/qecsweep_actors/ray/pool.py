@@ -6,14 +6,17 @@ the loop must meanwhile go on storing shards and answering signals.
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any, Generic
 
-from qecsweep_actors.ray.calls import Calls
-from qecsweep_actors.ray.launcher import Launcher
-from qecsweep_actors.worker.job import Jobs, Order, Outcome, Worker
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from qecsweep_actors.ray.launcher import Launcher, ray_reason
+from qecsweep_actors.worker.job import Failed, Jobs, Order, Outcome, Worker
 from qecsweep_actors.worker.pool import Shard
 
 _POLL_SECONDS = 0.05
@@ -24,7 +27,7 @@ class RayPool(Generic[Shard]):
         self.backlog = False
         self._launcher = launcher
         self._handles: dict[Worker, Any] = {}
-        self._calls: Calls[Shard] = Calls()
+        self._calls: dict[Any, tuple[Worker, Shard]] = {}  # those that are unanswered, oldest first
         self._errands: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._arrivals: queue.SimpleQueue[tuple[Worker, Any] | Exception] = queue.SimpleQueue()
         self._closed = threading.Event()
@@ -50,14 +53,20 @@ class RayPool(Generic[Shard]):
         """The dashboard lists the call under `title`."""
         handle = self._handles[worker]
         if order.cold:
-            self._calls.add(handle.compile.remote(jobs), worker.name, shard)
-        self._calls.add(handle.sample.options(name=title).remote(jobs, order), worker.name, shard)
+            self._calls[handle.compile.remote(jobs)] = worker, shard
+        self._calls[handle.sample.options(name=title).remote(jobs, order)] = worker, shard
 
     def outcomes(self, timeout: float) -> Iterator[tuple[Shard, Outcome]]:
-        return self._calls.outcomes(timeout)
+        calls = list(self._calls)
+        if not calls:
+            time.sleep(timeout)
+        elif ray.wait(calls, timeout=timeout)[0]:
+            for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
+                if call in self._calls:  # an earlier outcome may have had its worker dismissed
+                    yield self._calls.pop(call)[1], _outcome(call)
 
     def dismiss(self, worker: Worker) -> None:
-        self._calls.forget(worker.name)
+        self._calls = {call: sent for call, sent in self._calls.items() if sent[0].name != worker.name}
         del self._handles[worker]
         self._errands.put(partial(self._launcher.dismiss, worker.name))
 
@@ -80,3 +89,11 @@ class RayPool(Generic[Shard]):
                     self._closed.wait(_POLL_SECONDS)
         except Exception as error:
             self._arrivals.put(error)
+
+
+def _outcome(call: Any) -> Outcome:
+    try:
+        outcome: Outcome = ray.get(call)
+    except RayError as error:
+        return Failed(ray_reason(error), "error" if isinstance(error, RayTaskError) else "death")
+    return outcome

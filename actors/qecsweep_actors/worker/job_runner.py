@@ -22,7 +22,7 @@ from qecsweep_actors.worker.job import (
     Sampled,
     reason_of,
 )
-from qecsweep_actors.worker.memory import DeviceMemory, memory_of
+from qecsweep_actors.worker.memory import memory_of
 from qecsweep_actors.worker.pacing import PacedWork
 from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.hardware.devices import Device, device_name, resolve_device
@@ -37,7 +37,7 @@ class JobRunner:
         """`share` is of the card, which other workers may use too."""
         self._device, self._share = device, share
         self._decoders: Any = None  # other processes that decode for this one
-        self._memory: DeviceMemory = memory_of("cpu")
+        self._memory = memory_of("cpu")
         self._warm: dict[str, PacedWork] = {}  # least recently used first
         self._uncompiled: dict[tuple[str, ...], Rejected | Failed] = {}  # by the jobs of an order
         self._warnings: dict[str, tuple[tuple[str, str], ...]] = {}  # of the jobs that were compiled last
@@ -51,7 +51,7 @@ class JobRunner:
             if miscount := gpu_miscount():
                 return Rejected(miscount)
         self._memory = memory_of(self._device)
-        return Prepared(device_name(self._device), int(self._share * self._memory.total()))
+        return Prepared(device_name(self._device), int(self._share * self._memory.total))
 
     def compile(self, jobs: Jobs) -> Compiled:
         """Apart from `sample`, which follows and reports any error, because it may take far longer."""
@@ -94,7 +94,7 @@ class JobRunner:
     def _compile(self, job_id: str, packed: bytes) -> PacedWork:
         from qecsweep_kernels.estimators.scoring.cautions import model_warnings
 
-        while self._warm and self._memory.held() > _WARM_SHARE * self._share * self._memory.total():
+        while self._warm and self._memory.held() > _WARM_SHARE * self._share * self._memory.total:
             self._evict(len(self._warm) - 1)
         job = Job.unpacked(packed)
         work = pkgutil.resolve_name(job.work)(job, self._device, self._decoders)

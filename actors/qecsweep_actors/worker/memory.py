@@ -1,49 +1,27 @@
 """How much memory a worker's device has, and how much of it the worker's compiled jobs hold."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 import psutil
 
 from qecsweep_kernels.hardware.devices import Device
 
 
-class DeviceMemory(Protocol):
-    def total(self) -> int: ...
-
-    def held(self) -> int:
-        """By this process: state vectors, branch caches, and decoders' path tables alike."""
-
-    def release(self) -> None:
-        """Give back what is no longer held."""
-
-
-class _HostMemory:
-    def total(self) -> int:
-        return int(psutil.virtual_memory().total)
-
-    def held(self) -> int:
-        return int(psutil.Process().memory_info().rss)
-
-    def release(self) -> None:
-        pass
-
-
-class _CardMemory:
-    def __init__(self) -> None:
-        import cupy
-
-        self._total = int(cupy.cuda.Device().mem_info[1])
-        self._pool = cupy.get_default_memory_pool()
-
-    def total(self) -> int:
-        return self._total
-
-    def held(self) -> int:
-        return int(self._pool.used_bytes())
-
-    def release(self) -> None:
-        self._pool.free_all_blocks()
+class DeviceMemory(NamedTuple):
+    total: int
+    held: Callable[[], int]  # by this process: state vectors, branch caches, and decoders' path tables alike
+    release: Callable[[], None]  # gives back what is no longer held
 
 
 def memory_of(device: Device) -> DeviceMemory:
-    return _CardMemory() if device == "gpu" else _HostMemory()
+    if device == "cpu":
+        return DeviceMemory(psutil.virtual_memory().total, _resident_bytes, release=lambda: None)
+    import cupy
+
+    pool = cupy.get_default_memory_pool()
+    return DeviceMemory(int(cupy.cuda.Device().mem_info[1]), pool.used_bytes, pool.free_all_blocks)
+
+
+def _resident_bytes() -> int:
+    return int(psutil.Process().memory_info().rss)

@@ -26,6 +26,10 @@ class Records:
     exp_vals: DeviceArray  # float64
     first_draw: int = 0  # plus a row's index, it numbers a draw that only the seed and the shot decide
 
+    def take(self, rows: DeviceArray) -> "Records":
+        arrays = self.detectors, self.observables, self.measurements, self.discarded, self.exp_vals
+        return Records(*(array[rows] for array in arrays))
+
 
 class ShotReader(Protocol):
     """Any range of the shots of a compiled circuit, or of a recorded file."""

@@ -11,7 +11,7 @@ from qecsweep.methods.stratified.rows import strata_of
 from qecsweep.scheduling.entry import Entry
 from qecsweep.statistics.strata import Strata
 from qecsweep.statistics.weighted import estimate
-from qecsweep.store.definitions import definition_parts, stored_task
+from qecsweep.store.definitions import stored_definitions, stored_task
 from qecsweep.store.folder import Location, open_folder
 from qecsweep.store.summary import read_ledger
 from qecsweep_kernels.build import build_id
@@ -90,10 +90,8 @@ class Budgets:
         sources, shares = Sources(self.program(point_id)), []
         for stratum in (stratum for stratum in self.strata(point_id) if stratum.share > _LEAST_SHARE):
             if replayed := list(self.failing_events(point_id, stratum.faults)):
-                by_shard, sizes = (
-                    [sources.shares_by_instruction(*pair) for pair in replayed],
-                    [len(rows) for rows, _ in replayed],
-                )
+                by_shard = [sources.shares_by_instruction(*pair) for pair in replayed]
+                sizes = [len(rows) for rows, _ in replayed]
                 shares.append(stratum.share * np.average(by_shard, axis=0, weights=sizes))
         total = np.atleast_1d(np.sum(shares, axis=0))
         return [sources.of_instruction(index, total[index]) for index in np.argsort(-total) if total[index]]
@@ -129,10 +127,8 @@ class Budgets:
         )
 
     def _stored_program(self, point_id: str) -> Program:
-        parts = definition_parts(self._folder)
-        for row in (row for name in parts.names() for row in parts.rows(name)):
-            if row["point_id"] == point_id:
-                return compile_task(stored_task(row))
+        for row in stored_definitions(self._folder, [point_id]):
+            return compile_task(stored_task(row))
         raise InputError(
             f"{self._folder.show('definitions')} lacks the circuit of {point_id}. Restore its files."
         )

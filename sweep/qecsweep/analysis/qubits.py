@@ -10,7 +10,7 @@ from qecsweep.analysis.families import numeric_parameters, parameters
 from qecsweep.analysis.selection import Results, records
 from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.values import positive_number
-from qecsweep.store.definitions import definition_parts
+from qecsweep.store.definitions import stored_definitions
 from qecsweep.store.failures import DamagedFileError
 from qecsweep.store.folder import open_folder
 from qecsweep_kernels.circuit.contents import contents_of
@@ -68,12 +68,10 @@ def _stored_counts(results: Results, point_ids: set[str]) -> dict[str, int]:
     counts: dict[str, int] = {}
     if isinstance(results, pd.DataFrame) or not point_ids:
         return counts
-    parts = definition_parts(open_folder(results))
     # A run may be joining the parts, and the rest of a fit does not need them.
     with suppress(FileNotFoundError, DamagedFileError):
-        for row in (row for name in parts.names() for row in parts.rows(name)):
-            if row["point_id"] in point_ids:
-                counts[row["point_id"]] = len(contents_of(parse_circuit(row["circuit_text"])).qubits)
+        for row in stored_definitions(open_folder(results), point_ids):
+            counts[row["point_id"]] = len(contents_of(parse_circuit(row["circuit_text"])).qubits)
     return counts
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from qecsweep.analysis.samples import MOST_ERRORS, Samples
-from qecsweep.analysis.threshold import SIGNIFICANT, Sensitivity, Threshold, fit_threshold, trends
+from qecsweep.analysis.threshold import SIGNIFICANT, ShotsEffect, Threshold, fit_threshold, trends
 from qecsweep.config.find import FIRST_SHOTS
 from qecsweep.config.schema import Find
 
@@ -27,7 +27,7 @@ _MOST_DRIFT = 1.3  # times the precision, that more shots are asked to make up f
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class SearchStep:
     """The search is over if it asks for no shots. `shortfall` then says why, unless the precision is met."""
 
     threshold: Threshold
@@ -35,12 +35,12 @@ class Step:
     shortfall: str = ""
 
 
-def next_step(samples: Samples, sizes: Sequence[float], find: Find) -> Step:
+def next_step(samples: Samples, sizes: Sequence[float], find: Find) -> SearchStep:
     found = fit_threshold(samples)
     if found.sensitivity is None or len(found.sensitivity.by_size) < len(sizes):
         return _bracketing(samples, sizes, find, found)
     if relative_margin(found) <= find.precision:
-        return Step(found)
+        return SearchStep(found)
     return _narrowing(samples, find, found, found.sensitivity)
 
 
@@ -51,7 +51,7 @@ def relative_margin(found: Threshold) -> float:
     return (found.high - found.low) / (2 * found.threshold)
 
 
-def _bracketing(samples: Samples, sizes: Sequence[float], find: Find, found: Threshold) -> Step:
+def _bracketing(samples: Samples, sizes: Sequence[float], find: Find, found: Threshold) -> SearchStep:
     direction = samples.direction()
     weak, strong = find.range[::direction]
     places, slopes, errors = trends(samples[samples.kept > 0], direction)
@@ -63,21 +63,25 @@ def _bracketing(samples: Samples, sizes: Sequence[float], find: Find, found: Thr
     if found.threshold is None and len(places):
         toward, away = ("Raise", "Lower")[::direction]
         if math.isclose(places[-1], most) and scores[-1] < -_CERTAIN:
-            return Step(found, shortfall=f"Larger sizes are still better at {strong:g}. {toward} the range.")
+            return SearchStep(
+                found, shortfall=f"Larger sizes are still better at {strong:g}. {toward} the range."
+            )
         if math.isclose(places[0], least) and scores[0] > _CERTAIN:
-            return Step(found, shortfall=f"Larger sizes are already worse at {weak:g}. {away} the range.")
+            return SearchStep(
+                found, shortfall=f"Larger sizes are already worse at {weak:g}. {away} the range."
+            )
     low, high = sorted((low**direction, high**direction))  # from strengths back to x
     inside = samples[(samples.x > low * 0.999) & (samples.x < high * 1.001)]
     shots = max(FIRST_SHOTS, _BRACKET_GROWTH * int(np.median(inside.kept)) if len(inside.x) else 0)
     shots = max(shots, int(samples.kept.sum() / (_ACROSS * len(sizes))))  # so that the search ends
     if shots > max(_BLIND_SHOTS, find.precision**-2 * 100):
-        return Step(found, shortfall="The curves show no clear crossing in the range.")
+        return SearchStep(found, shortfall="The curves show no clear crossing in the range.")
     tolerance = math.log(high / low) / (4 * _ACROSS)
     strengths = {_snapped(x, tolerance, samples, find) for x in np.geomspace(low, high, _ACROSS)}
-    return Step(found, {(x, size): shots for size in sizes for x in sorted(strengths)})
+    return SearchStep(found, {(x, size): shots for size in sizes for x in sorted(strengths)})
 
 
-def _narrowing(samples: Samples, find: Find, found: Threshold, now: Sensitivity) -> Step:
+def _narrowing(samples: Samples, find: Find, found: Threshold, now: ShotsEffect) -> SearchStep:
     """Nearly all shots go to the crossing, shared among the sizes as Neyman's allocation has it."""
     goal = max(find.precision, _DRIFT_SHARE * now.drift)
     if now.drift < _MOST_DRIFT * find.precision:
@@ -89,9 +93,9 @@ def _narrowing(samples: Samples, find: Find, found: Threshold, now: Sensitivity)
             f"These sizes cross within +- {relative_margin(crossing):.2%}. The rest is drift, which "
             "more shots would hardly narrow. Add larger sizes."
         )
-        return Step(found, shortfall=shortfall)
+        return SearchStep(found, shortfall=shortfall)
     if samples.errors.max() >= MOST_ERRORS:
-        return Step(
+        return SearchStep(
             found, shortfall="The curves are too alike to cross so sharply. Widen the range of sizes."
         )
     weights = np.array([*now.by_size.values()])
@@ -114,7 +118,7 @@ def _narrowing(samples: Samples, find: Find, found: Threshold, now: Sensitivity)
         for size, share in zip(now.by_size, shares, strict=True)
         for x, part in sorted(parts.items())
     }
-    return Step(found, more)
+    return SearchStep(found, more)
 
 
 def _snapped(x: float, tolerance: float, samples: Samples, find: Find) -> float:

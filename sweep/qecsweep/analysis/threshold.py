@@ -27,7 +27,7 @@ METHOD = (
 
 
 @dataclass(frozen=True, slots=True)
-class Sensitivity:
+class ShotsEffect:
     """What more shots would do to an interval. Margins are of the logarithm, from the counts alone."""
 
     margin: float  # of the least sure estimate that the interval spans
@@ -52,7 +52,7 @@ class Threshold:
     points: int | None = None
     note: str = ""
     add: list[float] = field(default_factory=list)  # strengths that the grid lacks
-    sensitivity: Sensitivity | None = None  # None where the interval is a gap of the grid
+    sensitivity: ShotsEffect | None = None  # None where the interval is a gap of the grid
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +130,7 @@ def fit_threshold(samples: Samples) -> Threshold:
     )
 
 
-def _intervals(law: _Law, near: Samples, spanning: Samples) -> tuple[_Ends, _Ends, str, Sensitivity]:
+def _intervals(law: _Law, near: Samples, spanning: Samples) -> tuple[_Ends, _Ends, str, ShotsEffect]:
     """That of the crossing of these sizes, that of its limit too, and what the user should know of them."""
     centre, sizes = law.estimate.value, spanning.sizes() / near.size.mean()
     slopes = law.slope * sizes**law.exponent
@@ -147,7 +147,7 @@ def _intervals(law: _Law, near: Samples, spanning: Samples) -> tuple[_Ends, _End
     return steady, _spanned(spanning, limits, steady), note, sensitivity
 
 
-def _sensitivity(samples: Samples, centre: float, crossing: _Estimate, limit: _Estimate) -> Sensitivity:
+def _sensitivity(samples: Samples, centre: float, crossing: _Estimate, limit: _Estimate) -> ShotsEffect:
     spread, by_size = samples.log_odds()[1], {}
     for size in samples.sizes().tolist():
         own = np.flatnonzero(samples.size == size)
@@ -155,7 +155,7 @@ def _sensitivity(samples: Samples, centre: float, crossing: _Estimate, limit: _E
         of_one_shot = ndtri(1 - TAIL) * spread[nearest] * np.sqrt(samples.kept[nearest])
         by_size[size] = float(abs(np.sum(limit.response[own] / spread[own])) * of_one_shot)
     margin, crossing_margin = (found.margin(samples) / found.misfit() for found in (limit, crossing))
-    return Sensitivity(margin, float(abs(limit.value - centre)), crossing_margin, by_size)
+    return ShotsEffect(margin, float(abs(limit.value - centre)), crossing_margin, by_size)
 
 
 def _spanned(samples: Samples, estimates: list[_Estimate], ends: _Ends) -> _Ends:

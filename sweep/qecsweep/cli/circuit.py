@@ -54,12 +54,12 @@ def _stored(folder: str, where: str | None) -> str:
     from qecsweep.analysis.selection import records, selected
     from qecsweep.columns import parameter_columns
     from qecsweep.points.point import Label
-    from qecsweep.store.definitions import definition_parts
+    from qecsweep.store.definitions import stored_definitions
     from qecsweep.store.folder import open_folder
 
-    table, parts = selected(folder, where), definition_parts(open_folder(folder))
+    table = selected(folder, where)
     points = {point["point_id"]: point for point in records(table)}
-    rows = (row for name in parts.names() for row in parts.rows(name) if row["point_id"] in points)
+    rows = stored_definitions(open_folder(folder), points)
     by_text = {str(row["circuit_text"]): points[row["point_id"]] for row in rows}
     if not by_text:
         raise InputError(f"{folder} has no circuit for these points, as is so for imported counts.")

@@ -32,7 +32,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the script instead.")] = False,
 ) -> None:
     """Run a config as a Slurm job on several nodes. Submitting it again resumes."""
-    from qecsweep.driver.slurm.job import Job, script, submit
+    from qecsweep.driver.slurm.job import SlurmJob, script, submit
 
     if not slurm:
         raise InputError("Name the scheduler with --slurm. For a running Ray cluster, use `run --address`.")
@@ -48,7 +48,7 @@ def command(
         config,
     ]
     name = _check_run(context, arguments, nodes)
-    text = script(Job(name, nodes, gpus_per_node, cpus, time, requeues, sbatch or (), arguments))
+    text = script(SlurmJob(name, nodes, gpus_per_node, cpus, time, requeues, sbatch or (), arguments))
     if dry_run:
         print(text, end="")
     else:

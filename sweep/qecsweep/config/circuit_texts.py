@@ -2,10 +2,10 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import stim
 
@@ -23,39 +23,22 @@ from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.errors import InputError, located, suggestion
 
 
-class CircuitText(Protocol):
-    """One file of `circuits`, or one `generator`."""
+class CircuitFile:
+    """Read once, so that an edit during a run cannot change a point."""
 
-    name: str
-    parameters: Parameters  # those that it brings itself
-    accepted: tuple[str, ...]  # the names of a generator's arguments
+    accepted: tuple[str, ...] = ()
 
-    def template(self, parameters: Parameters) -> Template: ...
+    def __init__(self, path: Path, name: str, parameters: Parameters) -> None:
+        self.name, self.parameters, self._is_model = storable(name), parameters, is_error_model(path)
+        self._packed = _packed(read_text(path) if self._is_model else read_text(path, MAX_CHARACTERS))
+
+    def template(self, parameters: Parameters) -> tuple[Template, bool]:
+        """With whether it is the text of a .dem, and not of a circuit."""
+        return _unpacked(self._packed), self._is_model
 
     def arguments(self, parameters: Parameters) -> Parameters:
         """The parameters on which the template depends."""
-
-    def is_error_model(self, parameters: Parameters) -> bool:
-        """Whether the template is the text of a .dem, and not of a circuit."""
-
-
-class CircuitFile:
-    def __init__(self, path: Path, name: str, parameters: Parameters) -> None:
-        self.name = storable(name)
-        self.parameters = parameters
-        self.accepted: tuple[str, ...] = ()
-        # Read once, so that an edit during a run cannot change a point.
-        self._packed = _packed(read_text(path) if is_error_model(path) else read_text(path, MAX_CHARACTERS))
-        self._path = path
-
-    def template(self, parameters: Parameters) -> Template:
-        return _unpacked(self._packed)
-
-    def arguments(self, parameters: Parameters) -> Parameters:
         return {}
-
-    def is_error_model(self, parameters: Parameters) -> bool:
-        return is_error_model(self._path)
 
 
 class Generator:
@@ -63,23 +46,18 @@ class Generator:
 
     def __init__(self, function: Function) -> None:
         self.name, self.accepted, self._function = function.name, function.accepted, function
-        self.parameters: Parameters = {}
+        self.parameters: Parameters = {}  # only a file's name brings any
         self._results: dict[tuple[tuple[str, Value], ...], tuple[bytes, bool]] = {}
 
-    def template(self, parameters: Parameters) -> Template:
-        return _unpacked(self._result(parameters)[0])
-
-    def is_error_model(self, parameters: Parameters) -> bool:
-        return self._result(parameters)[1]
-
-    def _result(self, parameters: Parameters) -> tuple[bytes, bool]:
+    def template(self, parameters: Parameters) -> tuple[Template, bool]:
         arguments = self.arguments(parameters)
         key = tuple(arguments.items())
         if key not in self._results:
             made = self._function.call("generator", arguments)
             is_model = isinstance(made, stim.DetectorErrorModel)
             self._results[key] = _packed(str(made) if is_model else circuit_text(made)), is_model
-        return self._results[key]
+        packed, is_model = self._results[key]
+        return _unpacked(packed), is_model
 
     def arguments(self, parameters: Parameters) -> Parameters:
         return self._function.arguments(parameters)
@@ -109,7 +87,7 @@ class ModelFiles:
         return self._path.names | self.template(parameters).names
 
 
-def circuit_texts(config: Config, folder: Path, noise: NoiseLayers) -> list[CircuitText]:
+def circuit_texts(config: Config, folder: Path, noise: NoiseLayers) -> Sequence[CircuitFile | Generator]:
     if config.generator:
         with located("generator"):
             functions = [_generator(given, folder, clean=noise.has_base) for given in config.generator]

@@ -23,7 +23,7 @@ from qecsweep_kernels.circuit.text import circuit_digest, format_circuit
 from qecsweep_kernels.errors import InputError, located
 
 
-class _BuiltIn:
+class _NamedLayer:
     def __init__(self, table: NoiseTable, folder: Path) -> None:
         self.name, given = str(table.model), table.given
         self._kind = kind = LAYERS[self.name]
@@ -61,7 +61,7 @@ class _BuiltIn:
         return noisy
 
 
-class _Users:
+class _UsersLayer:
     """Called once for each circuit and set of arguments: it need not give the same text twice."""
 
     def __init__(self, function: Function, is_base: bool) -> None:
@@ -89,7 +89,7 @@ class NoiseLayers:
         self._layers = [_layer(t, t.model, folder, t is tables[0]) for t in tables if t.model is not None]
         self.rescale_from = tables[0].rescale_from if tables else None
         self.has_base = any(layer.is_base for layer in self._layers)
-        self.rewrites = any(isinstance(layer, _Users) for layer in self._layers)
+        self.rewrites = any(isinstance(layer, _UsersLayer) for layer in self._layers)
         variants = [layer.variant for layer in self._layers]
         if len(variants) > 1:  # tables show what stands before the first colon
             variants = [f"{' + '.join(layer.name for layer in self._layers)}: {' + '.join(variants)}"]
@@ -121,11 +121,11 @@ class NoiseLayers:
         self, circuit: Circuit, parameters: Parameters, with_base: bool = True, must_act: bool = True
     ) -> Circuit:
         layers = [layer for layer in self._layers if with_base or not layer.is_base]
-        if any(isinstance(layer, _BuiltIn) and layer.is_base for layer in layers):
+        if any(isinstance(layer, _NamedLayer) and layer.is_base for layer in layers):
             require_clean(circuit)
         with ExitStack() as lines:
             for layer in layers:
-                if isinstance(layer, _Users):
+                if isinstance(layer, _UsersLayer):
                     lines.enter_context(quoting(text := layer.text(circuit, parameters)))
                     circuit = parse_circuit(text)
                 else:
@@ -135,10 +135,10 @@ class NoiseLayers:
 
 def _layer(
     table: NoiseTable, model: str | Callable[..., Any], folder: Path, is_first: bool
-) -> _BuiltIn | _Users:
+) -> _NamedLayer | _UsersLayer:
     with located("noise.model"):
         function = users_function(model, folder)
-    return _Users(function, is_first) if function else _BuiltIn(table, folder)
+    return _UsersLayer(function, is_first) if function else _NamedLayer(table, folder)
 
 
 def _size(circuit: Circuit) -> int:

@@ -19,6 +19,7 @@ from qecsweep.points.outputs import OutputWatch, compile_point
 from qecsweep.points.point import Label
 from qecsweep_actors.local.decoder_trial import DecoderTrials
 from qecsweep_kernels.errors import InputError, located, suggestion
+from qecsweep_kernels.estimators.scoring.cautions import circuit_warnings
 
 COMPILE_SECONDS = 3.0  # past this, further points are left to the workers, which report the same errors
 MAX_TRIED = 12  # values of one parameter
@@ -43,7 +44,7 @@ def check_edges(recipe: Recipe, labels: Sequence[Label], watch: OutputWatch) -> 
 
     def built_id(label: Label) -> str:
         point = recipe.point(label)
-        watch.look_at_circuit(point)
+        watch.add(label, circuit_warnings(point.task))
         return point.point_id
 
     for _, group in itertools.groupby(labels, key=lambda label: label.circuit):
@@ -84,7 +85,7 @@ def _quantities(recipe: Recipe, label: Label) -> Mapping[str, Any]:
     if origin.arguments(label.parameters):
         return quantities  # to see its placeholders would take a call of the generator
     with located(label):
-        placeholders = origin.template(label.parameters).values(label.parameters)
+        placeholders = origin.template(label.parameters)[0].values(label.parameters)
     return quantities | {f"{{{text}}}": value for text, value in placeholders.items()}
 
 

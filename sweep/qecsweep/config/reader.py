@@ -47,7 +47,7 @@ def _toml(text: str) -> dict[str, Any]:
         raise InputError("Lists or tables are nested too deeply.") from None
     except ValueError as error:
         hint = " Write paths with / or in single quotes." * ("'\\'" in str(error) or "hex" in str(error))
-        raise InputError(f"Not valid TOML: {error}.{hint}") from None
+        raise InputError(f"Not valid TOML in UTF-8: {error}.{hint}") from None
 
 
 def overridden(document: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:

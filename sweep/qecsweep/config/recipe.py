@@ -49,8 +49,8 @@ class Recipe:
 
     def source(self, label: Label) -> CircuitSource:
         """With all its noise."""
-        parameters, origin = label.parameters, self.texts[label.circuit]
-        template, is_model = origin.template(parameters), origin.is_error_model(parameters)
+        parameters = label.parameters
+        template, is_model = self.texts[label.circuit].template(parameters)
         if is_model and self.noise.variant:
             raise InputError(
                 "noise.model adds noise to a circuit's gates, and a .dem has none. Use rescale_from."
@@ -79,7 +79,7 @@ class Recipe:
 
     def _circuit_names(self, label: Label) -> set[str]:
         origin = self.texts[label.circuit]
-        return {*origin.arguments(label.parameters), *origin.template(label.parameters).names}
+        return {*origin.arguments(label.parameters), *origin.template(label.parameters)[0].names}
 
     def _rescaled(self, circuit: Circuit, label: Label) -> Circuit:
         if not self.noise.rescale_from:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from qecsweep.config.sweep import Sweep
 from qecsweep.driver.loader import PointLoader
-from qecsweep.driver.loop import Loop
+from qecsweep.driver.loop import DriverLoop
 from qecsweep.driver.options import Options
 from qecsweep.driver.progress import Progress
 from qecsweep.driver.signals import handled_signals
@@ -40,10 +40,10 @@ def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Wor
         closing(Progress(loader)) as progress,
     ):
         loader.find_work()
-        finder = Finder(sweep, searches, scheduler, loader, writer, progress.say) if searches else None
+        finder = Finder(searches, loader, progress.say) if searches else None
         advance = finder.advance if finder else lambda: False
         if scheduler.active or advance():
-            _sample(sweep.name, workers, scheduler, loader, writer, progress, advance)
+            _sample(workers, loader, progress, advance)
         else:
             progress.say("Every point has already met a stop rule.")
         summary = writer.publish()
@@ -51,25 +51,19 @@ def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Wor
         _plot(summary, writer)
         progress.say(f"Results are in {writer.folder}")
     _warn_of_cautions(summary, loader)
-    _raise_failures(scheduler, loader)
+    _raise_failures(loader)
     return summary
 
 
-def _sample(
-    name: str,
-    workers: Workers,
-    scheduler: Scheduler,
-    loader: PointLoader,
-    writer: Writer,
-    progress: Progress,
-    advance: Callable[[], bool],
-) -> None:
+def _sample(workers: Workers, loader: PointLoader, progress: Progress, advance: Callable[[], bool]) -> None:
+    """`advance` may add work whenever the scheduler is done, and says whether it has."""
+    writer = loader.writer
     writer.publish()
     with handled_signals() as interruption, ExitStack() as stack:
-        pool, metrics = stack.enter_context(workers.pool(printable(name), progress.say))
+        pool, metrics = stack.enter_context(workers.pool(printable(loader.sweep.name), progress.say))
         interruption.defer()
         stack.enter_context(ThreadPoolExecutor(1)).submit(import_module, "qecsweep.analysis.plot")
-        loop = Loop(scheduler, loader, writer, pool, progress, metrics)
+        loop = DriverLoop(loader, pool, progress, metrics)
         loop.run(interruption)
         while interruption.signal_number is None and advance():
             loop.run(interruption)
@@ -98,11 +92,11 @@ def _warn_of_cautions(summary: pd.DataFrame, loader: PointLoader) -> None:
         warnings.warn(f"{loader.names[point_id]}: {caution}", stacklevel=1)
 
 
-def _raise_failures(scheduler: Scheduler, loader: PointLoader) -> None:
+def _raise_failures(loader: PointLoader) -> None:
     failures = [f"{loader.names[key]}: {reason}" for key, reason in loader.planner.failures().items()]
     failures += loader.unbuilt
     if failures:
         lines = [f"{len(failures)} of {loader.size} points failed; any others are complete."]
         lines += failures[:_REPORTED_FAILURES]
-        bad_input = loader.unbuilt or scheduler.rejected & scheduler.given_up.keys()
+        bad_input = loader.unbuilt or loader.scheduler.rejected & loader.scheduler.given_up.keys()
         raise (InputError if bad_input else SweepError)("\n  ".join(lines))

@@ -10,7 +10,7 @@ import pandas as pd
 from qecsweep.analysis.families import NAME_COLUMNS, families, is_size
 from qecsweep.analysis.fit import fit_axes
 from qecsweep.analysis.samples import Samples, listed
-from qecsweep.analysis.search import Step, next_step, relative_margin
+from qecsweep.analysis.search import SearchStep, next_step, relative_margin
 from qecsweep.config import grid
 from qecsweep.config.find import stop_at
 from qecsweep.config.schema import Config
@@ -18,13 +18,11 @@ from qecsweep.config.sweep import Sweep
 from qecsweep.driver.loader import PointLoader
 from qecsweep.inputs.values import Value
 from qecsweep.points.point import Label, Point
-from qecsweep.scheduling.part import WHOLE, Part
+from qecsweep.scheduling.part import WHOLE, SweepPart
 from qecsweep.scheduling.point_state import PointState
-from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
 from qecsweep.store.display import printable
-from qecsweep.store.writer import Writer
 from qecsweep_kernels.errors import InputError, located
 
 _MOST_ROUNDS = 40
@@ -42,7 +40,7 @@ class Search:
     rounds: int = 0
 
 
-def searches_of(sweep: Sweep, part: Part = WHOLE) -> list[Search]:
+def searches_of(sweep: Sweep, part: SweepPart = WHOLE) -> list[Search]:
     """The families are those that `fit` will see."""
     find = sweep.recipe.config.find
     if find is None:
@@ -76,23 +74,11 @@ def searches_of(sweep: Sweep, part: Part = WHOLE) -> list[Search]:
 
 
 class Finder:
-    def __init__(
-        self,
-        sweep: Sweep,
-        searches: list[Search],
-        scheduler: Scheduler,
-        loader: PointLoader,
-        writer: Writer,
-        say: Callable[[str], None],
-    ) -> None:
-        assert sweep.recipe.config.find
-        self._recipe, self._config, self._find = (
-            sweep.recipe,
-            sweep.recipe.config,
-            sweep.recipe.config.find,
-        )
-        self._searches, self._scheduler, self._loader, self._say = searches, scheduler, loader, say
-        self._writer = writer
+    def __init__(self, searches: list[Search], loader: PointLoader, say: Callable[[str], None]) -> None:
+        self._recipe, self._config = loader.sweep.recipe, loader.sweep.recipe.config
+        assert self._config.find
+        self._find, self._searches, self._say = self._config.find, searches, say
+        self._loader, self._scheduler, self._writer = loader, loader.scheduler, loader.writer
         self._curves = {
             self._curve_of(label): (search, size)
             for search in searches
@@ -128,9 +114,13 @@ class Finder:
         step = next_step(Samples.counted(rows), [*search.curves], self._find)
         shots = sum(point.tally.counts.shots for point in points.values())
         if step.more and shots < search.least_shots:
-            step = Step(step.threshold, shortfall="[stop] or skip holds back its points. Raise those limits.")
+            step = SearchStep(
+                step.threshold, shortfall="[stop] or skip holds back its points. Raise those limits."
+            )
         elif step.more and search.rounds == _MOST_ROUNDS:
-            step = Step(step.threshold, shortfall=f"It has had {_MOST_ROUNDS} rounds. Run again to go on.")
+            step = SearchStep(
+                step.threshold, shortfall=f"It has had {_MOST_ROUNDS} rounds. Run again to go on."
+            )
         more = {key: math.ceil(kept * _shots_per_kept(points, *key)) for key, kept in step.more.items()}
         self._report(search, step, shots, sum(more.values()))
         for (x, size), count in more.items():
@@ -152,7 +142,7 @@ class Finder:
                     return point
         return None
 
-    def _report(self, search: Search, step: Step, shots: int, more: int) -> None:
+    def _report(self, search: Search, step: SearchStep, shots: int, more: int) -> None:
         found, value = step.threshold, "not bracketed"
         if found.threshold is not None:
             value = f"{found.threshold:.4g} +- {relative_margin(found):.2%}"

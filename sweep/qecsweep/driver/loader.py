@@ -17,7 +17,7 @@ from qecsweep.driver.succession import Succession
 from qecsweep.methods.interface import JobPoints, Run
 from qecsweep.points.point import Label, Point
 from qecsweep.scheduling.entry import Stream
-from qecsweep.scheduling.part import WHOLE, Part
+from qecsweep.scheduling.part import WHOLE, SweepPart
 from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.scheduling.stop import StopRule
@@ -34,7 +34,7 @@ _EAGER_SECONDS = 0.3
 
 
 @dataclass(frozen=True, slots=True)
-class _Built:
+class _PackedJob:
     listings: dict[str, Listing]  # by point_id
     definitions: list[Row]
     facts: list[Any]
@@ -49,22 +49,21 @@ class _Twin:
     label: Label
 
 
-_Item = _Built | _Twin | BaseException
+_Item = _PackedJob | _Twin | BaseException
 
 
 class PointLoader:
-    def __init__(self, sweep: Sweep, writer: Writer, scheduler: Scheduler, part: Part = WHOLE) -> None:
-        self.size, self.method, self.watch = len(sweep), sweep.method, sweep.watch
+    def __init__(self, sweep: Sweep, writer: Writer, scheduler: Scheduler, part: SweepPart = WHOLE) -> None:
+        self.size, self.method = len(sweep), sweep.method
         self.names: dict[str, str] = {}  # by point_id
         self.unbuilt: list[str] = []  # the error of each point that could not be built
-        self._sweep, self._writer, self._scheduler = sweep, writer, scheduler
+        self.sweep, self.writer, self.ledger, self.scheduler = sweep, writer, writer.ledger, scheduler
         self._seed, self._part, self._own_shots = writer.begin_run(sweep.seed), part, None
         if part != WHOLE and sweep.method.divides_by_range and sweep.stop.max_shots:
             self._own_shots = part.shots(sweep.stop.max_shots)
         else:
             self._seed = part.own_seed(self._seed)
         first_shot = 0 if self._own_shots is None else self._own_shots.start
-        self.ledger = writer.ledger
         self.planner = sweep.method.planner(Run(scheduler, self.ledger, self._seed, first_shot))
         self._succession = Succession(writer.catalog.values())
         self._unseen = self.size
@@ -89,7 +88,7 @@ class PointLoader:
             if isinstance(built, InputError):
                 raise built
             self._admit(built)
-            if self._scheduler.active and time.monotonic() > until:
+            if self.scheduler.active and time.monotonic() > until:
                 return
 
     def build_rest(self) -> None:
@@ -105,13 +104,13 @@ class PointLoader:
         """Give a point its own stop rule. It may be one that the sweep's labels lack."""
         (built,), point_id = map(self._packed, self.planner.jobs(point)), point.point_id
         self._list(point_id, replace(built.listings[point_id], stop=stop), built.definitions[0])
-        if point_id not in self._scheduler.points:
+        if point_id not in self.scheduler.points:
             self.size += 1
             self.planner.schedule([point_id], built.facts, point.label.decoder)
-        state = self._scheduler.points[point_id]
+        state = self.scheduler.points[point_id]
         state.stop = stop
-        self._scheduler.set_quota(state, None)
-        if state in self._scheduler.active and point_id not in self._spooled:
+        self.scheduler.set_quota(state, None)
+        if state in self.scheduler.active and point_id not in self._spooled:
             self._spool_job(point_id, built.job)
 
     def close(self) -> None:
@@ -132,7 +131,7 @@ class PointLoader:
 
         for index in range(self.size):
             try:
-                point = self._sweep[index]
+                point = self.sweep[index]
                 if point.point_id in given:
                     yield _Twin(point.point_id, point.label)
                 elif point.point_id in twins:
@@ -146,24 +145,24 @@ class PointLoader:
                 yield error
         yield from packed(self.planner.jobs(None))
 
-    def _packed(self, served: JobPoints) -> _Built:
+    def _packed(self, served: JobPoints) -> _PackedJob:
         first, *others = points = served.points
         also_served = tuple(point.task for point in others)
-        job = Job(first.source, first.decoder, self._seed, self._sweep.method.work, also_served)
+        job = Job(first.source, first.decoder, self._seed, self.method.work, also_served)
         listings = {
             point.point_id: Listing(
                 point.label,
-                self._sweep.stop,
+                self.sweep.stop,
                 True,
-                self._sweep.method.name,
+                self.method.name,
                 point.scored_observables,
                 self._part,
                 point.decoder.revision,
-                self._sweep.method.revision,
+                self.method.revision,
             )
             for point in points
         }
-        return _Built(listings, [*map(definition, points)], served.facts, job.packed())
+        return _PackedJob(listings, [*map(definition, points)], served.facts, job.packed())
 
     def _build_ahead(self) -> None:
         try:
@@ -175,16 +174,16 @@ class PointLoader:
             self._built.put(error)
 
     def _admit(self, built: _Item) -> None:
-        self._unseen -= len(built.listings) if isinstance(built, _Built) else 1
+        self._unseen -= len(built.listings) if isinstance(built, _PackedJob) else 1
         if isinstance(built, InputError):
             self.unbuilt.append(str(built))
         elif isinstance(built, BaseException):
             raise built
         elif isinstance(built, _Twin):
             self.size -= 1
-            listing = self._writer.catalog[built.point_id]
+            listing = self.writer.catalog[built.point_id]
             if built.label not in listing.labels:
-                self._writer.list_point(built.point_id, replace(listing, twins=(*listing.twins, built.label)))
+                self.writer.list_point(built.point_id, replace(listing, twins=(*listing.twins, built.label)))
         else:
             for (point_id, listing), row in zip(built.listings.items(), built.definitions, strict=True):
                 self._list(point_id, listing, row)
@@ -195,19 +194,19 @@ class PointLoader:
     def _list(self, point_id: str, listing: Listing, definition: Row) -> None:
         if self.ledger.is_imported.get(point_id):
             raise InputError(
-                f"{self._writer.folder} holds imported counts of {listing.label}. New shots could repeat "
+                f"{self.writer.folder} holds imported counts of {listing.label}. New shots could repeat "
                 "those unnoticed, so choose another --out."
             )
         if self._holds_other_parts(point_id):
             raise InputError(
-                f"{self._writer.folder} holds shots of {listing.label} that are not of part {self._part}. "
+                f"{self.writer.folder} holds shots of {listing.label} that are not of part {self._part}. "
                 "Give each part an --out of its own. To raise max_shots, merge the parts and run on that "
                 "folder, or give the parts a new seed."
             )
-        if point_id not in self._writer.catalog:
-            self._writer.define_point(definition)
+        if point_id not in self.writer.catalog:
+            self.writer.define_point(definition)
             self._succession.tell_of(listing)
-        self._writer.list_point(point_id, listing)
+        self.writer.list_point(point_id, listing)
         self.names[point_id] = printable(listing.label)
 
     def _holds_other_parts(self, point_id: str) -> bool:

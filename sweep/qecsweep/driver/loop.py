@@ -11,9 +11,7 @@ from qecsweep.driver.progress import Progress
 from qecsweep.driver.signals import Interruption
 from qecsweep.driver.status import Speedometer, status_of
 from qecsweep.scheduling.entry import Finished
-from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.scheduling.shard import Shard
-from qecsweep.store.writer import Writer
 from qecsweep_actors.worker.job import Compiled, Failed, Outcome, Rejected
 from qecsweep_actors.worker.pool import Pool
 from qecsweep_kernels.shots.counts import Counts
@@ -39,17 +37,11 @@ class _Chore:
             self._due = started + max(self._seconds(), min(10 * (time.monotonic() - started), 60))
 
 
-class Loop:
+class DriverLoop:
     def __init__(
-        self,
-        scheduler: Scheduler,
-        loader: PointLoader,
-        writer: Writer,
-        pool: Pool[Shard],
-        progress: Progress,
-        metrics: "Metrics | None",
+        self, loader: PointLoader, pool: Pool[Shard], progress: Progress, metrics: "Metrics | None"
     ) -> None:
-        self._scheduler, self._loader, self._writer = scheduler, loader, writer
+        self._scheduler, self._loader, self._writer = loader.scheduler, loader, loader.writer
         self._pool, self._progress, self._metrics = pool, progress, metrics
         self._speedometer = Speedometer()
         self._started = time.monotonic()
@@ -85,7 +77,7 @@ class Loop:
             case Compiled():
                 scheduler.compiled(shard, outcome, now)
                 for job_id, found in outcome.warnings.items():
-                    for message in self._loader.watch.unsaid(found) if found else ():
+                    for message in self._loader.sweep.watch.unsaid(found) if found else ():
                         warnings.warn(f"{self._loader.names[job_id]}: {message}", stacklevel=1)
             case list():
                 self._store(scheduler.finish(shard, outcome, now), now)

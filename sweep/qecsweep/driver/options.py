@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from qecsweep.inputs.values import number, whole_number
-from qecsweep.scheduling.part import WHOLE, Part
+from qecsweep.scheduling.part import WHOLE, SweepPart
 from qecsweep_actors.ray.cluster import DeviceChoice, Request
 from qecsweep_kernels.errors import InputError, located
 
@@ -15,7 +15,7 @@ _MAX_WORKERS = 10_000
 class Options:
     request: Request
     local: bool | None  # None leaves the choice between Ray and plain processes to the machine
-    part: Part
+    part: SweepPart
     shard_shots: int | None
     timeout: float | None
 
@@ -49,7 +49,7 @@ def checked_options(
         if timeout is not None and (timeout := number(timeout)) <= 0:
             raise InputError(f"{timeout:g} is not a number of seconds above 0.")
     with located("part"):
-        own = WHOLE if part is None else Part.parse(part)
+        own = WHOLE if part is None else SweepPart.parse(part)
     return Options(request, local, own, _count("shard shots", shard_shots, 1, 2**62), timeout)
 
 

@@ -28,7 +28,7 @@ _TOO_WIDE = "too wide to try here"
 
 
 @dataclass(frozen=True, slots=True)
-class Estimate:
+class TimeEstimate:
     shots_per_second: float
     seconds: float  # until a stop rule is met; infinite if the trial gives no bound
     is_bound: bool  # the trial saw too little to tell whether another rule ends the point sooner
@@ -38,7 +38,7 @@ class Estimate:
 class Finding:
     label: Label
     program: Program
-    estimate: Estimate | str  # or why there is none
+    estimate: TimeEstimate | str  # or why there is none
 
 
 def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
@@ -60,7 +60,7 @@ def total_seconds(findings: list[Finding], points: int) -> float | None:
     """A point that was skipped is taken to be like the others of its decoder."""
     by_decoder: dict[str, list[float]] = {}
     for finding in findings:
-        if isinstance(finding.estimate, Estimate):
+        if isinstance(finding.estimate, TimeEstimate):
             by_decoder.setdefault(finding.label.decoder, []).append(finding.estimate.seconds)
         elif finding.estimate != SKIPPED:
             return None
@@ -68,7 +68,7 @@ def total_seconds(findings: list[Finding], points: int) -> float | None:
     return sum(means[finding.label.decoder] for finding in findings) * points / len(findings)
 
 
-def estimate(trial: Counts, shots_per_second: float, stop: StopRule) -> Estimate:
+def estimate(trial: Counts, shots_per_second: float, stop: StopRule) -> TimeEstimate:
     wanted = [
         (stop.max_shots, trial.shots),
         (stop.max_kept, trial.shots - trial.discards),
@@ -76,7 +76,7 @@ def estimate(trial: Counts, shots_per_second: float, stop: StopRule) -> Estimate
     ]
     times = [goal / seen * trial.shots / shots_per_second for goal, seen in wanted if goal and seen]
     is_bound = any(goal and not seen for goal, seen in wanted)
-    return Estimate(shots_per_second, min([*times, stop.max_seconds or math.inf]), is_bound)
+    return TimeEstimate(shots_per_second, min([*times, stop.max_seconds or math.inf]), is_bound)
 
 
 class _Timer:
@@ -84,7 +84,7 @@ class _Timer:
         self._sweep, self._device, self._worker, self._seconds = sweep, device, worker, seconds
         self._spent: dict[str, float] = {}  # by decoder
 
-    def estimate(self, point: Point, program: Program) -> Estimate | str:
+    def estimate(self, point: Point, program: Program) -> TimeEstimate | str:
         method, decoder, started = self._sweep.method, point.label.decoder, time.monotonic()
         if program.state_bytes > MAX_TRIAL_STATE_BYTES[self._device]:
             return _TOO_WIDE

@@ -31,15 +31,12 @@ _ARITHMETIC = {
     ast.Pow: operator.pow,
 }
 _LOGIC = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn, ast.Not, ast.USub, ast.UAdd)
-_SYNTAX = (
-    *(ast.Expression, ast.Constant, ast.Name, ast.Load, ast.Call, ast.IfExp, ast.List, ast.Tuple),
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.And, ast.Or, ast.Compare, ast.Subscript, ast.Slice),
-    *_ARITHMETIC,
-    *_LOGIC,
-)
+_ALLOWED = "it may hold only + - * / // % **, comparisons, 'in', 'and', 'or', 'not', 'if', lists and calls"
 
 
 def _bounded(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """simpleeval would take 3 * "5" for "555", and minutes for a large power."""
+
     def apply(left: Any, right: Any) -> Any:
         for operand in (left, right):
             if not isinstance(operand, int | float):
@@ -63,11 +60,9 @@ class Expression:
         self._tree = _parse(self.text)
         nodes = list(ast.walk(self._tree))
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
-        for node in called:
-            if (name := ast.unparse(node)) not in FUNCTIONS:
-                raise InputError(f"{self.text!r} calls {name!r}. {suggestion(name, FUNCTIONS)}")
         self.names = {node.id for node in nodes if isinstance(node, ast.Name) and node not in called}
         self._evaluator = simpleeval.EvalWithCompoundTypes(operators=_OPERATORS, functions=dict(FUNCTIONS))
+        del self._evaluator.nodes[ast.Attribute], self._evaluator.nodes[ast.JoinedStr]  # they run other code
 
     def require(self, known: Iterable[str]) -> None:
         """Refuse an unknown name, even in a branch that is not taken."""
@@ -83,6 +78,11 @@ class Expression:
             result = self._evaluator.eval(self.text, self._tree.body)
         except OverflowError:
             reason = f"it leaves the real numbers below {MAX_MAGNITUDE}"
+        except simpleeval.FunctionNotDefined as error:
+            hint = suggestion(error.func_name, FUNCTIONS)
+            raise InputError(f"{self.text!r} calls {error.func_name!r}. {hint}") from None
+        except (simpleeval.FeatureNotAvailable, simpleeval.OperatorNotDefined):
+            reason = _ALLOWED
         except (simpleeval.InvalidExpression, ArithmeticError, LookupError, TypeError, ValueError) as error:
             reason = str(error) + ("; test the length first, with len()" * isinstance(error, IndexError))
         except RecursionError:
@@ -109,11 +109,6 @@ def _parse(text: str) -> ast.Expression:
             tree = ast.parse(text, mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"{text!r} is not an expression: {getattr(error, 'msg', error)}.") from None
-    if not all(isinstance(node, _SYNTAX) for node in ast.walk(tree)):
-        raise InputError(
-            f"{text!r} may hold only + - * / // % **, comparisons, 'in', 'and', 'or', 'not', 'if', "
-            f"indexing and the functions {', '.join(FUNCTIONS)}."
-        )
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):  # Python normalises names, and would turn a micro sign into a mu
             node.id = ast.get_source_segment(text, node) or node.id

@@ -19,11 +19,6 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     if len(text) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB.")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(
-            f"{path}, line {line}: This is not UTF-8 text. Unpack the file, or save it as UTF-8."
-        )
     return text
 
 

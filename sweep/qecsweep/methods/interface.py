@@ -16,6 +16,7 @@ from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
 from qecsweep_actors.worker.job import Stratum
 from qecsweep_kernels.circuit.contents import Contents
+from qecsweep_kernels.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -109,9 +110,18 @@ class Method(ABC, Generic[Evidence]):
 
     def check_settings(self, stop: StopRule, gaps: bool) -> None:
         """Raises InputError for what it cannot do."""
+        if gaps and not self.counts_give_rates:
+            raise InputError(
+                f'gaps: The {self.name} method gives no histogram. Remove gaps, or use "direct".'
+            )
+        if stop.max_kept and not self.counts_give_rates:
+            raise InputError(
+                f"stop.max_kept: The {self.name} method keeps shots at no real rate. Use relative_error."
+            )
 
     def check_circuit(self, contents: Contents) -> None:
-        """Raises InputError for what it cannot do."""
+        if contents.num_exp_vals and not self.counts_give_rates:
+            raise InputError(f'The {self.name} method gives no EXP_VAL. Remove those lines, or use "direct".')
 
     def trial_stratum(self, faults_per_shot: float) -> Stratum:
         """The stream of shots that `check` times."""

@@ -40,7 +40,7 @@ class Moment:
     operations: list[Operation] = field(default_factory=list)  # those that get noise
 
 
-class Rules:
+class NoiseRules:
     """A method may raise CircuitError, and need not give the line."""
 
     @property
@@ -92,14 +92,14 @@ def is_operation(instruction: Instruction) -> bool:
     return not (is_noise or gate.kind is Kind.ANNOTATION or gate.name == "MPAD")
 
 
-def add_noise(circuit: Circuit, rules: Rules) -> Circuit:
+def add_noise(circuit: Circuit, rules: NoiseRules) -> Circuit:
     adder = _NoiseAdder(rules, contents_of(circuit).qubits)
     check_size(noisy := adder.block(circuit))
     return (*noisy, *adder.idle(circuit[-1].line)) if adder.moment.busy else noisy
 
 
 class _NoiseAdder:
-    def __init__(self, rules: Rules, qubits: Qubits) -> None:
+    def __init__(self, rules: NoiseRules, qubits: Qubits) -> None:
         self._rules, self._qubits = rules, qubits
         self._idle_targets = 0
         self.moment = Moment()

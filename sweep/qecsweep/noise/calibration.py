@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from qecsweep.noise.add_noise import COLLAPSES, Channel, Moment, Qubits, Rules, reset_flip
+from qecsweep.noise.add_noise import COLLAPSES, Channel, Moment, NoiseRules, Qubits, reset_flip
 from qecsweep.noise.calibration_columns import DURATION, ERROR, T1, T2
-from qecsweep.noise.calibration_table import CalibrationTable, Entry
+from qecsweep.noise.calibration_table import CalibrationTable, CalibrationValue
 from qecsweep.noise.models import depolarize, no_rule
 from qecsweep.noise.places import IDLE, MEASURE, RESET, places_of
 from qecsweep_kernels.circuit.gates import Gate, Kind
@@ -18,7 +18,7 @@ _ROUNDING = 1e-9  # of sums of durations
 _MOST_T2_OVER_T1 = 20  # T1 drifts between measurements, but past this a unit is wrong
 
 
-class Calibrated(Rules):
+class Calibrated(NoiseRules):
     def __init__(self, table: CalibrationTable, scale: float, is_average: bool | None) -> None:
         """`scale` multiplies each error, and each rate of relaxation. `is_average` overrules the table."""
         self._table, self._scale, self._is_average = table, scale, is_average
@@ -110,7 +110,7 @@ class Calibrated(Rules):
         )
         return Channel("PAULI_CHANNEL_1", tuple(chances))
 
-    def _needed(self, quantity: str, places: tuple[str, ...], site: Qubits) -> Entry:
+    def _needed(self, quantity: str, places: tuple[str, ...], site: Qubits) -> CalibrationValue:
         if (entry := self._table.find(quantity, places, site)) is None:
             if quantity in (T1, T2):
                 what, way_out = f"qubit {site[0]}", "Add it"

@@ -26,7 +26,7 @@ from qecsweep.noise.calibration_columns import (
     refuse_unclear,
 )
 from qecsweep.noise.calibration_ibm import add_compiled_gates, is_ibm, without_remarks
-from qecsweep.noise.calibration_table import ANY, CalibrationTable, Entry
+from qecsweep.noise.calibration_table import ANY, CalibrationTable, CalibrationValue
 from qecsweep.noise.places import IDLE, place_named, size_of
 from qecsweep_kernels.errors import InputError, located
 
@@ -49,14 +49,14 @@ def read_calibration(path: Path) -> CalibrationTable:
             if QUBITS in holds and not holds.isdisjoint(QUANTITIES):
                 body = [row for row in rows if row[1] != headers]
                 with located(f"{path}, line {line}"):
-                    reader = _Reader(path, headers, body, decimal_comma=separator != ",")
+                    reader = _TableReader(path, headers, body, decimal_comma=separator != ",")
                 return reader.read()
     raise InputError(
         f"{path} has no row of headers. Start it with one such as: gate,qubits,error,duration,T1,T2"
     )
 
 
-class _Reader:
+class _TableReader:
     def __init__(self, path: Path, headers: list[str], body: Rows, decimal_comma: bool) -> None:
         self._path, self._body, self._decimal_comma = path, body, decimal_comma
         self._is_ibm = is_ibm([headers, *(cells for _, cells in body)])
@@ -98,7 +98,7 @@ class _Reader:
                             f"This belongs to {size} qubit{'s' * (size != 1)}, and is given for {len(site)}. "
                             "Give it in a row of its own."
                         )
-                    table.add(place, Entry(self._value(column, number), line, column, site))
+                    table.add(place, CalibrationValue(self._value(column, number), line, column, site))
 
     def _value(self, column: Column, cell: str) -> float:
         match = _NUMBER.fullmatch((cell.replace(",", ".") if self._decimal_comma else cell).casefold())

@@ -19,7 +19,7 @@ from qecsweep_kernels.circuit.targets import groups
 
 def without_noise(circuit: Circuit) -> dict[str, tuple[int, int]]:
     """For each kind of place, those that get no noise and all of them, with loops written out."""
-    tally = _Tally(len(contents_of(circuit).qubits))
+    tally = _Coverage(len(contents_of(circuit).qubits))
     tally.block(circuit, passes=1)
     if tally.latest:
         tally.end_moment(passes=1)
@@ -40,7 +40,7 @@ class _Operation:
 
 
 @dataclass
-class _Tally:
+class _Coverage:
     num_qubits: int
     total: Counter[str] = field(default_factory=Counter)
     noisy: Counter[str] = field(default_factory=Counter)

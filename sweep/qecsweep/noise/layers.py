@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from qecsweep.inputs.values import Parameters
-from qecsweep.noise.add_noise import Channel, Rules, add_noise
+from qecsweep.noise.add_noise import Channel, NoiseRules, add_noise
 from qecsweep.noise.calibration import Calibrated
 from qecsweep.noise.erasure import with_erasures
 from qecsweep.noise.models import MODELS, NoiseModel, depolarize, parameter
@@ -28,7 +28,7 @@ class LayerKind:
     needs_clean: bool = False  # it stands in for the circuit's own Pauli noise
 
 
-def _with_noise(circuit: Circuit, rules: Rules) -> Circuit:
+def _with_noise(circuit: Circuit, rules: NoiseRules) -> Circuit:
     circuit = with_perfect_ends(circuit)
     return add_noise(scheduled(circuit, rules.knows_durations) if rules.idles else circuit, rules)
 

@@ -11,8 +11,8 @@ from qecsweep.noise.add_noise import (
     NOISELESS_TAG,
     Channel,
     Moment,
+    NoiseRules,
     Qubits,
-    Rules,
     on,
     reset_flip,
 )
@@ -22,7 +22,7 @@ from qecsweep_kernels.errors import CircuitError, InputError, located
 
 
 @dataclass(frozen=True)
-class _Everywhere(Rules):
+class _Everywhere(NoiseRules):
     after_gate: dict[int, Channel]  # by the gate's number of qubits
     on_idle: Channel
     reset: float
@@ -69,20 +69,20 @@ def no_rule(gate: Gate, size: int) -> CircuitError:
 class NoiseModel:
     variant: str  # stored with the results, since other tools give the same names to other rules
     parameters: tuple[str, ...]
-    rules: Callable[[Parameters], Rules]
+    rules: Callable[[Parameters], NoiseRules]
 
 
-def _uniform(parameters: Parameters) -> Rules:
+def _uniform(parameters: Parameters) -> NoiseRules:
     p = parameter(parameters, "p", most=1)
     return _everywhere(p, {size: depolarize(size, p) for size in (1, 2, 3)})
 
 
-def _biased(parameters: Parameters) -> Rules:
+def _biased(parameters: Parameters) -> NoiseRules:
     p, bias = parameter(parameters, "p", most=1), parameter(parameters, "bias")
     return _everywhere(p, {size: _dephase(size, p, bias) for size in (1, 2, 3)})
 
 
-def _si1000(parameters: Parameters) -> Rules:
+def _si1000(parameters: Parameters) -> NoiseRules:
     p = parameter(parameters, "p", most=0.2)
     weak = depolarize(1, p / 10)
     return _Everywhere(
@@ -95,7 +95,7 @@ def _si1000(parameters: Parameters) -> Rules:
     )
 
 
-def _coherent(parameters: Parameters) -> Rules:
+def _coherent(parameters: Parameters) -> NoiseRules:
     """With p alone, the rotation is the one whose twirl has probability p. With theta alone, p is 0."""
     p = parameter(parameters, "p", most=1) if "p" in parameters or "theta" not in parameters else 0.0
     theta = (

@@ -14,10 +14,10 @@ from qecsweep_kernels.circuit.model import Circuit, Instruction, Repeat, written
 
 def scheduled(circuit: Circuit, allows_sequences: bool) -> Circuit:
     """With `allows_sequences`, a moment between a circuit's own TICKs may use the same site many times."""
-    return _Scheduler(allows_sequences and _has_tick(circuit)).block(circuit)
+    return _TickInserter(allows_sequences and _has_tick(circuit)).block(circuit)
 
 
-class _Scheduler:
+class _TickInserter:
     def __init__(self, allows_sequences: bool) -> None:
         self._allows_sequences = allows_sequences
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from qecsweep.noise.add_noise import COLLAPSES, Channel, Moment, Qubits, Rules, on
+from qecsweep.noise.add_noise import COLLAPSES, Channel, Moment, NoiseRules, Qubits, on
 from qecsweep.noise.models import no_rule
 from qecsweep_kernels.circuit.gates import ALIASES, GATES, Gate, Kind, Takes
 from qecsweep_kernels.circuit.model import Instruction
@@ -42,7 +42,7 @@ def size_of(place: str) -> int | None:
 
 
 @dataclass(frozen=True)
-class AtPlaces(Rules):
+class AtPlaces(NoiseRules):
     places: frozenset[str]
     channel: Callable[[int], Channel | None]  # from the number of qubits of a site
 

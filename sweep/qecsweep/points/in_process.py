@@ -12,7 +12,7 @@ from qecsweep.inputs import values
 from qecsweep.inputs.files import is_error_model, read_text
 from qecsweep.points.builder import build_point
 from qecsweep.points.decoders import decoder_choice, with_settings
-from qecsweep.points.outputs import random_outputs_warning
+from qecsweep.points.outputs import point_warnings
 from qecsweep.points.point import Point
 from qecsweep.points.settings import Settings
 from qecsweep_kernels.circuit.contents import contents_of
@@ -23,7 +23,6 @@ from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 from qecsweep_kernels.decoders.models.text import parse_model
 from qecsweep_kernels.errors import InputError, located
-from qecsweep_kernels.estimators.scoring.cautions import circuit_warnings, model_warnings, program_warnings
 from qecsweep_kernels.estimators.scoring.counter import ShotCounter
 from qecsweep_kernels.estimators.scoring.sources import (
     CircuitSource,
@@ -86,10 +85,7 @@ def open_sampler(point: Point, seed: int | None, device: str) -> tuple[Engine, S
 
 
 def warn_of(point: Point, program: Program | None = None, stacklevel: int = 2) -> None:
-    found = [*circuit_warnings(point.task), *model_warnings(point.decoder, point.task)]
-    if program:
-        found += [("random", random_outputs_warning(program)), *program_warnings(point.decoder, program)]
-    for message in filter(None, dict(found).values()):
+    for message in dict(point_warnings(point, program)).values():
         warnings.warn(message, stacklevel=stacklevel + 1)
 
 

@@ -1,6 +1,6 @@
 """Compiling a point ahead of its run, and the warnings that it gives cause for."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 
 from qecsweep.points.lines import quoting
@@ -26,9 +26,6 @@ class OutputWatch:
     def warnings(self) -> list[str]:
         return list(self._warnings.values())
 
-    def look_at_circuit(self, point: Point) -> None:
-        self.add(point.label, circuit_warnings(point.task))
-
     def add(self, label: Label, warnings: Iterable[tuple[str, str]]) -> None:
         for kind, message in warnings:
             self._warnings.setdefault((label.circuit, kind), f"{label}: {message}")
@@ -40,14 +37,7 @@ class OutputWatch:
         self._warnings |= new
         return list(new.values())
 
-    def look_at(self, label: Label, program: Program) -> None:
-        if program.task.reference != "noiseless":
-            return
-        if message := random_outputs_warning(program):
-            self._warnings.setdefault((label.circuit, "random"), f"{label}: {message}")
-        self._compare_reference(label, program)
-
-    def _compare_reference(self, label: Label, program: Program) -> None:
+    def compare_reference(self, label: Label, program: Program) -> None:
         bits = [int(bit) for bit in program.reference]
         shape = program.contents.num_detectors, program.contents.num_observables
         first, first_bits = self._references.setdefault((label.circuit, shape), (label, bits))
@@ -70,20 +60,21 @@ def compile_point(point: Point, watch: OutputWatch, trials: DecoderTrials | None
             trials.check(point.decoder, program)
         elif point.decoder.decodes:
             checked_model(point.decoder, program)
-        watch.add(point.label, program_warnings(point.decoder, program))
-    watch.look_at_circuit(point)
-    watch.add(point.label, model_warnings(point.decoder, point.task))
-    watch.look_at(point.label, program)
+        watch.add(point.label, point_warnings(point, program))
+    if point.task.reference == "noiseless":
+        watch.compare_reference(point.label, program)
     return program
 
 
-def random_outputs_warning(program: Program) -> str:
-    if program.task.reference != "noiseless" or not (random := random_outputs(program)):
-        return ""
-    return (
-        f"Random even without noise: {named(random)}. Discards and errors are counted against one arbitrary "
-        'outcome. If that is not meant, check the circuit, or set reference = "raw".'
-    )
+def point_warnings(point: Point, program: Program | None) -> Iterator[tuple[str, str]]:
+    """Each with a key for its kind. Recorded shots have no program."""
+    yield from circuit_warnings(point.task)
+    yield from model_warnings(point.decoder, point.task)
+    yield from program_warnings(point.decoder, program) if program else ()
+    if program and point.task.reference == "noiseless" and (random := random_outputs(program)):
+        advice = 'If that is not meant, check the circuit, or set reference = "raw".'
+        effect = "Discards and errors are counted against one arbitrary outcome."
+        yield "random", f"Random even without noise: {named(random)}. {effect} {advice}"
 
 
 def random_outputs(program: Program) -> list[str]:

@@ -9,7 +9,7 @@ from qecsweep_kernels.errors import InputError
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class SweepPart:
     number: int = 1
     count: int = 1
 
@@ -17,13 +17,13 @@ class Part:
         return f"{self.number}/{self.count}"
 
     @staticmethod
-    def parse(text: object) -> "Part":
+    def parse(text: object) -> "SweepPart":
         number, _, count = (term.strip() for term in str(text).partition("/"))
         if not (number.isdecimal() and count.isdecimal() and len(number + count) < 20):
             raise InputError(f"{text!r} is not I/N, such as 3/8 for the third of eight parts.")
         if not 1 <= int(number) <= int(count):
             raise InputError(f"In {text}, I must be from 1 to N. Let a job array start at 1.")
-        return Part(int(number), int(count))
+        return SweepPart(int(number), int(count))
 
     def folder_name(self, sweep: str) -> str:
         return sweep if self.count == 1 else f"{sweep}-{self.number}-of-{self.count}"
@@ -49,4 +49,4 @@ class Part:
         return int.from_bytes(hashlib.sha256(f"{seed} {self}".encode()).digest()[:8]) >> 1
 
 
-WHOLE = Part()
+WHOLE = SweepPart()

@@ -44,10 +44,8 @@ class Decoding:
 
     def report(self, has_truth: bool) -> str:
         counts = self._counts
-        kept, lines = (
-            counts.shots - counts.discards,
-            [f"shots: {counts.shots}", f"discards: {counts.discards}"],
-        )
+        kept = counts.shots - counts.discards
+        lines = [f"shots: {counts.shots}", f"discards: {counts.discards}"]
         if unsolved := counts.custom_counts.get(UNSOLVED):
             lines.append(f"unsolved: {unsolved}")
         if has_truth:

@@ -15,7 +15,7 @@ from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.scoring.arrays import record_columns
 from qecsweep_kernels.sampler.engine import Engine
 from qecsweep_kernels.shots.collection import Columns
-from qecsweep_kernels.shots.records import Records, on_host
+from qecsweep_kernels.shots.records import on_host
 
 ShotFormat = Literal["parquet", "01", "b8", "dets"]
 NumberedRows = tuple[NDArray[np.int64], Columns]
@@ -26,23 +26,11 @@ _DETS_LETTERS = {"detectors": "D", "observables": "L", "predictions": "L", "meas
 
 def numbered_batches(engine: Engine, shots: int, shot_offset: int, survivors: bool) -> Iterator[NumberedRows]:
     contents = engine.program.contents
-    row_bytes = (
-        16
-        + contents.num_detectors
-        + contents.num_observables
-        + contents.num_measurements
-        + 8 * contents.num_exp_vals
-    )
+    bits = contents.num_detectors + contents.num_observables + contents.num_measurements
+    row_bytes = 16 + bits + 8 * contents.num_exp_vals
     for records in engine.record_batches(shots, shot_offset, max(1, _BATCH_BYTES // row_bytes)):
         rows = engine.xp.flatnonzero(~records.discarded | (not survivors))
-        chosen = Records(
-            records.detectors[rows],
-            records.observables[rows],
-            records.measurements[rows],
-            records.discarded[rows],
-            records.exp_vals[rows],
-        )
-        columns = record_columns(chosen, contents, False, engine.xp)
+        columns = record_columns(records.take(rows), contents, False, engine.xp)
         yield on_host(rows) + shot_offset, {name: on_host(array) for name, array in columns.items()}
         shot_offset += len(records.discarded)
 

@@ -15,7 +15,7 @@ _UNRESOLVED = 0.4  # above this relative error, rounds grow fast
 
 
 @dataclass(frozen=True, slots=True)
-class _Outlook:
+class _Forecast:
     """Rows are for errors and for correct shots, and entries for strata. Enumerated ones have no variance."""
 
     chances: Floats
@@ -25,23 +25,20 @@ class _Outlook:
     variances: Floats  # of one shot, likewise with one more
 
     @staticmethod
-    def of(strata: Strata, count: int) -> "_Outlook":
-        chances, exact, pilot = (
-            strata.chances(count),
-            strata.columns("exact", count),
-            strata.columns("pilot", count),
-        )
+    def of(strata: Strata, count: int) -> "_Forecast":
+        chances = strata.chances(count)
+        exact, pilot = strata.columns("exact", count), strata.columns("pilot", count)
         unenumerated, known = chances * ~exact.present, exact.sums @ chances
         seen = known + pilot.sums / np.maximum(pilot.shots, 1) @ unenumerated
         means = (pilot.sums + 1) / (pilot.shots + 2)
         variances = np.maximum((pilot.squares + pilot.heaviest**2) / (pilot.shots + 2) - means**2, 0)
-        return _Outlook(chances, unenumerated, seen, known + means @ unenumerated, variances)
+        return _Forecast(chances, unenumerated, seen, known + means @ unenumerated, variances)
 
 
 def relative_error(strata: Strata) -> float:
     """The standard error that the pilot shots predict for the estimate, over the error rate."""
     count = strata.extent()
-    outlook, shots = _Outlook.of(strata, count), strata.columns("estimate", count).shots
+    outlook, shots = _Forecast.of(strata, count), strata.columns("estimate", count).shots
     weights = outlook.unenumerated
     unknown = weights[shots == 0].sum() + strata.chance_from(count)
     variances = outlook.variances @ np.where(shots > 0, weights**2 / np.maximum(shots, 1), 0) + unknown**2
@@ -54,7 +51,7 @@ def next_round(points: Sequence[Strata], so_far: Mapping[int, int]) -> dict[int,
     """More shots by stratum, for points that share them. The least precise points count most."""
     count = max(math.ceil(p.mean_faults + 12 * math.sqrt(p.mean_faults)) + 40 for p in points)
     shots = np.array([so_far.get(stratum, 0) for stratum in range(count)], float)
-    outlooks = [_Outlook.of(point, count) for point in points]
+    outlooks = [_Forecast.of(point, count) for point in points]
     # [point, stratum]: the relative variance of the error rate, were the stratum to get one shot.
     needs = np.array([_sensitivities(o.hoped) @ o.variances * o.unenumerated**2 for o in outlooks])
     errors = np.sqrt(needs @ (1 / np.maximum(shots, 1)))

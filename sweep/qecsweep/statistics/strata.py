@@ -57,7 +57,7 @@ class Strata:
         """One more than the highest stratum with any result."""
         return max((stratum + 1 for samples in self.samples.values() for stratum in samples), default=0)
 
-    def columns(self, role: Role, count: int) -> "Columns":
+    def columns(self, role: Role, count: int) -> "RoleTotals":
         values = np.zeros((8, count))
         values[-1] = 1
         for stratum, sample in self.samples[role].items():
@@ -72,11 +72,11 @@ class Strata:
                 weights.discards,
                 weights.heaviest,
             )
-        return Columns(values[0] > 0, values[1], values[2:4], values[4:6], values[6], values[7])
+        return RoleTotals(values[0] > 0, values[1], values[2:4], values[4:6], values[6], values[7])
 
 
 @dataclass(frozen=True, slots=True)
-class Columns:
+class RoleTotals:
     """One role's totals by stratum. The sums have a row for errors and one for correct shots."""
 
     present: np.ndarray

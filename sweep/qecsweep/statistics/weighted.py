@@ -26,11 +26,8 @@ class Estimate:
 
 def estimate(strata: Strata) -> Estimate:
     count = strata.extent()
-    chances, exact, main = (
-        strata.chances(count),
-        strata.columns("exact", count),
-        strata.columns("estimate", count),
-    )
+    chances = strata.chances(count)
+    exact, main = strata.columns("exact", count), strata.columns("estimate", count)
     sampled = main.present & ~exact.present
     per_shot = np.where(sampled, chances / np.maximum(main.shots, 1), 0)
     known, drawn = chances * exact.sums, per_shot * main.sums

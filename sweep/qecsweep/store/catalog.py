@@ -10,7 +10,7 @@ from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.interface import Method
 from qecsweep.methods.registry import METHODS
 from qecsweep.points.point import Label
-from qecsweep.scheduling.part import WHOLE, Part
+from qecsweep.scheduling.part import WHOLE, SweepPart
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.store.failures import DamagedFileError
 from qecsweep.store.folder import Folder, parse_parquet
@@ -39,7 +39,7 @@ class Listing:
     in_config: bool = True
     method: str = DIRECT.name
     scored_observables: int | None = None  # how many; unknown for imported counts
-    part: Part = WHOLE  # of the stop rule, that this folder is to meet
+    part: SweepPart = WHOLE  # of the stop rule, that this folder is to meet
     decoder_revision: int | None = None  # None without a decoder, and where it was not recorded
     method_revision: int = 1
     twins: tuple[Label, ...] = ()  # other combinations of the grid that give this very point
@@ -105,6 +105,6 @@ def _row(point_id: str, listing: Listing, label: Label) -> Row:
 def _listing(row: Row) -> Listing:
     label = Label(row["circuit"], json.loads(row["parameters"]), row["decoder"], row["noise_model"])
     stop = None if row["stop"] is None else StopRule(**json.loads(row["stop"]))
-    part = WHOLE if row["part"] is None else Part.parse(row["part"])
+    part = WHOLE if row["part"] is None else SweepPart.parse(row["part"])
     revisions = row["decoder_revision"], row["method_revision"] or 1
     return Listing(label, stop, row["in_config"], row["method"], row["scored_observables"], part, *revisions)

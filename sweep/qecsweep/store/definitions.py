@@ -1,6 +1,7 @@
 """The circuit and settings of each point, kept as text so that a result can be reproduced."""
 
 import json
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +29,10 @@ SCHEMA = pa.schema(
 
 def definition_parts(folder: Folder) -> Parts:
     return Parts(folder, "definitions", SCHEMA, "no counts are lost, only the record of some circuits")
+
+
+def stored_definitions(folder: Folder, point_ids: Container[str]) -> Iterator[Row]:
+    return (row for row in definition_parts(folder).all_rows() if row["point_id"] in point_ids)
 
 
 def definition(point: Point) -> Row:

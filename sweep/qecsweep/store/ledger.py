@@ -5,7 +5,7 @@ Invariant: it holds each range of each stream once. Everything else in a folder 
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import pyarrow as pa
@@ -20,6 +20,7 @@ from qecsweep.store.parts import Parts, Row
 from qecsweep_kernels.shots.counts import Counts
 
 IMPORTED = "imported"  # the `device` of counts that another tool sampled
+_COUNTS = [field.name for field in fields(Counts)]  # each is a column
 
 SCHEMA = pa.schema(
     [
@@ -65,8 +66,7 @@ class Ledger:
                 self._count(entry)
 
     def entries(self) -> Iterator[Entry]:
-        for name in self.parts.names():
-            yield from map(_entry, self.parts.rows(name))
+        return map(_entry, self.parts.all_rows())
 
     def add(self, entry: Entry) -> None:
         self._count(entry)
@@ -93,13 +93,7 @@ def _row(entry: Entry) -> Row:
     return {
         **entry.stream._asdict(),
         "shot_offset": entry.shot_offset,
-        "shots": counts.shots,
-        "discards": counts.discards,
-        "errors": counts.errors,
-        "observable_errors": counts.observable_errors,
-        "custom_counts": list(counts.custom_counts.items()),
-        "exp_val_sum": counts.exp_val_sum,
-        "exp_val_square_sum": counts.exp_val_square_sum,
+        **{name: getattr(counts, name) for name in _COUNTS},
         "seconds": entry.tally.seconds,
         "finished": entry.finished,
         "device": entry.device,
@@ -111,20 +105,10 @@ def _row(entry: Entry) -> Row:
 
 
 def _entry(row: Row) -> Entry:
-    counts = Counts(
-        row["shots"],
-        row["discards"],
-        row["errors"],
-        tuple(row["observable_errors"]),
-        row["custom_counts"],
-        tuple(row["exp_val_sum"]),
-        tuple(row["exp_val_square_sum"]),
-    )
+    counts: dict[str, Any] = {name: tuple(v) if isinstance(v := row[name], list) else v for name in _COUNTS}
     stream = Stream(row["point_id"], row["seed"], row["stratum"], row["role"])
     # Before the column existed there were two methods, and only the rows of one had a role.
     method = stored_method(row["method"] or ("stratified" if row["role"] else "direct"))
-    tally, origin = (
-        Tally(counts, row["seconds"]),
-        (row["finished"], row["device"], row["worker"], row["version"]),
-    )
+    tally = Tally(Counts(**counts), row["seconds"])
+    origin = row["finished"], row["device"], row["worker"], row["version"]
     return Entry(method.name, stream, row["shot_offset"], tally, *origin, method.details(row))

@@ -18,7 +18,7 @@ from qecsweep.scheduling.entry import Entry, Stream
 from qecsweep.scheduling.part import WHOLE
 from qecsweep.scheduling.tally import Tally
 from qecsweep.store.catalog import Listing, read_catalog
-from qecsweep.store.definitions import definition_parts
+from qecsweep.store.definitions import stored_definitions
 from qecsweep.store.folder import Folder, Location, open_folder
 from qecsweep.store.ledger import IMPORTED, Ledger
 from qecsweep.store.manifest import read_manifest
@@ -102,12 +102,9 @@ def _check_totals(entries: list[Entry], ledger: Ledger) -> None:
 def _copy_points(source: Folder, writer: Writer) -> None:
     catalog = read_catalog(source)
     undefined = catalog.keys() - writer.catalog.keys()
-    definitions = definition_parts(source)
-    for name in definitions.names():
-        for row in definitions.rows(name):
-            if row["point_id"] in undefined:
-                undefined.remove(row["point_id"])
-                writer.define_point(row)
+    for row in stored_definitions(source, undefined):
+        undefined.remove(row["point_id"])
+        writer.define_point(row)
     for point_id, listing in catalog.items():
         known = writer.catalog.get(point_id)
         if known is None or (listing.in_config and not known.in_config):

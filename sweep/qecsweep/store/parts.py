@@ -49,6 +49,9 @@ class Parts:
         for batch in self._read(name).to_batches(max_chunksize=4096):
             yield from batch.to_pylist(maps_as_pydicts="strict")
 
+    def all_rows(self) -> Iterator[Row]:
+        return (row for name in self.names() for row in self.rows(name))
+
     def damaged(self, name: str, reason: object) -> DamagedFileError:
         return DamagedFileError(self.folder.show(name), reason, self.loss)
 
@@ -57,11 +60,11 @@ class Parts:
         small = [name for name in files if _is_visible(name) and files[name].size < _SMALL_BYTES]
         while len(small) >= _WORTH_COMPACTING:
             tables: dict[str, pa.Table] = {}
-            room = _JOINED_BYTES
-            while small and room > 0:
+            bytes_left = _JOINED_BYTES
+            while small and bytes_left > 0:
                 name = small.pop(0)
                 tables[name] = self._read(name)
-                room -= tables[name].nbytes
+                bytes_left -= tables[name].nbytes
             joined = pa.concat_tables(tables.values()).combine_chunks()
             note = {"replaces": json.dumps(list(tables))}
             self.folder.write_table(self._joined, joined.replace_schema_metadata(note))

@@ -15,6 +15,9 @@ _PROBABILITY = re.compile(r"^(\s*error(?:\[[^\]]*\])?\()([^)]*)", re.MULTILINE)
 
 
 def parse_model(text: str) -> stim.DetectorErrorModel:
+    if "\0" in text:  # Stim would stop there, and give a part of the model without a word
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"line {line}: A model cannot hold a NUL. Check the file, and save it as UTF-8.")
     if "{" in text:
         _check_loops(text)
     try:

@@ -20,7 +20,7 @@ _TIME = re.compile(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class SlurmJob:
     name: str
     nodes: int
     gpus_per_node: int
@@ -31,7 +31,7 @@ class Job:
     run_arguments: Sequence[str]
 
 
-def script(job: Job) -> str:
+def script(job: SlurmJob) -> str:
     if _minutes(job.time) < _LEAST_MINUTES:
         raise InputError(
             f"--time: {job.time} is under {_LEAST_MINUTES} minutes, and a job stops up to 2 minutes before "

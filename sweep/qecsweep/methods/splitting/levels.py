@@ -87,17 +87,17 @@ class Levels(dict[int, Level]):
         if (reached := self.precision_reached(stop)) == 1 or UNSEEN in self.doubt():
             return None
         level, count = self[moves], len(self[moves].populations)
-        room = min(
+        affordable = min(
             ((stop.max_shots or math.inf) - tally.counts.shots) / (SETS * moves),
             seconds / max(level.seconds_each, 1e-9),
         )
         if self.doubt():
             doubled = self._filling(2 * moves)
-            return doubled if 2 * doubled.populations <= room and moves < MOST_MOVES else None
-        if room < 1:
+            return doubled if 2 * doubled.populations <= affordable and moves < MOST_MOVES else None
+        if affordable < 1:
             return None
         wanted = max(math.ceil(count / max(reached, 1 / _GROWTH)) - count, FEWEST_POPULATIONS)
-        return Round(moves, int(min(wanted, room)))
+        return Round(moves, int(min(wanted, affordable)))
 
     def _filling(self, moves: int) -> Round:
         return Round(moves, FEWEST_POPULATIONS - len(self.get(moves, Level()).populations))

@@ -10,7 +10,6 @@ from qecsweep.scheduling.entry import Entry
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics import populations
-from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.splitting.outcome import FEWEST_MOVES, SETS, Population
 
@@ -32,19 +31,12 @@ class Splitting(Method[Levels]):
     remark_heading = NAME
 
     def check_settings(self, stop: StopRule, gaps: bool) -> None:
-        if gaps:
-            raise InputError('gaps: Splitting gives no histogram. Remove gaps, or use method = "direct".')
-        if stop.max_kept:
-            raise InputError("stop.max_kept: Splitting keeps every shot. Use relative_error.")
+        super().check_settings(stop, gaps)
         if stop.max_shots and stop.max_shots < FEWEST_SHOTS:
             raise InputError(
                 f"stop.max_shots: Splitting decodes at least {FEWEST_SHOTS:,} shots, not {stop.max_shots:,}. "
                 "Raise it, or use relative_error and max_seconds."
             )
-
-    def check_circuit(self, contents: Contents) -> None:
-        if contents.num_exp_vals:
-            raise InputError('Splitting gives no EXP_VAL. Remove those lines, or use method = "direct".')
 
     def ledger_fields(self) -> list["pa.Field"]:
         import pyarrow as pa

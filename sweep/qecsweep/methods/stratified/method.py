@@ -10,8 +10,6 @@ from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics import weighted
 from qecsweep.statistics.strata import Role, Sample, Strata
-from qecsweep_kernels.circuit.contents import Contents
-from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.stratified.weights import Weights
 
 if TYPE_CHECKING:
@@ -28,22 +26,6 @@ class Stratified(Method[Strata]):
     planner = StratifiedPlanner
     summary_columns = ("effective_shots", "shot_group")
     remark_heading = "stratified, effective shots"
-
-    def check_settings(self, stop: StopRule, gaps: bool) -> None:
-        if gaps:
-            raise InputError(
-                'gaps: Stratified sampling gives no histogram. Remove gaps, or use method = "direct".'
-            )
-        if stop.max_kept:
-            raise InputError(
-                "stop.max_kept: Stratified shots are not kept at the real rate. Use relative_error."
-            )
-
-    def check_circuit(self, contents: Contents) -> None:
-        if contents.num_exp_vals:
-            raise InputError(
-                'Stratified sampling gives no EXP_VAL. Remove those lines, or use method = "direct".'
-            )
 
     def trial_stratum(self, faults_per_shot: float) -> int:
         return round(faults_per_shot) + 3 if faults_per_shot else 0
