@@ -29,9 +29,14 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """For `-n`: a file stays in one process, and Ray's tests, which take longest, start first in one."""
+    """Marks the tests that need `--circuits`.
+
+    For `-n`: a file stays in one process, and Ray's tests, which take longest, start first in one.
+    """
     items.sort(key=lambda item: not item.get_closest_marker("ray"))
     for item in items:
+        if "circuits_dir" in item.fixturenames:
+            item.add_marker(pytest.mark.public_circuits)
         item.add_marker(pytest.mark.xdist_group("ray" if item.get_closest_marker("ray") else item.path.stem))
 
 
@@ -50,6 +55,7 @@ def device(request):
 @pytest.fixture(scope="session")
 def circuits_dir(request):
     folder = request.config.getoption("--circuits")
-    if not folder or not Path(folder).is_dir():
+    if not folder:
         pytest.skip("no --circuits folder")
+    assert Path(folder).is_dir(), f"--circuits: {folder} is not a folder"
     return Path(folder).resolve()

@@ -118,7 +118,7 @@ def test_real_t_gates_give_the_published_graph_and_counts(circuits_dir, device):
     ours = {key.replace(" L2", ""): chance for key, chance in edges(graph.source).items()}
     assert ours == pytest.approx(edges(published(circuits_dir, "d3_desaturated.dem")), rel=1e-9)
 
-    with pytest.warns(UserWarning, match="EXP_VAL 0, 2 .* not scored"):
+    with pytest.warns(UserWarning, match=r"EXP_VAL 0 \(.* not scored"):
         sampler = Sampler(text, decoder="desaturation", score="exp_val", seed=1, device=device)
     counts = sampler.counts(10**7 if device == "gpu" else 50_000)
     rows = json.loads((circuits_dir / "end_to_end" / "clifft_gap_counts.json").read_text())
