@@ -97,7 +97,7 @@ def positive_number(value: Any) -> float:
 def text(value: Any) -> str:
     if not isinstance(value, str):
         raise InputError(f"{_shown(value)} is not text. Put it in quotes.")
-    if re.search("[\ufffd\ud800-\udfff]", value):
+    if re.search("[\0\ufffd\ud800-\udfff]", value):
         raise InputError(f"{value!r} is not UTF-8. Save the file as UTF-8.")
     return value
 
