@@ -64,3 +64,12 @@ def test_the_readme_leads_to_every_page():
 
 def test_the_decoders_page_names_every_decoder():
     assert [name for name in DECODERS if f"`{name}`" not in PAGES[ROOT / "docs/decoders.md"]] == []
+
+
+def test_the_contributors_page_names_every_folder():
+    page = PAGES[ROOT / "docs/contributing.md"]
+    packages = [
+        path for part in ("sweep", "actors", "kernels") for path in (ROOT / part).rglob("__init__.py")
+    ]
+
+    assert [path.parent for path in packages if f"{path.parent.name}/`" not in page] == []

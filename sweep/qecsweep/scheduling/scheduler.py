@@ -1,7 +1,7 @@
 """Decides which worker samples which shots.
 
-Invariant: a shot is stored, out with exactly one worker, or free, and the lowest free shots go out first.
-A sweep that `max_shots` ends therefore counts the same shots whatever failed on the way.
+Invariant: a point's shot is stored, out with exactly one worker, or free, and the lowest free shots go out
+first. A sweep that `max_shots` ends therefore counts the same shots whatever failed on the way.
 """
 
 import math
@@ -126,13 +126,11 @@ class Scheduler:
 
     def fail(self, shard: Shard, failure: Failed) -> None:
         """The worker is removed: after a CUDA error, its process is of no more use."""
-        first, *others = points = list(shard.points)
-        if failure.kind == "hang" and not others:
+        first, point_ids = next(iter(shard.points)), [point.point_id for point in shard.points]
+        if failure.kind == "hang" and len(point_ids) == 1:
             self._hung_seconds[first.decoder] += self._deadline(self._queues[shard.worker.name])
         self.remove_worker(shard.worker)
-        if self.retries.failed(
-            [p.point_id for p in points], shard.order.shot_offset, shard.worker.slot, failure
-        ):
+        if self.retries.failed(point_ids, shard.order.shot_offset, shard.worker.slot, failure):
             self._give_up(first, failure.reason)
 
     def separate(self, shard: Shard, now: float) -> None:
@@ -196,10 +194,8 @@ class Scheduler:
         if self._incidents(neediest) and self._suits(neediest, queue):
             return neediest
         # Others may have twice its work, and what pays for compiling it. One that has had none hardly waits.
-        lead = (
-            neediest.effort + _WORTH_COMPILING * neediest.setup_seconds if neediest.effort else SHORT_SECONDS
-        )
-        most = self._effort(neediest) + lead
+        lead = neediest.effort + _WORTH_COMPILING * neediest.setup_seconds
+        most = self._effort(neediest) + (lead if neediest.effort else SHORT_SECONDS)
         warm = [p for p in queue.warm.values() if self._effort(p) <= most + _WARM_SETUPS * p.setup_seconds]
         for point in [*sorted(warm, key=self._effort), neediest]:
             if self._shots_due(point) and self._suits(point, queue):
