@@ -42,7 +42,7 @@ def noisy(tmp_path, monkeypatch):
         sweep = read_sweep(
             {"circuits": "circuit.stim", "noise": layers, "grid": grid, "stop": {"max_shots": 1}}
         )
-        return sweep.recipe.circuit(sweep.labels[0])
+        return sweep.recipe.source(sweep.labels[0]).task.circuit
 
     return circuit
 
