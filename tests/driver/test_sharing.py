@@ -21,7 +21,7 @@ from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
 from qecsweep.store.merging import merge_folders
 from qecsweep_actors.worker import pacing
-from qecsweep_actors.worker.job import Job, Order
+from qecsweep_actors.worker.job import Job, Order, Sampled
 from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.estimators.scoring import counter
@@ -65,6 +65,20 @@ def test_shots_are_sampled_once_for_all_decoders(workers, is_fast):
 
     assert all(tile(run.stored[name], 0, SHOTS) for name in "abc")
     assert_sampled_once(run)
+
+
+def test_a_worker_compiles_all_partners_where_that_takes_a_while():
+    run = simulated(partners(*"abc"), setup_seconds=10)
+
+    assert_sampled_once(run)
+
+
+def test_a_few_shots_that_fill_a_gap_do_not_make_a_decoder_seem_slow():
+    (point,) = partners("a")
+    for shots, seconds in ((10**9, 1), (3, 0.001)):
+        point.add_shard(Sampled(Counts(shots), seconds, None), "gpu")
+
+    assert point.rate("gpu") == 10**9
 
 
 def test_more_decoders_than_a_worker_can_keep_compiled_share_in_groups():

@@ -16,6 +16,7 @@ from qecsweep_actors.worker.job import Sampled, Stratum, Worker
 _FIRST_SHOTS = 16  # toward a goal of errors or kept shots, which all of them may be
 _GROWTH = 64  # a shard has at most so many times the shots that have been timed
 SHORT_SECONDS = 0.1  # the least time limit, and that of a point's first shard
+_OVERHEAD_SECONDS = 0.01  # a shorter shard, as one that fills a small gap, cannot show that a point is slow
 _MAX_SHOTS = 2**62
 OVERTIME = 1.01  # so that the last shard reaches max_seconds
 _UNTIMED_SLOWDOWN = 4
@@ -54,8 +55,9 @@ class PointState:
         self.tally += Tally(sampled.counts, sampled.seconds)
         self.timed_shots += sampled.counts.shots
         paid = max(sampled.seconds, 1e-6)
-        self.rates[device_name] = sampled.counts.shots / (paid + sampled.seconds_saved)
-        self.paid_share = paid / (paid + sampled.seconds_saved)
+        alone = paid + sampled.seconds_saved
+        known = self.rates.get(device_name, 0) if alone < _OVERHEAD_SECONDS else 0
+        self.rates[device_name], self.paid_share = max(sampled.counts.shots / alone, known), paid / alone
 
     def rate(self, device_name: str) -> float | None:
         """A device that has not been timed is taken to be slower than those that have."""

@@ -216,7 +216,7 @@ class Scheduler:
                 self._may_share(other)
                 and self._shots_due(other) > 0
                 and keep_pace(point, other, queue.worker.device_name)
-                and (other.job_id in queue.warm or left > _WORTH_COMPILING * other.setup_seconds)
+                and (other.job_id in queue.warm or left > other.setup_seconds)  # or compiling gains nothing
             )
 
         return rearmost([other for other in point.partners if other is point or joins(other)])
