@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qecsweep import CircuitError, InputError
-from qecsweep.config.builder import PointBuilder
+from qecsweep.config.recipe import Recipe
 from qecsweep.config.sweep import load_sweep
 from qecsweep.inputs.expression import Expression
 
@@ -78,8 +78,8 @@ def test_a_parameter_may_change_nothing_at_some_points(sweep_of):
 
 def test_a_large_grid_builds_few_points_and_still_finds_its_bad_corner(sweep_of, monkeypatch):
     built = []
-    build = PointBuilder.build
-    monkeypatch.setattr(PointBuilder, "build", lambda self, label: built.append(label) or build(self, label))
+    build = Recipe.point
+    monkeypatch.setattr(Recipe, "point", lambda self, label: built.append(label) or build(self, label))
     grid = {"a": {"start": 0, "stop": 1, "num": 100}, "b": {"start": 0.001, "stop": 0, "num": 100}}
     assert len(sweep_of("X_ERROR({a / 2 + b}) 0\n" + OBSERVE, grid=grid)) == 10_000
     assert len(built) < 40
@@ -116,6 +116,11 @@ def test_long_ranges_are_refused_before_they_are_written_out(sweep_of, monkeypat
         *(
             "1 << 99",
             "p.real",
+            "'a'.center(99)",
+            "f'{p:99}'",
+            "p is p",
+            "(lambda: 1)()",
+            "3 * '5'",
             "__import__('os')",
             "[p for p in [1]]",
             "p = 1",
@@ -128,6 +133,11 @@ def test_long_ranges_are_refused_before_they_are_written_out(sweep_of, monkeypat
 def test_an_expression_is_bounded_arithmetic(text):
     with pytest.raises(InputError):
         Expression(text)({"p": 1})
+
+
+def test_an_unknown_function_gets_a_hint():
+    with pytest.raises(InputError, match="Did you mean 'sqrt'"):
+        Expression("sqr(p)")({"p": 1})
 
 
 def test_expressions_compute():

@@ -3,9 +3,10 @@
 import math
 import pickle
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Final, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Final, Literal, Protocol, Self
 
 import cloudpickle
 
@@ -15,23 +16,25 @@ from qecsweep_kernels.shots.counts import Counts
 if TYPE_CHECKING:
     from qecsweep_kernels.circuit.task import Task
     from qecsweep_kernels.decoders.spec import DecoderSpec
+    from qecsweep_kernels.estimators.scoring.sources import PointSource
 
 WARM_JOBS = 16  # the most that a worker keeps compiled
 START_ATTEMPTS = 3  # of a worker, in one slot
 LOWEST_STRATA: Final = "lowest"  # those that can be enumerated
 
 Stratum = int | str | None  # which of a job's streams of shots, if its method has several
+Jobs = Mapping[str, bytes]  # those of one order, packed, by their ids
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """All that a worker needs to sample a point, so that it reads no file."""
+    """All that a worker needs to sample a point. Of a circuit or a model, it reads no file."""
 
-    task: "Task"
+    source: "PointSource"
     decoder: "DecoderSpec"
     seed: int
     work: str  # `module:Class` of its method's `Work`, which takes the job, the device and a decoder pool
-    also_served: tuple["Task", ...] = ()  # further points, for which the task's shots are weighed
+    also_served: tuple["Task", ...] = ()  # further points, for which the source's shots are weighed
 
     def packed(self) -> bytes:
         """cloudpickle also carries a decoder class that a script defines."""
@@ -45,13 +48,14 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Order:
-    job_id: str
+    """A range of shots. It goes out with one job, or with several that differ only in their decoders."""
+
     shot_offset: int
     shots: int
     stratum: Stratum = None
     seconds: float = math.inf  # after which the shots that are left go back to the driver
-    cold: bool = False  # the worker must compile the job first
-    whole: bool = False  # it is not cut into slices, and the work itself heeds `seconds`
+    cold: bool = False  # the worker must compile a job first
+    whole: bool = False  # it is not cut into chunks, and the work itself heeds `seconds`
 
 
 class Work(Protocol):
@@ -60,22 +64,29 @@ class Work(Protocol):
     def run(self, order: Order) -> tuple[Counts, tuple[Any, ...]]:
         """The counts of all its shots, and whatever else its method measures.
 
-        It gets a shard in slices that fit the time limit, so only a single long shot need heed `seconds`.
+        It gets a shard in chunks that fit the time limit, so only a single long shot need heed `seconds`.
         """
+
+    def run_together(self, others: Sequence[Self], order: Order) -> list[tuple[Counts, float]]:
+        """Samples once. Gives each work's counts and seconds of scoring. Only direct sampling has it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Compiled:
     seconds: float
-    warnings: tuple[tuple[str, str], ...] = ()  # of the decoder's model, each with its kind
+    # By job, those of its decoder's model, each with its kind.
+    warnings: Mapping[str, tuple[tuple[str, str], ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Sampled:
+    """What one job got of an order."""
+
     counts: Counts  # of the order's first shots
-    seconds: float
+    seconds: float  # its own scoring and an equal share of the sampling, so all jobs' add up to the worker's
     finished: datetime
-    details: tuple[Any, ...] = ()  # what else the work measured, slice by slice
+    details: tuple[Any, ...] = ()  # what else the work measured, chunk by chunk
+    seconds_saved: float = 0.0  # the other jobs' shares of the sampling
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +104,7 @@ class Failed:
     may_lack_memory: bool = False
 
 
-Outcome = Compiled | Sampled | Rejected | Failed
+Outcome = Compiled | list[Sampled] | Rejected | Failed
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,10 +25,10 @@ def command(
 
 
 def _built(config: str, where: str | None, overrides: list[str] | tuple[()]) -> str:
-    from qecsweep.config.lines import GeneratedTextError
-    from qecsweep.config.point import Label
     from qecsweep.config.sweep import read_sweep
     from qecsweep.inputs.expression import Expression
+    from qecsweep.points.lines import GeneratedTextError
+    from qecsweep.points.point import Label
     from qecsweep_kernels.circuit.text import format_circuit
     from qecsweep_kernels.errors import located
 
@@ -44,7 +44,7 @@ def _built(config: str, where: str | None, overrides: list[str] | tuple[()]) -> 
     (label,) = labels.values()
     try:
         with located(label):
-            return format_circuit(sweep.builder.circuit(label))
+            return format_circuit(sweep.recipe.source(label).task.circuit)
     except GeneratedTextError as error:
         print(error.text)
         raise
@@ -53,13 +53,13 @@ def _built(config: str, where: str | None, overrides: list[str] | tuple[()]) -> 
 def _stored(folder: str, where: str | None) -> str:
     from qecsweep.analysis.selection import records, selected
     from qecsweep.columns import parameter_columns
-    from qecsweep.config.point import Label
-    from qecsweep.store.definitions import definition_parts
+    from qecsweep.points.point import Label
+    from qecsweep.store.definitions import stored_definitions
     from qecsweep.store.folder import open_folder
 
-    table, parts = selected(folder, where), definition_parts(open_folder(folder))
+    table = selected(folder, where)
     points = {point["point_id"]: point for point in records(table)}
-    rows = (row for name in parts.names() for row in parts.rows(name) if row["point_id"] in points)
+    rows = stored_definitions(open_folder(folder), points)
     by_text = {str(row["circuit_text"]): points[row["point_id"]] for row in rows}
     if not by_text:
         raise InputError(f"{folder} has no circuit for these points, as is so for imported counts.")

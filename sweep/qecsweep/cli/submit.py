@@ -32,7 +32,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the script instead.")] = False,
 ) -> None:
     """Run a config as a Slurm job on several nodes. Submitting it again resumes."""
-    from qecsweep.driver.slurm.job import Job, script, submit
+    from qecsweep.driver.slurm.job import SlurmJob, script, submit
 
     if not slurm:
         raise InputError("Name the scheduler with --slurm. For a running Ray cluster, use `run --address`.")
@@ -48,7 +48,7 @@ def command(
         config,
     ]
     name = _check_run(context, arguments, nodes)
-    text = script(Job(name, nodes, gpus_per_node, cpus, time, requeues, sbatch or (), arguments))
+    text = script(SlurmJob(name, nodes, gpus_per_node, cpus, time, requeues, sbatch or (), arguments))
     if dry_run:
         print(text, end="")
     else:
@@ -60,10 +60,10 @@ def _check_run(context: typer.Context, arguments: list[str], nodes: int) -> str:
 
     No point is compiled, as the reference run of a wide one may need a GPU.
     """
-    from qecsweep.config.outputs import OutputWatch
     from qecsweep.config.preflight import check_edges
     from qecsweep.config.sweep import read_sweep
     from qecsweep.driver.options import checked_options
+    from qecsweep.points.outputs import OutputWatch
 
     root = context.find_root()
     given = root.command.commands["run"].make_context("run", [*arguments], root).params  # type: ignore[attr-defined]
@@ -72,5 +72,5 @@ def _check_run(context: typer.Context, arguments: list[str], nodes: int) -> str:
         raise InputError("The job starts a cluster of its own. Leave out --address and --local.")
     checked_options(**given)
     sweep = read_sweep(config, overrides or ())
-    check_edges(sweep.builder, sweep.labels, OutputWatch())
+    check_edges(sweep.recipe, sweep.labels, OutputWatch())
     return sweep.name

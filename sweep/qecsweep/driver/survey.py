@@ -6,11 +6,11 @@ import time
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from qecsweep.config.outputs import OutputWatch, compile_point
-from qecsweep.config.point import Label, Point
 from qecsweep.config.preflight import check_edges, spread
 from qecsweep.config.sweep import Sweep
 from qecsweep.driver.trial import TrialWorker
+from qecsweep.points.outputs import OutputWatch, compile_point
+from qecsweep.points.point import Label, Point
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import error_goal
 from qecsweep_kernels.errors import located
@@ -28,7 +28,7 @@ _TOO_WIDE = "too wide to try here"
 
 
 @dataclass(frozen=True, slots=True)
-class Estimate:
+class TimeEstimate:
     shots_per_second: float
     seconds: float  # until a stop rule is met; infinite if the trial gives no bound
     is_bound: bool  # the trial saw too little to tell whether another rule ends the point sooner
@@ -38,18 +38,18 @@ class Estimate:
 class Finding:
     label: Label
     program: Program
-    estimate: Estimate | str  # or why there is none
+    estimate: TimeEstimate | str  # or why there is none
 
 
 def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
     """All points of a small sweep; the edges and an even sample of a large one."""
     with closing(TrialWorker(device)) as worker:
-        edges = check_edges(sweep.builder, sweep.labels, watch)
+        edges = check_edges(sweep.recipe, sweep.labels, watch)
         chosen = {id(label) for label in (*edges, *spread(sweep.labels, MAX_SURVEYED))}
         labels = [label for label in sweep.labels if id(label) in chosen]
         timer = _Timer(sweep, device, worker, max(TRIAL_SECONDS, SAMPLING_SECONDS / max(len(labels), 2)))
-        points = [*map(sweep.builder.build, labels)]
-        programs = [compile_point(point, watch, tries_decoder=False) for point in points]
+        points = [*map(sweep.recipe.point, labels)]
+        programs = [compile_point(point, watch) for point in points]
         # In no order, so that the points for which there is time stand for the rest.
         shuffled = random.Random(0).sample(range(len(points)), len(points))
         estimates = {index: timer.estimate(points[index], programs[index]) for index in shuffled}
@@ -60,7 +60,7 @@ def total_seconds(findings: list[Finding], points: int) -> float | None:
     """A point that was skipped is taken to be like the others of its decoder."""
     by_decoder: dict[str, list[float]] = {}
     for finding in findings:
-        if isinstance(finding.estimate, Estimate):
+        if isinstance(finding.estimate, TimeEstimate):
             by_decoder.setdefault(finding.label.decoder, []).append(finding.estimate.seconds)
         elif finding.estimate != SKIPPED:
             return None
@@ -68,7 +68,7 @@ def total_seconds(findings: list[Finding], points: int) -> float | None:
     return sum(means[finding.label.decoder] for finding in findings) * points / len(findings)
 
 
-def estimate(trial: Counts, shots_per_second: float, stop: StopRule) -> Estimate:
+def estimate(trial: Counts, shots_per_second: float, stop: StopRule) -> TimeEstimate:
     wanted = [
         (stop.max_shots, trial.shots),
         (stop.max_kept, trial.shots - trial.discards),
@@ -76,7 +76,7 @@ def estimate(trial: Counts, shots_per_second: float, stop: StopRule) -> Estimate
     ]
     times = [goal / seen * trial.shots / shots_per_second for goal, seen in wanted if goal and seen]
     is_bound = any(goal and not seen for goal, seen in wanted)
-    return Estimate(shots_per_second, min([*times, stop.max_seconds or math.inf]), is_bound)
+    return TimeEstimate(shots_per_second, min([*times, stop.max_seconds or math.inf]), is_bound)
 
 
 class _Timer:
@@ -84,7 +84,7 @@ class _Timer:
         self._sweep, self._device, self._worker, self._seconds = sweep, device, worker, seconds
         self._spent: dict[str, float] = {}  # by decoder
 
-    def estimate(self, point: Point, program: Program) -> Estimate | str:
+    def estimate(self, point: Point, program: Program) -> TimeEstimate | str:
         method, decoder, started = self._sweep.method, point.label.decoder, time.monotonic()
         if program.state_bytes > MAX_TRIAL_STATE_BYTES[self._device]:
             return _TOO_WIDE

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from qecsweep.config.point import Point
 from qecsweep.methods.direct import DIRECT
-from qecsweep_actors.local.process import LocalProcess
-from qecsweep_actors.worker.job import Failed, Job, Order, Rejected, Sampled, Stratum
+from qecsweep.points.point import Point
+from qecsweep_actors.local.process import ChildProcess
+from qecsweep_actors.worker.job import Failed, Job, Jobs, Order, Rejected, Sampled, Stratum
 from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.errors import InputError
@@ -28,18 +28,18 @@ class Trial:
 class TrialWorker:
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._process = LocalProcess(JobRunner(device))
+        self._process = ChildProcess(JobRunner(device))
 
     def run(self, point: Point, work: str, stratum: Stratum, seconds: float) -> Trial:
         """Raises TimeoutError, MemoryError, or InputError for a point that a run would give up."""
-        job, patience = Job(point.task, point.decoder, 0, work), _PATIENCE_WITH_KERNELS
+        job, patience = Job(point.source, point.decoder, 0, work), _PATIENCE_WITH_KERNELS
         if point.decoder.abilities.may_crash:
             # The sampler's kernels are built first, so that their time is not held against the decoder.
             plain = replace(job, decoder=DecoderSpec(), work=DIRECT.work)
-            self._sample(plain.packed(), Order(f"{point.point_id} undecoded", 0, 1), patience)
+            self._sample({f"{point.point_id} undecoded": plain.packed()}, Order(0, 1), patience)
             patience = PATIENCE_SECONDS
-        packed, order = job.packed(), Order(point.point_id, 0, _ANY_SHOTS, stratum, _WARM_UP * seconds)
-        self._call(patience, "compile", order.job_id, packed)
+        packed, order = {point.point_id: job.packed()}, Order(0, _ANY_SHOTS, stratum, _WARM_UP * seconds)
+        self._call(patience, "compile", packed)
         first = self._sample(packed, order, patience)
         order = replace(order, shot_offset=first.counts.shots, seconds=seconds - order.seconds)
         second = self._sample(packed, order, patience)
@@ -51,17 +51,18 @@ class TrialWorker:
     def close(self) -> None:
         self._process.close()
 
-    def _sample(self, job: bytes, order: Order, patience: float) -> Sampled:
-        sampled: Sampled = self._call(patience, "sample", job, order)
+    def _sample(self, jobs: Jobs, order: Order, patience: float) -> Sampled:
+        sampled: Sampled = self._call(patience, "sample", jobs, order)[0]
         return sampled
 
-    def _call(self, patience: float, *call: Any) -> Any:
-        self._process.call(*call)
-        if not self._process.connection.poll(patience):
+    def _call(self, patience: float, method: str, *arguments: Any) -> Any:
+        self._process.call(*arguments, method=method)
+        try:
+            answer = self._process.answer(patience)
+        except TimeoutError:
             self._process.close()
-            self._process = LocalProcess(JobRunner(self._device))
-            raise TimeoutError(f"no answer in {patience:g} s")
-        answer = self._process.answer()
+            self._process = ChildProcess(JobRunner(self._device))
+            raise
         if isinstance(answer, Rejected | Failed):
             if answer.may_lack_memory:
                 raise MemoryError(answer.reason)

@@ -1,12 +1,13 @@
 """The circuit and settings of each point, kept as text so that a result can be reproduced."""
 
 import json
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from qecsweep.config.point import Point
+from qecsweep.points.point import Point
 from qecsweep.store.folder import Folder
 from qecsweep.store.parts import Parts, Row
 from qecsweep_kernels.build import build_id
@@ -29,6 +30,10 @@ SCHEMA = pa.schema(
 
 def definition_parts(folder: Folder) -> Parts:
     return Parts(folder, "definitions", SCHEMA, "no counts are lost, only the record of some circuits")
+
+
+def stored_definitions(folder: Folder, point_ids: Container[str]) -> Iterator[Row]:
+    return (row for row in definition_parts(folder).all_rows() if row["point_id"] in point_ids)
 
 
 def definition(point: Point) -> Row:
