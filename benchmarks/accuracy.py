@@ -1,0 +1,179 @@
+"""Errors and speed of the decoders on any model. A circuit is a .stim or .stim.xz file.
+
+A decoder is a name, or one of: one_basis and papers (both of relay), and effort1 to effort5 (of best).
+"""
+
+import json
+import lzma
+import multiprocessing
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import stim
+import typer
+from scipy.stats import binomtest
+
+import qecsweep
+
+CORES = len(os.sched_getaffinity(0))
+PAPERS = {"two_passes": False, "shortcuts": False, "fallback": False, "prior_noise": 0, "scaling": 1}
+PAPERS |= {"first_iterations": 80, "legs": 300, "iterations": 60, "least_memory": -0.23, "most_memory": 0.62}
+VARIANTS = {
+    "one_basis": {"name": "relay", "one_basis": True},
+    "papers": {"name": "relay", **PAPERS},
+    **{f"effort{effort}": {"name": "best", "effort": effort} for effort in range(1, 6)},
+}
+
+app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
+say = partial(print, flush=True)
+
+
+def read(path):
+    return lzma.decompress(path.read_bytes()).decode() if path.suffix == ".xz" else path.read_text()
+
+
+def warmed(text, decoder, seed, warm_seconds):
+    """A sampler whose later stages are built, and its rate so far. Warming takes shots of its own."""
+    sampler = qecsweep.Sampler(text, decoder=VARIANTS.get(decoder, decoder), seed=seed)
+    shots, seen = 64, None
+    while True:
+        start = time.perf_counter()
+        stages = set(sampler.counts(shots, 2**50).custom_counts)
+        spent = time.perf_counter() - start
+        if stages == seen and spent > warm_seconds:
+            return sampler, shots / spent
+        shots, seen = shots * (1 if stages != seen else min(int(1.5 * warm_seconds / spent) + 1, 30)), stages
+
+
+def record(out, **row):
+    if out:
+        with out.open("a") as file:
+            file.write(json.dumps(row) + "\n")
+
+
+def interval(errors, shots):
+    low, high = binomtest(errors, shots).proportion_ci()
+    return f"{errors} / {shots:.3g} = {errors / shots:.3g} ({low:.2g} to {high:.2g})"
+
+
+@app.command()
+def errors(
+    circuits: list[Path],
+    decoders: str = "best,relay",
+    seconds: float = 10,
+    seed: int = 1,
+    out: Path | None = None,
+):
+    """Each decoder's errors and speed, sampling included, in one call of about so many seconds."""
+    for path in circuits:
+        for decoder in decoders.split(","):
+            sampler, rate = warmed(read(path), decoder, seed, min(seconds / 8, 0.5))
+            start = time.perf_counter()
+            counts = sampler.counts(int(rate * seconds), 0)
+            rate = counts.shots / (time.perf_counter() - start)
+            stages = ", ".join(f"{name} {n / counts.shots:.2g}" for name, n in counts.custom_counts.items())
+            say(
+                f"{path.name}, {decoder}: {interval(counts.errors, counts.shots)}, {rate:.3g} shots/s; {stages}"
+            )
+            record(
+                out, circuit=path.name, decoder=decoder, errors=counts.errors, shots=counts.shots, rate=rate
+            )
+
+
+def run_peer(peer, text, seed, first, seconds, barrier):
+    """The errors in the shots from `first` on that one core decodes in so long, their number, and the time."""
+    sampler, decoder = (
+        qecsweep.Sampler(text, seed=seed, device="cpu"),
+        qecsweep.Decoder(text, peer, device="cpu"),
+    )
+    sampler.sample(1)
+    barrier.wait()
+    errors = shots = spent = 0
+    while spent < seconds:
+        some = sampler.sample(max(1, shots // 4), first + shots)
+        start = time.perf_counter()
+        found = decoder.decode(some.detectors)
+        spent, shots = spent + time.perf_counter() - start, shots + len(some.detectors)
+        errors += int(((found.predictions != some.observables).any(axis=1) | found.unsolved).sum())
+    return errors, shots, spent
+
+
+@app.command()
+def versus(
+    circuits: list[Path],
+    peers: str = "tesseract",
+    seconds: float = 30,
+    seed: int = 1,
+    out: Path | None = None,
+):
+    """Each peer on all cores for so long, and `best` on the same shots."""
+    context, firsts = multiprocessing.get_context("forkserver"), range(0, CORES << 40, 1 << 40)
+    for path in circuits:
+        for peer in peers.split(","):
+            with context.Manager() as manager, ProcessPoolExecutor(CORES, context) as pool:
+                run = partial(
+                    run_peer, peer, text := read(path), seed, seconds=seconds, barrier=manager.Barrier(CORES)
+                )
+                wrong, shots, spent = np.array(list(pool.map(run, firsts))).T
+            ours = qecsweep.Sampler(text, decoder="best", seed=seed)
+            own = sum(
+                ours.counts(int(count), first).errors for count, first in zip(shots, firsts, strict=True)
+            )
+            errors, total, rate = int(wrong.sum()), int(shots.sum()), (shots / spent).sum()
+            say(
+                f"{path.name}, {peer} on {CORES} cores: {interval(errors, total)}, {rate:.3g} shots/s; best {own}"
+            )
+            record(out, circuit=path.name, decoder=peer, errors=errors, shots=total, rate=rate)
+
+
+@app.command()
+def recorded(folders: list[Path], decoder: str = "best"):
+    """Folders of Google's Sycamore data. Even and odd shots each get the model that was fitted to the others."""
+    errors = shots = spent = 0
+    for folder in folders:
+        flips = stim.read_shot_data_file(path=folder / "obs_flips_actual.01", format="01", num_observables=1)
+        for first, name in enumerate(("pij_from_odd_for_even.dem", "pij_from_even_for_odd.dem")):
+            model = stim.DetectorErrorModel.from_file(folder / name)
+            events = stim.read_shot_data_file(
+                path=folder / "detection_events.b8", format="b8", num_detectors=model.num_detectors
+            )[first::2]
+            decoding = qecsweep.Decoder(model, VARIANTS.get(decoder, decoder))
+            decoding.decode(events[:5000])
+            start = time.perf_counter()
+            errors += int((decoding.decode(events).predictions != flips[first::2]).sum())
+            spent, shots = spent + time.perf_counter() - start, shots + len(events)
+    say(f"{decoder}: {errors} errors in {shots} shots, {shots / spent:.3g} shots/s")
+
+
+@app.command()
+def figure(records: Path, out: Path):
+    """Errors against time, from the `--out` of the other commands: a panel for each circuit."""
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    circuits = pd.read_json(records, lines=True).groupby("circuit", sort=False)
+    picture = Figure((4.2 * len(circuits), 3.8), layout="constrained")
+    for axes, (circuit, rows) in zip(
+        picture.subplots(1, len(circuits), squeeze=False)[0], circuits, strict=True
+    ):
+        for row in rows[rows.errors > 0].itertuples():
+            rate, (low, high) = row.errors / row.shots, binomtest(row.errors, row.shots).proportion_ci()
+            axes.errorbar(1 / row.rate, rate, [[rate - low], [high - rate]], fmt="o", capsize=2)
+            axes.annotate(row.decoder, (1 / row.rate, rate), (5, 3), textcoords="offset points", fontsize=8)
+        axes.set(
+            xscale="log",
+            yscale="log",
+            xlabel="seconds a shot",
+            ylabel="errors a shot",
+            title=circuit.partition(".")[0],
+        )
+        axes.margins(0.2)
+    picture.savefig(out, dpi=100)
+
+
+if __name__ == "__main__":
+    app()
