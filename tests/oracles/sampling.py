@@ -32,7 +32,7 @@ def engine_for(
         for name in without:
             patches.enter_context(patch.object(stages, *PASSES[name]))
         if without:  # past the cache, which holds circuits that had every pass
-            patches.enter_context(patch.object(sharing, "_compiled", sharing._compiled.__wrapped__))
+            patches.enter_context(patch.object(sharing, "_COMPILED", sharing.Memo(1)))
         program = compile_task(task, measurements=measurements)
     return open_engine(program, seed, device, cache_bytes)
 

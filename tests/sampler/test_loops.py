@@ -38,7 +38,7 @@ def test_shots_are_those_of_a_compiler_that_walks_every_pass(monkeypatch):
     texts += [random_loop(rng) for _ in range(12)]
 
     def shots():
-        sharing._compiled.cache_clear()
+        sharing._COMPILED.clear()
         return [sample(engine_for(text, reference="noiseless"), 200) for text in texts]
 
     skipping = shots()

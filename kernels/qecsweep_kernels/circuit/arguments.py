@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 from qecsweep_kernels.circuit.gates import Gate, Kind
 from qecsweep_kernels.circuit.limits import MAX_HALF_TURNS, MAX_OBSERVABLES
@@ -23,10 +24,12 @@ def parse_number(text: str) -> float:
     raise CircuitError(f"{text[:40]!r} is not a finite decimal number. {advice}")
 
 
+@lru_cache(maxsize=1 << 14)
 def parse_arguments(text: str | None) -> tuple[float, ...]:
     return tuple(map(parse_number, text.split(","))) if text and text.strip() else ()
 
 
+@lru_cache(maxsize=1 << 14)
 def check_arguments(gate: Gate, args: tuple[float, ...]) -> None:
     if gate.num_args is not None and len(args) not in gate.num_args:
         raise CircuitError(_wrong_count(gate, len(args)))

@@ -6,9 +6,13 @@ from itertools import islice, zip_longest
 from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
 from qecsweep_kernels.circuit.limits import MAX_QUBITS
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, unrolled, written
+from qecsweep_kernels.circuit.once import once_per_circuit
 from qecsweep_kernels.errors import CircuitError
 
 DETECTORS = ("DETECTOR", "DISCARD")
+_APPEND_RECORDS = {gate.name for gate in GATES.values() if gate.appends_records}
+_NAME_NO_QUBITS = {gate.name for gate in GATES.values() if gate.takes in (Takes.BITS, Takes.RECORDS)}
+_ROTATIONS = {gate.name for gate in GATES.values() if gate.kind is Kind.NON_CLIFFORD}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,16 +27,17 @@ class Contents:
 
 
 def records_appended(instruction: Instruction) -> int:
+    if instruction.name not in _APPEND_RECORDS:
+        return 0
     gate = GATES[instruction.name]
-    if gate.heralded:
-        return len(instruction.targets)
-    return len(instruction.targets) // gate.arity if gate.appends_records else 0
+    return len(instruction.targets) // (1 if gate.heralded else gate.arity)
 
 
 def rotates(instruction: Instruction) -> bool:
-    return GATES[instruction.name].kind is Kind.NON_CLIFFORD and bool(instruction.targets)
+    return instruction.name in _ROTATIONS and bool(instruction.targets)
 
 
+@once_per_circuit
 def contents_of(circuit: Circuit) -> Contents:
     detectors, measurements, exp_vals, discards = _count_outputs(circuit)
     observables = [int(i.args[0]) + 1 for i in written(circuit) if i.name == "OBSERVABLE_INCLUDE"]
@@ -108,7 +113,7 @@ def _count_outputs(circuit: Circuit) -> tuple[int, int, int, list[int]]:
 def _qubits(circuit: Circuit) -> tuple[int, ...]:
     qubits: set[int] = set()
     for instruction in written(circuit):
-        if GATES[instruction.name].takes in (Takes.BITS, Takes.RECORDS):
+        if instruction.name in _NAME_NO_QUBITS or qubits.issuperset(instruction.targets):
             continue
         for target in set(instruction.targets):
             if isinstance(target, int):

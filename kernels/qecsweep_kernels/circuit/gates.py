@@ -28,7 +28,7 @@ class Takes(Enum):
     NOTHING = "no targets"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Gate:
     name: str
     kind: Kind
@@ -108,6 +108,7 @@ _ALL = [
 ]
 
 GATES = {gate.name: gate for gate in _ALL}
+WITH_PROBABILITIES = frozenset(gate.name for gate in _ALL if gate.args_are_probabilities)
 
 ALIASES = {alias: name for name, data in stim.gate_data().items() for alias in data.aliases} | {
     "U": "U3",

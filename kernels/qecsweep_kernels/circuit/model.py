@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,6 +11,9 @@ class Inverted:
 
     qubit: int
 
+    def __str__(self) -> str:
+        return f"!{self.qubit}"
+
 
 @dataclass(frozen=True, slots=True)
 class Record:
@@ -17,12 +21,21 @@ class Record:
 
     lookback: int
 
+    def __str__(self) -> str:
+        return f"rec[-{self.lookback}]"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Record, (self.lookback,)
+
 
 @dataclass(frozen=True, slots=True)
 class SweepBit:
     """`sweep[index]`, which always reads 0."""
 
     index: int
+
+    def __str__(self) -> str:
+        return f"sweep[{self.index}]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +45,12 @@ class Product:
     factors: tuple[tuple[int, str], ...]
     negated: bool = False
 
+    def __str__(self) -> str:
+        factors = "*".join(f"{letter}{qubit}" for qubit, letter in self.factors)
+        return "!" * self.negated + (factors or "X0*X0")
 
-Target = int | Inverted | Record | SweepBit | Product
+
+Target = int | Inverted | Record | SweepBit | Product  # `str` of each is its canonical text
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +62,10 @@ class Instruction:
     targets: tuple[Target, ...] = ()
     tag: str = ""
     line: int = field(default=0, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A dataclass's own takes several times as long."""
+        return Instruction, (self.name, self.args, self.targets, self.tag, self.line)
 
 
 @dataclass(frozen=True, slots=True)

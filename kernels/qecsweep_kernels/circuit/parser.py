@@ -75,8 +75,8 @@ class _CircuitReader:
         check_arguments(gate, args)
         if gate.name == RULE:
             check_rule(head[2] or "", args)
-        instruction = resolve_tag(Instruction(gate.name, args, targets, head[2] or "", line))
-        for resolved in resolve_leakage_tag(instruction):
+        instruction = Instruction(gate.name, args, targets, head[2] or "", line)
+        for resolved in resolve_leakage_tag(resolve_tag(instruction)) if instruction.tag else [instruction]:
             self._append(resolved)
         return ""
 

@@ -2,23 +2,17 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import assert_never
 
 from qecsweep_kernels.circuit.gates import GATES, Takes
-from qecsweep_kernels.circuit.model import (
-    Circuit,
-    Instruction,
-    Inverted,
-    Product,
-    Record,
-    Repeat,
-    SweepBit,
-    Target,
-)
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Repeat
+from qecsweep_kernels.circuit.once import once_per_circuit
+
+_TAKE_PAULIS = {gate.name for gate in GATES.values() if gate.takes is Takes.PAULIS}
 
 
+@once_per_circuit
 def format_circuit(circuit: Circuit) -> str:
-    return "".join(f"{line}\n" for line in _lines(circuit))
+    return "\n".join([*_lines(circuit), ""])
 
 
 def circuit_digest(circuit: Circuit) -> bytes:
@@ -41,25 +35,8 @@ def _instruction(instruction: Instruction) -> str:
     if instruction.tag:
         head += f"[{instruction.tag}]"
     if instruction.args:
-        head += f"({', '.join(repr(float(arg)).removesuffix('.0') for arg in instruction.args)})"
-    if GATES[instruction.name].takes is Takes.PAULIS:
+        head += f"({', '.join([repr(float(arg)).removesuffix('.0') for arg in instruction.args])})"
+    if instruction.name in _TAKE_PAULIS:
         products = [target for target in instruction.targets if isinstance(target, Product)]
         return " ".join([head, *(f"{letter}{q}" for product in products for q, letter in product.factors)])
-    return " ".join([head, *map(_target, instruction.targets)])
-
-
-def _target(target: Target) -> str:
-    match target:
-        case int():
-            return str(target)
-        case Inverted():
-            return f"!{target.qubit}"
-        case Record():
-            return f"rec[-{target.lookback}]"
-        case SweepBit():
-            return f"sweep[{target.index}]"
-        case Product():
-            factors = "*".join(f"{letter}{qubit}" for qubit, letter in target.factors)
-            return "!" * target.negated + (factors or "X0*X0")
-        case _:
-            assert_never(target)
+    return " ".join([head, *map(str, instruction.targets)])

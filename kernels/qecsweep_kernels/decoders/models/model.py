@@ -1,5 +1,6 @@
 """A decoder's error model: derived from a circuit or read from text, mended, and made only when asked for."""
 
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.model import Circuit
-from qecsweep_kernels.circuit.text import format_circuit
+from qecsweep_kernels.circuit.text import circuit_digest, format_circuit
 from qecsweep_kernels.decoders.models import repairs
 from qecsweep_kernels.decoders.models.edges import Edges, edges_of, odd_chances
 from qecsweep_kernels.decoders.models.heralds import is_lone, leakage_heralds, model_heralds
@@ -23,6 +24,8 @@ from qecsweep_kernels.decoders.models.sharing import SharedModel, shared_model
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices, error_table
 from qecsweep_kernels.decoders.models.text import parse_model
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, stand_in
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.hardware.shelf import current_shelf, key_of
 from qecsweep_kernels.shots.bits import from_words
 
 # edges: every part has at most two detectors, parallel parts agree on the observables, and nothing is tagged.
@@ -32,6 +35,15 @@ from qecsweep_kernels.shots.bits import from_words
 Form = Literal["edges", "decomposed", "whole", "heralded"]
 HERALDING_FORMS = ("edges", "heralded")
 _SPLIT_FORMS = ("edges", "decomposed")
+_FINDINGS = (
+    "unmended",
+    "unmerged",
+    "_final",
+    "is_herald",
+    "likely_errors",
+    "num_detectors",
+    "num_observables",
+)
 Repair = Callable[[stim.DetectorErrorModel, Indices], stim.DetectorErrorModel]
 
 
@@ -44,7 +56,13 @@ class Draft:
 
     @classmethod
     def of(cls, dem: stim.DetectorErrorModel) -> "Draft":
-        return cls(lambda: dem)
+        return cls(partial(_itself, dem))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Most decoders read only the table, so what gives Stim's object stays packed until it is needed."""
+        found = {name: vars(self)[name] for name in ("table", "edges") if name in vars(self)}
+        make = partial(_unpacked, pickle.dumps(self.make))
+        return {"make": make, "shared": self.shared, **({} if self.shared else found)}
 
     @cached_property
     def dem(self) -> stim.DetectorErrorModel:
@@ -74,6 +92,21 @@ class ErrorModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.source, self.form, self.undoes_likely_errors)
+
+    def use_shelf(self) -> None:
+        """Takes what every decoder asks for from the run's other processes, or finds it for them."""
+        if (shelf := current_shelf()) is None or "_final" in vars(self):
+            return
+
+        def findings() -> dict[str, Any]:
+            _ = self.table
+            return {name: getattr(self, name) for name in _FINDINGS + ("ambiguity",) * (self.form == "edges")}
+
+        source = self.source if isinstance(self.source, str) else circuit_digest(self.source)
+        with suppress(InputError):  # it is raised again where there is more to say about it
+            vars(self).update(
+                shelf.fetch(key_of("model", source, self.form, self.undoes_likely_errors), findings)
+            )
 
     def in_form(self, form: Form) -> "ErrorModel":
         return self if form == self.form else error_model(self.source, form, self.undoes_likely_errors)
@@ -123,6 +156,8 @@ class ErrorModel:
     @cached_property
     def is_herald(self) -> NDArray[np.bool_]:
         """By detector."""
+        if self.unmended.shared:
+            return self.unmended.shared.is_herald
         found = model_heralds(self.unmended.table, self.num_detectors, self.num_observables)
         found[self.leakage_heralds] = True
         return found
@@ -186,6 +221,14 @@ class ErrorModel:
 def error_model(source: Circuit | str, form: Form, undoes_likely_errors: bool) -> ErrorModel:
     """A point's checks, warnings and stages ask for its model one after the other."""
     return ErrorModel(source, form, undoes_likely_errors)
+
+
+def _itself(dem: stim.DetectorErrorModel) -> stim.DetectorErrorModel:
+    return dem
+
+
+def _unpacked(make: bytes) -> stim.DetectorErrorModel:
+    return pickle.loads(make)()
 
 
 def _as_edges(proxy: Circuit) -> stim.DetectorErrorModel:

@@ -1,7 +1,8 @@
 """Circuits that differ only in the strength of their noise share one error model, which Stim derives once.
 
 Noise of one size and strength is a class. Stim keeps errors with different tags apart, so with a tag for each
-class it tells how many independent cases of each make up an error. Its chance at any strength follows.
+class it tells how many independent cases of each make up an error. Its chance at any strength follows. Where
+classes are many, as on a calibrated device, each instruction has a tag, since they fall otherwise next time.
 
 Invariant: the table is that of Stim's own model, in its order, to within rounding. It does not depend on
 which circuits came before.
@@ -9,18 +10,24 @@ which circuits came before.
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property
+from itertools import count
+from typing import Any
 
 import numpy as np
 import stim
-from scipy.sparse import csr_array
+from numpy.typing import NDArray
+from scipy.sparse import coo_array, csr_array
 
-from qecsweep_kernels.circuit.gates import GATES, Kind
+from qecsweep_kernels.circuit.gates import GATES, WITH_PROBABILITIES, Kind
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
+from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.models.edges import Edges, edges_of
+from qecsweep_kernels.decoders.models.heralds import model_heralds
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices, table_of_text
+from qecsweep_kernels.hardware.shelf import Memo, key_of
 
 Derive = Callable[[Circuit], stim.DetectorErrorModel]
 
@@ -28,25 +35,54 @@ Derive = Callable[[Circuit], stim.DetectorErrorModel]
 _SIZES = {"DEPOLARIZE1": 1, "DEPOLARIZE2": 2} | dict.fromkeys(("E", "X_ERROR", "Y_ERROR", "Z_ERROR"), 0)
 _IDLE = ("I_ERROR", "II_ERROR")
 _NOMINAL = 1e-6  # so weak that a million cases can still be counted from their sum
+_FEW_CLASSES = 8
 _LINE = re.compile(r"error\[(\d+)\]\(([^)]*)\)(.*)|(repeat.*|\}|shift_detectors.*)")
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class SharedModel:
-    table: ErrorTable
-    edges: Edges
-    num_detectors: int
-    num_observables: int
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Folded:
     """With its loops kept, and so small."""
 
+    key: str
     text: str  # each error has its row of `cases` in place of a probability
-    cases: csr_array  # [error, class]: how many
+    cases: coo_array  # [error, tag]: how many
     num_detectors: int
     num_observables: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Unrolled:
+    table: ErrorTable
+    edges: Edges
+    rows: Indices  # each error's row of `cases`
+    is_herald: NDArray[np.bool_]
+
+
+_FOLDED, _UNROLLED = Memo[_Folded](16), Memo[_Unrolled](2)
+
+
+class SharedModel:
+    """It pickles as its chances and the key of the rest, which must then be on the shelf."""
+
+    def __init__(self, folded: _Folded, chances: NDArray[np.float64]) -> None:
+        self._key, self._chances = folded.key, chances
+        self._unrolled = _UNROLLED.fetch(key_of("unrolled", folded.key), lambda: _unrolled(folded))
+        self.edges, self.is_herald = self._unrolled.edges, self._unrolled.is_herald
+        self.num_detectors, self.num_observables = folded.num_detectors, folded.num_observables
+
+    @cached_property
+    def table(self) -> ErrorTable:
+        return replace(self._unrolled.table, probabilities=self._chances[self._unrolled.rows])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_shelf, (self._key, self._chances)
+
+
+def _from_shelf(key: str, chances: NDArray[np.float64]) -> SharedModel:
+    def missing() -> _Folded:
+        raise FileNotFoundError(key)
+
+    return SharedModel(_FOLDED.fetch(key, missing), chances)
 
 
 def shared_model(stand_in: Circuit, derive: Derive) -> SharedModel | None:
@@ -54,27 +90,33 @@ def shared_model(stand_in: Circuit, derive: Derive) -> SharedModel | None:
     noisy = list(filter(_is_noisy, written(stand_in)))
     if any(_size(i) is None or i.args[0] >= 0.5 for i in noisy):
         return None
-    classes = {key: index for index, key in enumerate(dict.fromkeys(map(_class, noisy)))}
+    classes: dict[tuple[int, float], int] = {}
+    class_of = [classes.setdefault(_class(instruction), len(classes)) for instruction in noisy]
     biases = np.array([_log_bias(*key) for key in classes])
     if not classes or not biases.all():
         return None
 
-    def tagged(instruction: Instruction) -> list[Instruction]:
-        if not _is_noisy(instruction):
-            return [instruction]
-        return [replace(instruction, args=(_NOMINAL,), tag=str(classes[_class(instruction)]))]
+    by_class = len(classes) <= _FEW_CLASSES
+    tags, class_of_tag = (iter(class_of), [*classes.values()]) if by_class else (count(), class_of)
 
-    folded = _folded(rewritten(stand_in, tagged), derive)
-    table, edges, rows = _unrolled(folded)
-    chances = -np.expm1(folded.cases @ biases) / 2
-    return SharedModel(
-        replace(table, probabilities=chances[rows]), edges, folded.num_detectors, folded.num_observables
-    )
+    def with_tag(given: Instruction) -> list[Instruction]:
+        return [
+            Instruction(given.name, (_NOMINAL,), given.targets, str(next(tags)))
+            if _is_noisy(given)
+            else given
+        ]
+
+    tagged, sizes = rewritten(stand_in, with_tag), np.array([size for size, _ in classes])[class_of_tag]
+    key = key_of("folded", circuit_digest(tagged))
+    folded = _FOLDED.fetch(key, lambda: _folded(key, derive(tagged), sizes.tolist()))
+    # Whole numbers are summed first, so the rounding is the same however the noise was tagged.
+    cases, shape = folded.cases, (folded.cases.shape[0], len(classes))
+    of_classes = csr_array((cases.data, (cases.row, np.array(class_of_tag)[cases.col])), shape=shape)
+    return SharedModel(folded, -np.expm1(of_classes @ biases) / 2)
 
 
 def _is_noisy(instruction: Instruction) -> bool:
-    gate = GATES[instruction.name]
-    return gate.args_are_probabilities and any(instruction.args) and gate.name not in _IDLE
+    return instruction.name in WITH_PROBABILITIES and any(instruction.args) and instruction.name not in _IDLE
 
 
 def _size(noisy: Instruction) -> int | None:
@@ -93,9 +135,8 @@ def _log_bias(size: int, strength: float) -> float:
     return math.log((1 - paulis * strength / (paulis - 1)) ** (2 / paulis))
 
 
-@lru_cache(maxsize=16)
-def _folded(tagged: Circuit, derive: Derive) -> _Folded:
-    model = derive(tagged)
+def _folded(key: str, model: stim.DetectorErrorModel, sizes: Sequence[int]) -> _Folded:
+    """`sizes` are those of each tag's noise."""
     text = str(model)
     lines: list[str] = []
     tags, chances, rows = [], [], []
@@ -112,18 +153,16 @@ def _folded(tagged: Circuit, derive: Derive) -> _Folded:
         chances.append(chance)
         rows.append(row)
     assert len(rows) == text.count("error"), "Stim has dropped a tag"
-    sizes = {int(i.tag): _class(i)[0] for i in written(tagged) if i.tag}
-    nominal = np.array([_log_bias(sizes[index], _NOMINAL) for index in range(len(sizes))])
+    nominal = np.array([_log_bias(size, _NOMINAL) for size in sizes])
     columns = np.array(tags, np.int64)
     counts = np.rint(np.log1p(-2 * np.array(chances, float)) / nominal[columns])
-    cases = csr_array((counts, (rows, columns)), shape=(row + 1, len(nominal)))
-    return _Folded("\n".join(lines), cases, model.num_detectors, model.num_observables)
+    cases = coo_array((counts, (rows, columns)), shape=(row + 1, len(nominal)))
+    return _Folded(key, "\n".join(lines), cases, model.num_detectors, model.num_observables)
 
 
-@lru_cache(maxsize=1)
-def _unrolled(folded: _Folded) -> tuple[ErrorTable, Edges, Indices]:
-    """The third is each error's row of `cases`."""
+def _unrolled(folded: _Folded) -> _Unrolled:
     numbered = table_of_text(folded.text)
     rows = numbered.probabilities.astype(np.int64)
     table = replace(numbered, probabilities=np.full(len(rows), _NOMINAL))
-    return table, edges_of(table, folded.num_observables), rows
+    is_herald = model_heralds(table, folded.num_detectors, folded.num_observables)
+    return _Unrolled(table, edges_of(table, folded.num_observables), rows, is_herald)

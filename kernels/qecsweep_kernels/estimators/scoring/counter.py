@@ -83,5 +83,6 @@ def scored_in_model(spec: DecoderSpec, program: Program) -> tuple[int, ...]:
 
 def checked_model(spec: DecoderSpec, program: Program) -> ErrorModel:
     model = spec.error_model(program.task.circuit)
+    model.use_shelf()
     (check_own_model if spec.model is None else check_users_model)(model, program)
     return model

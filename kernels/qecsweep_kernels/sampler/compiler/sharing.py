@@ -3,12 +3,14 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import lru_cache
 
-from qecsweep_kernels.circuit.gates import GATES
+from qecsweep_kernels.circuit.gates import WITH_PROBABILITIES
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
+from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.hardware.shelf import Memo, key_of
 from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit, compile_circuit
+
+_COMPILED = Memo[CompiledCircuit](8)
 
 
 @contextmanager
@@ -24,7 +26,10 @@ def collector_paused() -> Iterator[None]:
 
 
 def compile_shared(circuit: Circuit, measurements: bool) -> CompiledCircuit:
-    return _compiled(*grid_key(circuit), measurements)
+    blank, lines = grid_key(circuit)
+    key = key_of("compiled", circuit_digest(blank), lines, measurements)
+    with collector_paused():
+        return _COMPILED.fetch(key, lambda: compile_circuit(blank, measurements))
 
 
 def grid_key(circuit: Circuit) -> tuple[Circuit, tuple[int, ...]]:
@@ -36,13 +41,7 @@ def without_probabilities(circuit: Circuit) -> Circuit:
     return rewritten(circuit, _blanked)
 
 
-def _blanked(instruction: Instruction) -> list[Instruction]:
-    if GATES[instruction.name].args_are_probabilities:
-        return [replace(instruction, args=(0.0,) * len(instruction.args))]
-    return [instruction]
-
-
-@lru_cache(maxsize=8)
-@collector_paused()
-def _compiled(circuit: Circuit, lines: tuple[int, ...], measurements: bool) -> CompiledCircuit:
-    return compile_circuit(circuit, measurements)
+def _blanked(given: Instruction) -> list[Instruction]:
+    if given.name in WITH_PROBABILITIES:
+        return [Instruction(given.name, (0.0,) * len(given.args), given.targets, given.tag, given.line)]
+    return [given]

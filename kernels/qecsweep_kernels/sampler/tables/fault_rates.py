@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal, localcontext
 from functools import lru_cache
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -50,12 +51,10 @@ def noise_rates(mechanisms: Mechanisms, circuit: Circuit) -> Rates:
     by_mechanism = np.zeros(len(mechanisms.families))
     has_members = len(mechanisms.first_members) < len(by_mechanism)
     by_family = np.zeros(len(mechanisms.first_members)) if has_members else by_mechanism
+    poisson: list[tuple[NDArray[np.int32], tuple[float, ...]]] = []
     for channel, probabilities in with_probabilities(mechanisms, circuit):
         if (rates := poisson_rates(channel.cases, probabilities)) is not None:
-            numbers, weights = channel.mechanisms.ravel(), np.tile(rates, len(channel.mechanisms))
-            np.add.at(by_mechanism, numbers, weights)
-            if has_members:
-                np.add.at(by_family, mechanisms.families[numbers], weights)
+            poisson.append((channel.mechanisms, rates))
             continue
         decides = mechanisms.families[channel.mechanisms].any(axis=1)
         for groups, wanted in (
@@ -64,11 +63,27 @@ def noise_rates(mechanisms: Mechanisms, circuit: Circuit) -> Rates:
         ):
             if wanted.any():
                 groups[probabilities].append(channel.mechanisms[wanted])
+    for numbers, weights in _cases(poisson):
+        np.add.at(by_mechanism, numbers, weights)
+        if has_members:
+            np.add.at(by_family, mechanisms.families[numbers], weights)
     by_family[0] = by_mechanism[0] = 0
     for lone in np.flatnonzero((mechanisms.families == 0) & (by_mechanism > 0)):
         measurement_only[(-np.expm1(-2 * by_mechanism[lone]) / 2,)].append(np.array([[lone]], np.int32))
     events = Events(by_family, mechanisms.first_members, np.zeros(len(by_family), np.int32))
     return Rates(events, by_mechanism, deciding, measurement_only)
+
+
+def _cases(
+    channels: Sequence[tuple[NDArray[np.int32], tuple[float, ...]]],
+) -> Iterator[tuple[NDArray[np.int32], NDArray[np.float64]]]:
+    """The mechanism and the rate of each case at each site, in order. Runs of lone sites are joined."""
+    for is_lone, run in groupby(channels, key=lambda channel: len(channel[0]) == 1):
+        if is_lone:
+            sites, rates = zip(*run, strict=True)
+            yield np.concatenate(sites, axis=None), np.fromiter(chain.from_iterable(rates), float)
+        else:
+            yield from ((sites.ravel(), np.tile(rates, len(sites))) for sites, rates in run)
 
 
 def with_probabilities(
