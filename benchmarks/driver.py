@@ -13,14 +13,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
 
 import qecsweep
-from qecsweep_actors.ray.cluster import Request, connect
+from qecsweep_actors.ray.cluster import Request, join_private, start_private
 from qecsweep_actors.ray.launcher import Launcher
+from qecsweep_kernels.hardware.devices import gpus_to_use
 
 SHARING = 4
 
@@ -53,9 +55,14 @@ def measure(circuit: str | None, seconds: float) -> None:
         f"{SHARING} actors, one-shot shards": (SHARING, 1, {"max_shots": 2000}),
     }
     # One Ray serves all cases, and each is told that Ray's share of a card.
-    with connect(Request(workers=SHARING)) as cluster, tempfile.TemporaryDirectory() as scratch:
+    shared = Request(workers=SHARING)
+    with (
+        closing(start_private(shared, gpus_to_use("auto"))) as private,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        cluster = join_private(shared, private)
 
-        def launcher(_: object, request: Request, notify: object) -> Launcher:
+        def launcher(_: object, request: Request, *rest: object) -> Launcher:
             return Launcher(cluster, request, print)
 
         for title, (workers, shard_shots, stop) in cases.items():

@@ -1,5 +1,7 @@
 """One derivation for every strength of a circuit's noise, against Stim's model at each strength."""
 
+import random
+import re
 from dataclasses import fields
 
 import numpy as np
@@ -8,6 +10,7 @@ import stim
 
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.decoders.models import model as models
+from qecsweep_kernels.decoders.models import sharing
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.models.table import ErrorTable, error_table
 
@@ -91,3 +94,24 @@ def test_a_grid_is_derived_once(monkeypatch):
     totals = [ErrorModel(parse_circuit(text), "edges").table.probabilities.sum() for text in grid]
     assert len(derived) == 1
     assert totals[0] < totals[1] < totals[2]
+
+
+def device(seed):
+    """Each instruction has one of 30 rates, so two devices group them differently."""
+    rng = random.Random(seed)
+    return re.sub(r"\(0.01\)", lambda _: f"({rng.randint(1, 30) / 1000})", memory(CODES[1], (0.01,) * 4, 9))
+
+
+def test_devices_with_rates_of_their_own_are_derived_once(monkeypatch):
+    derived, derive = [], models._derived
+    monkeypatch.setattr(models, "_derived", lambda *args: derived.append(args) or derive(*args))
+    totals = {ErrorModel(parse_circuit(device(seed)), "edges").table.probabilities.sum() for seed in range(3)}
+    assert (len(derived), len(totals)) == (1, 3)
+    assert_is_stims(device(3))
+
+
+def test_how_the_noise_is_tagged_changes_no_bit_of_a_chance(monkeypatch):
+    by_instruction = ErrorModel(parse_circuit(device(0)), "edges").table
+    monkeypatch.setattr(sharing, "_FEW_CLASSES", 1000)
+    by_class = ErrorModel(parse_circuit(device(0)), "edges").table
+    assert by_instruction.probabilities.tobytes() == by_class.probabilities.tobytes()

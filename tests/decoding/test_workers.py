@@ -1,12 +1,13 @@
 import os
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from matching.problems import edge_model, memory_model, sample_rows
 from qecsweep_actors.ray.decoder_workers import DecoderWorkers, default_decoder_workers
-from qecsweep_actors.ray.embedded import embedded_ray
+from qecsweep_actors.ray.embedded import PrivateRay
 from qecsweep_kernels.decoders.matching.stages import PyMatching
 from qecsweep_kernels.decoders.stages.interface import Decoded, DecodingTask
 from qecsweep_kernels.decoders.stages.on_cpu import Portable
@@ -19,7 +20,8 @@ ROWS = np.arange(400, dtype=np.uint64)[:, None]
 
 @pytest.fixture(scope="module", autouse=True)
 def cluster():
-    with embedded_ray(cpus=2, gpus=1):
+    with closing(PrivateRay(cpus=2, gpus=1)) as private:
+        private.join()
         yield
 
 

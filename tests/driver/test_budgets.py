@@ -48,7 +48,7 @@ def test_quick_first_shots_do_not_vouch_for_many_more(clock):
             time.sleep(sum(1e-6 if shot < 10 else 0.1 for shot in range(first, first + order.shots)))
             return Counts(order.shots), ()
 
-    (sampled,) = pacing.PacedWork(Work(), decodes=True).sample(Order(0, 10**9, seconds=1))
+    (sampled,) = pacing.PacedWork(Work(), has_fast_decoder=False).sample(Order(0, 10**9, seconds=1))
 
     assert 1 <= sampled.seconds < 2.5
 

@@ -15,6 +15,7 @@ from qecsweep_actors.worker import job_runner
 from qecsweep_actors.worker.cards import least_used_card
 from qecsweep_actors.worker.job import Failed, Job, Order, Sampled, Worker
 from qecsweep_kernels.decoders.spec import DecoderSpec
+from qecsweep_kernels.hardware import host_memory
 from qecsweep_kernels.shots.counts import Counts
 
 
@@ -107,3 +108,32 @@ def test_six_workers_spread_over_four_cards(monkeypatch, visible, cards):
         used.append(least_used_card(4, used))
 
     assert Counter(used) == dict(zip(cards, [2, 2, 1, 1], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (  # Slurm's --mem, above the step's own cgroup
+            "0::/slurm/job_7/step_0",
+            {
+                "slurm/job_7/step_0/memory.max": "max",
+                "slurm/job_7/step_0/memory.current": "1",
+                "slurm/job_7/memory.max": "1000",
+                "slurm/job_7/memory.current": "700",
+                "slurm/job_7/memory.stat": "anon 400\nactive_file 100\ninactive_file 200",
+            },
+        ),
+        (  # a container under version 1, which has its own cgroup mounted as the root
+            "5:cpu,cpuacct:/pods/a\n4:memory:/pods/a\n0::/",
+            {"memory/memory.limit_in_bytes": "1000", "memory/memory.usage_in_bytes": "400"},
+        ),
+    ],
+)
+def test_a_cgroups_limit_is_all_the_memory_that_there_is(tmp_path, monkeypatch, membership, files):
+    for name, text in {"own": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(host_memory, "_MEMBERSHIPS", tmp_path / "own")
+    monkeypatch.setattr(host_memory, "_CGROUPS", tmp_path)
+
+    assert host_memory.host_memory() == (1000, 600)

@@ -94,10 +94,13 @@ def test_every_point_gets_early_data_before_any_gets_much():
     assert max(shots.values()) < 0.06e13  # three times as long as it took to compile
 
 
-def test_points_that_sample_about_as_long_as_they_compile_are_compiled_once():
-    run = Simulation(Scheduler(StopRule(max_shots=10**11)), cards(1), setup_seconds=1).run(names(40))
+@pytest.mark.parametrize("seconds", [1, 8])
+def test_points_that_sample_not_much_longer_than_they_compile_are_compiled_once(seconds):
+    run = Simulation(Scheduler(StopRule(max_shots=seconds * 10**11)), cards(1), setup_seconds=1).run(
+        names(40)
+    )
 
-    assert run.now < 1.05 * 40 * (1 + 1)
+    assert run.now < 1.05 * 40 * (1 + seconds)
 
 
 def test_a_worker_stays_with_points_that_it_has_compiled():

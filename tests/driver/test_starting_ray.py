@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,11 @@ from qecsweep_actors.ray.cluster import Request, connect
 from qecsweep_kernels.errors import DeviceError, InputError
 
 ROOT = Path(__file__).parents[2]
+
+
+def join_a_private_ray():
+    with closing(embedded.PrivateRay(1, 0)) as private:
+        private.join()
 
 
 @pytest.fixture
@@ -50,7 +56,7 @@ def test_a_ray_that_does_not_start_is_one_line_and_leaves_nothing(stand_in, monk
         monkeypatch.setattr(embedded, "START_SECONDS", 2)
 
     with pytest.raises(DeviceError, match=f"^Ray did not start. {reason}. .*Run again to resume.$"):
-        embedded.embedded_ray(1, 0).__enter__()
+        join_a_private_ray()
 
     pid, home = left.read_text().split()
     assert not Path(home).exists()
@@ -68,7 +74,7 @@ def test_a_full_temporary_folder_is_named(monkeypatch):
     monkeypatch.setattr(Path, "write_text", full)
 
     with pytest.raises(DeviceError, match=r"Ray did not start.*No space left on device.*TMPDIR"):
-        embedded.embedded_ray(1, 0).__enter__()
+        join_a_private_ray()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """NumPy and the host's compiler in CuPy's place, so that the GPU back end runs whole without a GPU."""
 
 import sys
+from concurrent.futures import wait
 from contextlib import contextmanager
 from types import ModuleType, SimpleNamespace
 
@@ -32,7 +33,7 @@ def _wrapped(function):
 
 
 def _module(code, options):
-    return SimpleNamespace(get_function=lambda name: HostKernel(code, name, "-O0"))
+    return SimpleNamespace(compile=lambda: None, get_function=lambda name: HostKernel(code, name, "-O0"))
 
 
 def _cupy(shared_bytes):
@@ -56,6 +57,8 @@ def cupy_on_host(shared_bytes=MOST_SHARED_BYTES):
     """Within it, the device "gpu" is this stand-in. The modules that have imported it are forgotten after."""
 
     def forget():
+        wait(cuda._BUILDS.values())
+        cuda._BUILDS.clear()
         cuda._load.cache_clear()
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.startswith(_BOUND_TO_CUPY)}
 

@@ -24,11 +24,14 @@ def answering(function):
 def machine(monkeypatch, tmp_path):
     monkeypatch.setattr(os, "environ", {"CUPY_CACHE_DIR": str(tmp_path / "cache")})
 
-    def build(has_card=True, has_driver=True, status=0, version=13_000, cupy=None, cards=((9, 0),)):
+    def build(
+        has_card=True, has_driver=True, status=0, version=13_000, cupy=None, cards=((9, 0),), name=b"H100"
+    ):
         driver = SimpleNamespace(
             cuInit=lambda _: status,
             cuDriverGetVersion=answering(lambda: version),
             cuDeviceGetCount=answering(lambda: len(cards)),
+            cuDeviceGetName=lambda buffer, *_: setattr(buffer, "value", name),
             cuDeviceGet=answering(lambda ordinal: ordinal),
             cuDeviceGetAttribute=answering(lambda key, card: cards[card][key - 75]),
         )
@@ -100,3 +103,26 @@ def test_cupy_is_kept_from_a_cache_that_cannot_be_written(machine, tmp_path):
 def test_an_unknown_device_is_bad_input():
     with pytest.raises(InputError, match="'cuda', but must be 'auto', 'gpu' or 'cpu'"):
         devices.resolve_device("cuda")
+
+
+LISTING = """GPU 0: NVIDIA H100 80GB HBM3 (UUID: GPU-0f)
+  MIG 3g.40gb     Device  0: (UUID: MIG-1a)
+  MIG 3g.40gb     Device  1: (UUID: MIG-2b)
+"""
+
+
+def test_mig_slices_that_would_idle_are_named_and_each_that_is_listed_is_used(machine, monkeypatch):
+    machine(cupy=cupy_with(lambda: 1), name=b"NVIDIA H100 80GB HBM3 MIG 3g.40gb")
+    monkeypatch.setattr(devices.subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=LISTING))
+
+    with pytest.warns(RuntimeWarning, match="2 MIG slices.* CUDA_VISIBLE_DEVICES=MIG-1a,MIG-2b$"):
+        assert devices.gpus_to_use("auto") == 1
+    os.environ["CUDA_VISIBLE_DEVICES"] = "MIG-1a,MIG-2b"
+    assert devices.gpus_to_use("auto") == 2
+
+
+def test_a_gpu_without_cupy_is_present_but_not_used(machine):
+    machine(cards=[(9, 0)] * 2)
+
+    with pytest.warns(RuntimeWarning, match="CuPy is not installed"):
+        assert (devices.gpus_present(), devices.gpus_to_use("auto")) == (2, 0)

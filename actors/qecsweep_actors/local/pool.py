@@ -16,6 +16,7 @@ from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_actors.worker.pool import Shard
 from qecsweep_kernels.errors import DeviceError
 from qecsweep_kernels.hardware.devices import Device
+from qecsweep_kernels.hardware.shelf import Shelf
 from qecsweep_kernels.hardware.system import usable_cores
 
 _SMALL_RUN_SECONDS = 1.0
@@ -34,9 +35,10 @@ class _Slot(Generic[Shard]):
 class LocalPool(Generic[Shard]):
     backlog = False
 
-    def __init__(self, workers: int, gpus: int) -> None:
+    def __init__(self, workers: int, gpus: int, shelf: Shelf | None) -> None:
         """With no GPUs, the workers sample on the CPU."""
         self._device: Device = "gpu" if gpus else "cpu"
+        self._shelf = shelf
         self._share = 1 / math.ceil(workers / (gpus or 1))
         self.notify: Callable[[str], None] = print
         self._slots: dict[str, _Slot[Shard]] = {}  # those that are not barred
@@ -104,7 +106,8 @@ class LocalPool(Generic[Shard]):
         is_small = time.monotonic() < self._first_order + _SMALL_RUN_SECONDS
         for slot in list(self._slots.values())[: self._at_first if is_small else None]:
             if slot.process is None:
-                slot.process = ChildProcess(JobRunner(self._device, self._share), use_card(slot.card))
+                runner = JobRunner(self._device, self._share, self._shelf)
+                slot.process = ChildProcess(runner, use_card(slot.card))
                 slot.process.call(method="prepare")
 
     def _admit(self, slot: _Slot[Shard], pid: int, answer: Any) -> None:

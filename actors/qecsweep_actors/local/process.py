@@ -62,10 +62,14 @@ class ChildProcess:
             raise answer
         return answer
 
+    def kill(self) -> None:
+        """Another thread may be waiting for an answer. `close` must follow."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+
     def close(self) -> None:
         if not self.connection.closed:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal.SIGKILL)
+            self.kill()
             self._process.wait()
             self._sender.shutdown(cancel_futures=True)
             self.connection.close()

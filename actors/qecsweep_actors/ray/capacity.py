@@ -1,6 +1,7 @@
 """What the cluster has at this moment, and how many actors to ask of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import ray
 
@@ -19,9 +20,17 @@ class Capacity:
 
 
 def current_capacity() -> Capacity:
-    alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-    cpus, gpus = (sum(int(node["Resources"].get(name, 0)) for node in alive) for name in ("CPU", "GPU"))
-    return Capacity(frozenset(node["NodeID"] for node in alive), cpus, gpus)
+    return _capacity([node for node in ray.nodes() if node["Alive"]])  # type: ignore[no-untyped-call]
+
+
+def own_node() -> Capacity:
+    node_id = ray.get_runtime_context().get_node_id()
+    return _capacity([node for node in ray.nodes() if node["NodeID"] == node_id])  # type: ignore[no-untyped-call]
+
+
+def _capacity(nodes: list[dict[str, Any]]) -> Capacity:
+    cpus, gpus = (sum(int(node["Resources"].get(name, 0)) for node in nodes) for name in ("CPU", "GPU"))
+    return Capacity(frozenset(node["NodeID"] for node in nodes), cpus, gpus)
 
 
 def actors_wanted(request: Request, cluster: Cluster, usable_slots: int, backlog: bool) -> int:

@@ -1,6 +1,6 @@
 """Which Ray a run uses: the caller's own, one at an address, or a private one.
 
-Ray is imported only by `connect`, which knows the settings that it must be imported with.
+Ray is imported only once the choice is made, which decides the settings that it must be imported with.
 """
 
 import logging
@@ -14,10 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from qecsweep_actors.ray.embedded import embedded_ray
+from qecsweep_actors.ray.embedded import PrivateRay
 from qecsweep_actors.ray.joining import import_ray, init_ray
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.hardware.devices import resolve_device, visible_gpus
 from qecsweep_kernels.hardware.system import usable_cores
 
 DeviceChoice = Literal["auto", "gpu", "cpu"]
@@ -59,23 +58,31 @@ def is_connected() -> bool:
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
 
 
+def needs_private_ray(request: Request) -> bool:
+    return request.cluster_address is None and not is_connected()
+
+
+def start_private(request: Request, gpus: int) -> PrivateRay:
+    return PrivateRay(usable_cores() if gpus else max(usable_cores(), request.workers or 0), gpus)
+
+
+def join_private(request: Request, private: PrivateRay) -> Cluster:
+    sharing = math.ceil((request.workers or private.gpus) / private.gpus) if private.gpus else 1
+    return Cluster(*private.join(), gpu_share=10_000 // sharing / 10_000)
+
+
 @contextmanager
 def connect(request: Request) -> Iterator[Cluster]:
-    address = request.cluster_address
+    """To the caller's Ray, or else to the one at the request's address."""
     if is_connected():
         yield Cluster(_share(request.address), stays_connected=True)
-    elif address is not None:
-        ray = import_ray()
-        try:
-            yield Cluster(_join(address))
-        finally:
-            ray.shutdown()
-    else:
-        gpus = visible_gpus() if resolve_device(request.device) == "gpu" else 0
-        cpus = usable_cores() if gpus else max(usable_cores(), request.workers or 0)
-        sharing = math.ceil((request.workers or gpus) / gpus) if gpus else 1
-        with embedded_ray(cpus, gpus) as (dashboard, token_file):
-            yield Cluster(dashboard, token_file, gpu_share=10_000 // sharing / 10_000)
+        return
+    assert request.cluster_address is not None
+    ray = import_ray()
+    try:
+        yield Cluster(_join(request.cluster_address))
+    finally:
+        ray.shutdown()
 
 
 def _share(address: str | None) -> str | None:

@@ -17,6 +17,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from qecsweep_actors.ray.capacity import own_node
 from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import Words
@@ -32,9 +33,8 @@ REPLACEMENTS_PER_WORKER = 3
 
 def default_decoder_workers() -> int:
     """This node's CPUs per GPU, less the one that drives the GPU."""
-    node_id = ray.get_runtime_context().get_node_id()
-    resources = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == node_id)  # type: ignore[no-untyped-call]
-    return max(int(resources.get("CPU", 0) // max(resources.get("GPU", 0), 1)) - 1, 0)
+    node = own_node()
+    return max(node.cpus // max(node.gpus, 1) - 1, 0)
 
 
 class DecoderWorker:

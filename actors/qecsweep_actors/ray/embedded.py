@@ -15,6 +15,8 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -25,6 +27,7 @@ from qecsweep_kernels.errors import DeviceError
 
 START_SECONDS = 180.0
 
+_POLL_MILLISECONDS = 50
 _MAX_TEMP_PATH = 20  # Ray's socket paths, which lie below, may have 107 bytes
 _OBJECT_STORE_BYTES = 2**27
 _OBJECT_STORE_BYTES_PER_GPU = 2**29  # syndromes on their way to decoder workers
@@ -32,19 +35,26 @@ _USUAL_DASHBOARD_PORT = 8265
 _LOOPBACK = "[::ffff:127.0.0.1]"  # Ray would swap a plain 127.0.0.1 for the outward address
 
 
-@contextmanager
-def embedded_ray(cpus: int, gpus: int) -> Iterator[tuple[str, Path]]:
-    """Yields the address of the dashboard, which may take seconds more to answer, and its token's file."""
-    with ExitStack() as stack:
-        try:
-            home = stack.enter_context(private_home())
-            dashboard_port = stack.enter_context(_reserved_port())
-            process = stack.enter_context(_keeper(home, cpus, gpus, dashboard_port))
-        except OSError as error:
-            raise _no_start(str(error)) from error
-        ray = import_ray(RAY_AUTH_MODE="token")  # while the keeper does the same
-        address = f"{_LOOPBACK}:{_await_port(process)}"
-        stack.callback(ray.shutdown)
+class PrivateRay:
+    """It starts at once, and takes seconds, in which this process can do other things before it joins."""
+
+    def __init__(self, cpus: int, gpus: int) -> None:
+        self.gpus, self._abandoned = gpus, threading.Event()
+        with ExitStack() as stack:
+            try:
+                self._home = stack.enter_context(private_home())
+                self._dashboard_port = stack.enter_context(_reserved_port())
+                self._process = stack.enter_context(_keeper(self._home, cpus, gpus, self._dashboard_port))
+            except OSError as error:
+                raise _no_start(str(error)) from error
+            # Its handler would print a stack trace at SIGTERM.
+            self._ray = import_ray(RAY_AUTH_MODE="token", RAY_DISABLE_FAILURE_SIGNAL_HANDLER="1")
+            self._stack = stack.pop_all()
+
+    def join(self) -> tuple[str, Path]:
+        """Gives the address of the dashboard, which may take seconds more to answer, and its token's file."""
+        ray, address = self._ray, f"{_LOOPBACK}:{_await_port(self._process, self._abandoned)}"
+        self._stack.callback(ray.shutdown)
         try:
             # Workers keep their kernel caches in the real home.
             init_ray(address, runtime_env={"env_vars": {"HOME": os.path.expanduser("~")}})  # noqa: PTH111
@@ -55,7 +65,14 @@ def embedded_ray(cpus: int, gpus: int) -> Iterator[tuple[str, Path]]:
             ) from error
         except (OSError, RuntimeError, ray.exceptions.RayError) as error:
             raise _no_start(str(error)) from error
-        yield f"127.0.0.1:{dashboard_port}", home / "token"
+        return f"127.0.0.1:{self._dashboard_port}", self._home / "token"
+
+    def abandon(self) -> None:
+        """Makes a `join` on another thread give up, if it is still waiting."""
+        self._abandoned.set()
+
+    def close(self) -> None:
+        self._stack.close()
 
 
 @contextmanager
@@ -140,12 +157,14 @@ def _keeper(home: Path, cpus: int, gpus: int, dashboard_port: int) -> Iterator[s
             keeper.kill_session(process.pid)
 
 
-def _await_port(process: subprocess.Popen[bytes]) -> str:
+def _await_port(process: subprocess.Popen[bytes], abandoned: threading.Event) -> str:
     assert process.stdout
     poll = select.poll()
     poll.register(process.stdout, select.POLLIN)
-    if not poll.poll(START_SECONDS * 1000):
-        raise _no_start(f"It gave no answer in {START_SECONDS:.0f} s")
+    deadline = time.monotonic() + START_SECONDS
+    while not poll.poll(_POLL_MILLISECONDS):
+        if abandoned.is_set() or time.monotonic() > deadline:
+            raise _no_start(f"It gave no answer in {START_SECONDS:.0f} s")
     outcome = json.loads(process.stdout.readline() or '{"error": "Its process died"}')
     if "error" in outcome:
         raise _no_start(outcome["error"])

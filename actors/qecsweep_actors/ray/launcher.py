@@ -22,6 +22,7 @@ from qecsweep_actors.worker.job import START_ATTEMPTS, Rejected, Worker, reason_
 from qecsweep_kernels.build import build_id
 from qecsweep_kernels.errors import DeviceError
 from qecsweep_kernels.hardware.devices import Device
+from qecsweep_kernels.hardware.shelf import Shelf
 
 CAPACITY_SECONDS = 1.0
 PREPARE_SECONDS = 300.0
@@ -47,8 +48,11 @@ class _Actor:
 
 
 class Launcher:
-    def __init__(self, cluster: Cluster, request: Request, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, cluster: Cluster, request: Request, notify: Callable[[str], None], shelf: Shelf | None = None
+    ) -> None:
         self._cluster, self._request, self._notify = cluster, request, notify
+        self._shelf = shelf
         self.device: Device = "gpu" if request.device == "gpu" else "cpu"
         self.expects_workers = True
         self._actor_class: Any = ray.remote(SamplingActor)
@@ -149,7 +153,7 @@ class Launcher:
             name=next(self._names),
             num_cpus=0 if on_gpu else 1,
             num_gpus=share if on_gpu else 0,
-        ).remote(self.device, self._request.decoder_workers, share, card)
+        ).remote(self.device, self._request.decoder_workers, share, card, self._shelf)
         self._starting[handle.describe.remote()] = _Actor(handle, self.device, card)
 
     def _advance(self, call: Any) -> Worker | None:

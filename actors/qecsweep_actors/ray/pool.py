@@ -20,6 +20,7 @@ from qecsweep_actors.worker.job import Failed, Jobs, Order, Outcome, Worker
 from qecsweep_actors.worker.pool import Shard
 
 _POLL_SECONDS = 0.05
+_FIRST_POLL_SECONDS = 0.01  # while the whole run waits for its first worker
 
 
 class RayPool(Generic[Shard]):
@@ -59,7 +60,7 @@ class RayPool(Generic[Shard]):
     def outcomes(self, timeout: float) -> Iterator[tuple[Shard, Outcome]]:
         calls = list(self._calls)
         if not calls:
-            time.sleep(timeout)
+            time.sleep(timeout if self._handles else min(timeout, _FIRST_POLL_SECONDS))
         elif ray.wait(calls, timeout=timeout)[0]:
             for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
                 if call in self._calls:  # an earlier outcome may have had its worker dismissed
@@ -86,7 +87,7 @@ class RayPool(Generic[Shard]):
                         self._errands.get()()
                     for arrival in self._launcher.poll(self.backlog):
                         self._arrivals.put(arrival)
-                    self._closed.wait(_POLL_SECONDS)
+                    self._closed.wait(_POLL_SECONDS if self._handles else _FIRST_POLL_SECONDS)
         except Exception as error:
             self._arrivals.put(error)
 

@@ -5,17 +5,21 @@ import socket
 
 import ray
 
+from qecsweep_actors.ray.capacity import own_node
 from qecsweep_actors.worker.cards import use_card
 from qecsweep_actors.worker.job import Prepared, Rejected
 from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_kernels.build import build_id
 from qecsweep_kernels.hardware.devices import Device
+from qecsweep_kernels.hardware.shelf import Shelf
 
 
 class SamplingActor(JobRunner):
-    def __init__(self, device: Device, decoder_workers: int | None, share: float, card: str | None) -> None:
+    def __init__(
+        self, device: Device, decoder_workers: int | None, share: float, card: str | None, shelf: Shelf | None
+    ) -> None:
         """Without a `card`, it takes the one that Ray gave it."""
-        super().__init__(device, share)
+        super().__init__(device, share, shelf)
         self._decoder_count, self._card = decoder_workers, card
         os.environ.update(use_card(card))
 
@@ -36,4 +40,6 @@ class SamplingActor(JobRunner):
 
             count = default_decoder_workers() if self._decoder_count is None else self._decoder_count
             self._decoders = DecoderWorkers(count)
+        else:
+            self._share = 1 / max(own_node().cpus, 1)  # each of its cores may get an actor
         return super().prepare()

@@ -38,12 +38,15 @@ class Job:
 
     def packed(self) -> bytes:
         """cloudpickle also carries a decoder class that a script defines."""
-        return zlib.compress(cloudpickle.dumps(self), level=1)
+        points = self.source, self.also_served  # plain data, which plain pickle packs twice as fast
+        rest = cloudpickle.dumps((self.decoder, self.seed, self.work))
+        return zlib.compress(pickle.dumps((points, rest)), level=1)
 
     @staticmethod
     def unpacked(data: bytes) -> "Job":
-        job: Job = pickle.loads(zlib.decompress(data))
-        return job
+        (source, also_served), rest = pickle.loads(zlib.decompress(data))
+        decoder, seed, work = pickle.loads(rest)
+        return Job(source, decoder, seed, work, also_served)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """What a worker does on one GPU or one core, under Ray or without it.
 
-Invariant: it writes nothing and keeps only caches, so any shard can run again on any other worker.
+Invariant: it writes no results and keeps only caches, so any shard can run again on any other worker.
 The engines are imported late, because the driver imports this class and has no use for them.
 """
 
@@ -26,6 +26,7 @@ from qecsweep_actors.worker.memory import memory_of
 from qecsweep_actors.worker.pacing import PacedWork
 from qecsweep_kernels.errors import InputError, TooWideError
 from qecsweep_kernels.hardware.devices import Device, device_name, resolve_device
+from qecsweep_kernels.hardware.shelf import Shelf, use_shelf
 
 _WARM_SHARE = 0.25  # of a worker's memory. The job that comes next sizes its tables by what is free.
 
@@ -33,9 +34,9 @@ Result = TypeVar("Result")
 
 
 class JobRunner:
-    def __init__(self, device: Device, share: float = 1.0) -> None:
-        """`share` is of the card, which other workers may use too."""
-        self._device, self._share = device, share
+    def __init__(self, device: Device, share: float = 1.0, shelf: Shelf | None = None) -> None:
+        """`share` is of the card's or the host's memory, which other workers may use too."""
+        self._device, self._share, self._shelf = device, share, shelf
         self._decoders: Any = None  # other processes that decode for this one
         self._memory = memory_of("cpu")
         self._warm: dict[str, PacedWork] = {}  # least recently used first
@@ -44,12 +45,16 @@ class JobRunner:
 
     def prepare(self) -> Prepared | Rejected:
         from qecsweep_actors.worker import work  # noqa: F401  while the driver is still busy
-        from qecsweep_actors.worker.known_count import gpu_miscount
+        from qecsweep_actors.worker.known_count import miscount
+        from qecsweep_kernels.sampler.backend import backend_type
 
+        use_shelf(self._shelf)
         if self._device == "gpu":
             resolve_device("gpu")
-            if miscount := gpu_miscount():
-                return Rejected(miscount)
+            if fault := miscount("gpu"):
+                return Rejected(fault)
+        else:
+            backend_type("cpu")  # its libraries must not pass for memory that jobs hold
         self._memory = memory_of(self._device)
         return Prepared(device_name(self._device), int(self._share * self._memory.total))
 
@@ -99,7 +104,7 @@ class JobRunner:
         job = Job.unpacked(packed)
         work = pkgutil.resolve_name(job.work)(job, self._device, self._decoders)
         self._warnings[job_id] = tuple(model_warnings(job.decoder, job.source.task))
-        return PacedWork(work, job.decoder.decodes)
+        return PacedWork(work, job.decoder.abilities.is_fast)
 
     def _evict(self, kept: int) -> None:
         for job_id in list(self._warm)[: len(self._warm) - kept]:

@@ -2,8 +2,10 @@
 
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
+from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.engine import open_engine
 from qecsweep_kernels.sampler.program import compile_task
+from qecsweep_kernels.shots.counts import Counts
 
 # Noise, the filter, the state vector and the reduction all bear on its counts.
 _CIRCUIT = """
@@ -20,13 +22,15 @@ DETECTOR rec[-1]
 OBSERVABLE_INCLUDE(0) rec[-2]
 OBSERVABLE_INCLUDE(1) rec[-3]
 """
-_SHOTS = 20_000
 _SHOT_OFFSET = 2**40
+# A test holds these against the CPU, whose kernel takes longer to build than many a run takes on a GPU.
+_KNOWN = Counts(shots=20_000, discards=2010, errors=5332, observable_errors=(2927, 2967))
 
 
-def gpu_miscount() -> str | None:
-    """What this process's GPU gets wrong, if anything."""
-    program = compile_task(Task(parse_circuit(_CIRCUIT), postselect=(0,)))
-    counted = open_engine(program, 1, "gpu").counts(_SHOTS, _SHOT_OFFSET)
-    known = open_engine(program, 1, "cpu").counts(_SHOTS, _SHOT_OFFSET)
-    return None if counted == known else f"its GPU miscounts a test circuit: {counted} instead of {known}"
+def miscount(device: Device) -> str | None:
+    """What this process's device gets wrong, if anything."""
+    program = compile_task(Task(parse_circuit(_CIRCUIT), postselect=(0,), reference="raw"))
+    counted = open_engine(program, 1, device).counts(_KNOWN.shots, _SHOT_OFFSET)
+    if counted == _KNOWN:
+        return None
+    return f"its {device.upper()} miscounts a test circuit: {counted} instead of {_KNOWN}"

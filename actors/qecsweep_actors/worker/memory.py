@@ -6,6 +6,7 @@ from typing import NamedTuple
 import psutil
 
 from qecsweep_kernels.hardware.devices import Device
+from qecsweep_kernels.hardware.host_memory import host_memory
 
 
 class DeviceMemory(NamedTuple):
@@ -16,7 +17,8 @@ class DeviceMemory(NamedTuple):
 
 def memory_of(device: Device) -> DeviceMemory:
     if device == "cpu":
-        return DeviceMemory(psutil.virtual_memory().total, _resident_bytes, release=lambda: None)
+        idle = _resident_bytes()
+        return DeviceMemory(host_memory().total, lambda: _resident_bytes() - idle, release=lambda: None)
     import cupy
 
     pool = cupy.get_default_memory_pool()

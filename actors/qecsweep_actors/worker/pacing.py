@@ -11,8 +11,8 @@ from qecsweep_actors.worker.job import Order, Sampled, Work
 from qecsweep_kernels.shots.counts import Counts
 
 _GROWTH = 16  # a chunk has at most so many times the shots of all before it
-# A decoder answers known syndromes at once, so many quick shots say little about the next one.
-_GROWTH_WITH_DECODER = 1
+# A slow decoder answers known syndromes at once, so many quick shots say little about the next one.
+_GROWTH_WITH_SLOW_DECODER = 1
 _OVERSHOOT = 1.05  # so that the last chunk passes the time limit, and no tiny one follows it
 
 
@@ -35,13 +35,14 @@ class _Timing:
 
 
 class PacedWork:
-    def __init__(self, work: Work, decodes: bool) -> None:
-        self._work, self._decodes = work, decodes
+    def __init__(self, work: Work, has_fast_decoder: bool) -> None:
+        self._work, self._is_fast = work, has_fast_decoder
         self._timings: dict[Hashable, _Timing] = {}  # by stratum, and by the jobs that it ran with
 
     def sample(self, order: Order, others: Mapping[str, "PacedWork"] = {}) -> list[Sampled]:
         """The order's first shots: at least one, and all if its time allows. For itself, then the others."""
-        growth = _GROWTH_WITH_DECODER if self._decodes or others else _GROWTH
+        is_fast = all(work._is_fast for work in (self, *others.values()))
+        growth = _GROWTH if is_fast else _GROWTH_WITH_SLOW_DECODER
         timing = self._timings.setdefault((order.stratum, *others), _Timing(growth))
         jobs, done, seconds = 1 + len(others), 0, 0.0
         totals, scoring_seconds = [Counts()] * jobs, [0.0] * jobs

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ Defines = Mapping[str, int | str]
 
 OPTIONS = ("--std=c++17",)
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
+_BUILDERS = ThreadPoolExecutor(8)
+_BUILDS: dict[tuple[Path, tuple[tuple[str, int | str], ...]], Future[None]] = {}
 
 
 def cuda_source(path: Path, defines: Defines) -> str:
@@ -28,7 +31,22 @@ def cuda_source(path: Path, defines: Defines) -> str:
 
 def load_module(path: Path, defines: Defines) -> Any:
     """A cupy.RawModule."""
-    return _load(path, tuple(sorted(defines.items())))
+    key = path, tuple(sorted(defines.items()))
+    if (build := _BUILDS.get(key)) and not build.done():
+        wait([build])
+    return _load(*key)
+
+
+def build_ahead(path: Path, defines: Defines) -> None:
+    """On a thread, beside other builds. If it fails, it does so again when the module is used."""
+    import cupy
+
+    def build(device: Any) -> None:
+        device.use()
+        _load(*key).compile()
+
+    if (key := (path, tuple(sorted(defines.items())))) not in _BUILDS:
+        _BUILDS[key] = _BUILDERS.submit(build, cupy.cuda.Device())
 
 
 @cache

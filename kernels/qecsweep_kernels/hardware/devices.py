@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+import re
+import subprocess
 import tempfile
 import warnings
 from functools import cache
@@ -42,6 +44,33 @@ def visible_gpus() -> int:
     return _probe()[0]
 
 
+def gpus_present() -> int:
+    """Those that child processes can have, by the driver's word alone, which is quick to get.
+
+    A process may see only one of the MIG slices that it is given, but each child can be given another.
+    """
+    driver, _ = _driver()
+    if driver is None:
+        return 0
+    names = [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
+    return len(names) if all(name.startswith("MIG-") for name in names) else len(_cards(driver))
+
+
+def gpus_to_use(wanted: str) -> int:
+    """As `gpus_present`, but none unless they are wanted and usable."""
+    if resolve_device(wanted) == "cpu":
+        return 0
+    count, (driver, _) = gpus_present(), _driver()
+    if driver and "CUDA_VISIBLE_DEVICES" not in os.environ and len(slices := _mig_slices(driver)) > count:
+        warnings.warn(
+            f"This host has {len(slices)} MIG slices, but CUDA shows {count}. To use them all, set "
+            f"CUDA_VISIBLE_DEVICES={','.join(slices)}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return count
+
+
 def device_name(device: Device) -> str:
     if device == "cpu":
         return f"CPU ({platform.machine()})"
@@ -50,19 +79,30 @@ def device_name(device: Device) -> str:
     return str(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
 
 
-@cache
-def _probe() -> tuple[int, str]:
-    """The number of usable GPUs, and what is in the way of one that is present."""
+def _driver() -> tuple[ctypes.CDLL | None, str]:
+    """None if it has no GPU, with what is in the way of one that is present."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
         present = Path("/dev/nvidiactl").exists()
-        return 0, "A GPU is present, but libcuda.so.1 cannot be loaded. Install the NVIDIA driver." * present
+        return (
+            None,
+            "A GPU is present, but libcuda.so.1 cannot be loaded. Install the NVIDIA driver." * present,
+        )
     status = driver.cuInit(0)
     if status == _NO_DEVICE:
-        return 0, ""
+        return None, ""
     if status:
-        return 0, f"The NVIDIA driver fails to start (CUDA error {status}). See what nvidia-smi says."
+        return None, f"The NVIDIA driver fails to start (CUDA error {status}). See what nvidia-smi says."
+    return driver, ""
+
+
+@cache
+def _probe() -> tuple[int, str]:
+    """The number of usable GPUs, and what is in the way of one that is present."""
+    driver, obstacle = _driver()
+    if driver is None:
+        return 0, obstacle
     version = ctypes.c_int()
     driver.cuDriverGetVersion(ctypes.byref(version))
     major = version.value // 1000
@@ -87,14 +127,34 @@ def _probe() -> tuple[int, str]:
         return 0, f"A GPU is present, but CuPy cannot use it ({error}). {fix}"
 
 
-def _capabilities(driver: ctypes.CDLL) -> list[tuple[int, ...]]:
-    def ask(function: str, *arguments: int) -> int:
-        answer = ctypes.c_int()
-        getattr(driver, function)(ctypes.byref(answer), *arguments)
-        return answer.value
+def _ask(driver: ctypes.CDLL, function: str, *arguments: int) -> int:
+    answer = ctypes.c_int()
+    getattr(driver, function)(ctypes.byref(answer), *arguments)
+    return answer.value
 
-    cards = [ask("cuDeviceGet", ordinal) for ordinal in range(ask("cuDeviceGetCount"))]
-    return [tuple(ask("cuDeviceGetAttribute", key, card) for key in _CAPABILITY_ATTRIBUTES) for card in cards]
+
+def _cards(driver: ctypes.CDLL) -> list[int]:
+    return [_ask(driver, "cuDeviceGet", ordinal) for ordinal in range(_ask(driver, "cuDeviceGetCount"))]
+
+
+def _capabilities(driver: ctypes.CDLL) -> list[tuple[int, ...]]:
+    return [
+        tuple(_ask(driver, "cuDeviceGetAttribute", key, card) for key in _CAPABILITY_ATTRIBUTES)
+        for card in _cards(driver)
+    ]
+
+
+def _mig_slices(driver: ctypes.CDLL) -> list[str]:
+    """nvidia-smi is slow, so it is asked only where the first card is a slice."""
+    name = ctypes.create_string_buffer(256)
+    driver.cuDeviceGetName(name, len(name), _ask(driver, "cuDeviceGet", 0))
+    if b"MIG" not in name.value:
+        return []
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return re.findall(r"\(UUID: (MIG-[^)]+)\)", listing)
 
 
 def _bypass_unwritable_cupy_cache() -> None:

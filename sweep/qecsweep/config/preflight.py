@@ -1,50 +1,88 @@
-"""Checks on a sweep before any worker starts.
+"""Checks on a sweep before any shot is sampled.
 
 Building every point of a large grid would delay its start by minutes. Faults show at the edges, so these
 checks build the points at which a parameter or a placeholder is least or greatest.
 """
 
 import itertools
+import math
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
 from qecsweep.config.grid import with_inputs
 from qecsweep.config.recipe import Recipe
 from qecsweep.points.outputs import OutputWatch, compile_point
-from qecsweep.points.point import Label
+from qecsweep.points.point import Label, Point
 from qecsweep_actors.local.decoder_trial import DecoderTrials
+from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.errors import InputError, located, suggestion
 from qecsweep_kernels.estimators.scoring.cautions import circuit_warnings
+from qecsweep_kernels.sampler.compiler.sharing import shape_of
 
 COMPILE_SECONDS = 3.0  # past this, further points are left to the workers, which report the same errors
 MAX_TRIED = 12  # values of one parameter
+_KEPT_INSTRUCTIONS = 10**6  # about 150 MB
 
 Item = TypeVar("Item")
 
 
-def preflight(recipe: Recipe, labels: Sequence[Label], watch: OutputWatch) -> None:
-    edges = check_edges(recipe, labels, watch)
+class BuiltPoints:
+    """Those that the checks have built and the run has yet to take, as far as memory allows."""
+
+    def __init__(self) -> None:
+        self._points: dict[int, Point] = {}  # by the id of its label
+        self._room = _KEPT_INSTRUCTIONS
+
+    def keep(self, point: Point) -> None:
+        self._room -= sum(1 for _ in written(point.task.circuit))
+        if self._room >= 0:
+            self._points[id(point.label)] = point
+
+    def peek(self, label: Label) -> Point | None:
+        return self._points.get(id(label))
+
+    def take(self, label: Label) -> Point | None:
+        return self._points.pop(id(label), None)
+
+
+def preflight(recipe: Recipe, labels: Sequence[Label], watch: OutputWatch, built: BuiltPoints) -> None:
+    edges = check_edges(recipe, labels, watch, built)
+    points = (built.peek(label) or recipe.point(label) for label in edges)
     with closing(DecoderTrials()) as trials:
-        compile_point(recipe.point(edges[0]), watch, trials)  # apart, as the first also pays for imports
-        deadline = time.monotonic() + COMPILE_SECONDS
-        for label in itertools.takewhile(lambda _: time.monotonic() < deadline, edges[1:]):
-            compile_point(recipe.point(label), watch, trials)
+        deadline, tried = math.inf, dict[Hashable, str]()
+        for point in points:
+            # Files that differ only in their probabilities are like a grid of p, and one stands for all.
+            if tried.setdefault(_kind(point), point.label.circuit) == point.label.circuit:
+                compile_point(point, watch, trials)
+            deadline = min(deadline, time.monotonic() + COMPILE_SECONDS)  # the first also pays for imports
+            if time.monotonic() >= deadline:
+                break
     for message in watch.warnings:
         warnings.warn(message, stacklevel=2)
 
 
-def check_edges(recipe: Recipe, labels: Sequence[Label], watch: OutputWatch) -> list[Label]:
+def _kind(point: Point) -> Hashable:
+    task, model = point.task, point.decoder.model
+    return shape_of(task.circuit), replace(task, circuit=()), point.label.decoder, model
+
+
+def check_edges(
+    recipe: Recipe, labels: Sequence[Label], watch: OutputWatch, built: BuiltPoints | None = None
+) -> list[Label]:
     """Build the points at the edges of the grid, and give their labels, each circuit's first in front."""
     found = []
 
     def built_id(label: Label) -> str:
         point = recipe.point(label)
         watch.add(label, circuit_warnings(point.task))
+        if built:
+            built.keep(point)
         return point.point_id
 
     for _, group in itertools.groupby(labels, key=lambda label: label.circuit):

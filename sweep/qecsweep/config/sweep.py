@@ -11,7 +11,7 @@ from qecsweep.columns import RESERVED_NAMES
 from qecsweep.config import grid
 from qecsweep.config.examples import example_path
 from qecsweep.config.find import FIRST_SHOTS, stop_at, with_first_grid
-from qecsweep.config.preflight import preflight
+from qecsweep.config.preflight import BuiltPoints, preflight
 from qecsweep.config.reader import read_config
 from qecsweep.config.recipe import Recipe
 from qecsweep.config.variants import with_variants
@@ -34,19 +34,24 @@ class Sweep:
     labels: list[Label]
     recipe: Recipe
     watch: OutputWatch = field(default_factory=OutputWatch)
+    built: BuiltPoints = field(default_factory=BuiltPoints)  # by the checks
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: int) -> Point:
-        return self.recipe.point(self.labels[index])
+        return self.built.take(self.labels[index]) or self.recipe.point(self.labels[index])
 
 
 def load_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
     """Read a config, or the demo for None, and refuse what would fail once sampling has begun."""
     sweep = read_sweep(config, overrides)
-    preflight(sweep.recipe, sweep.labels, sweep.watch)
+    check_sweep(sweep)
     return sweep
+
+
+def check_sweep(sweep: Sweep) -> None:
+    preflight(sweep.recipe, sweep.labels, sweep.watch, sweep.built)
 
 
 def read_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:

@@ -1,5 +1,6 @@
 """A whole run: open the folder, sample what is missing, and leave a summary and a plot."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,8 @@ from qecsweep.store.writer import Writer, open_writer
 from qecsweep_kernels.errors import InputError
 
 _REPORTED_FAILURES = 10
+# After each call that blocks, the loop may wait this long for the thread that builds points.
+_SWITCH_SECONDS = 0.0002
 
 
 def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Workers) -> pd.DataFrame:
@@ -36,7 +39,7 @@ def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Wor
     scheduler = Scheduler(options.part.share(sweep.stop), options.shard_shots, options.timeout)
     with (
         open_writer(Path("results", options.part.folder_name(sweep.name)) if out is None else out) as writer,
-        closing(PointLoader(sweep, writer, scheduler, options.part)) as loader,
+        closing(PointLoader(sweep, writer, scheduler, options.part, workers.analysts)) as loader,
         closing(Progress(loader)) as progress,
     ):
         loader.find_work()
@@ -45,6 +48,7 @@ def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Wor
         if scheduler.active or advance():
             _sample(workers, loader, progress, advance)
         else:
+            workers.close()
             progress.say("Every point has already met a stop rule.")
         summary = writer.publish()
         writer.compact()
@@ -59,10 +63,14 @@ def _sample(workers: Workers, loader: PointLoader, progress: Progress, advance: 
     """`advance` may add work whenever the scheduler is done, and says whether it has."""
     writer = loader.writer
     writer.publish()
+    if workers.has_idle_cores:
+        loader.build_rest()
     with handled_signals() as interruption, ExitStack() as stack:
         pool, metrics = stack.enter_context(workers.pool(printable(loader.sweep.name), progress.say))
         interruption.defer()
         stack.enter_context(ThreadPoolExecutor(1)).submit(import_module, "qecsweep.analysis.plot")
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_SECONDS)
         loop = DriverLoop(loader, pool, progress, metrics)
         loop.run(interruption)
         while interruption.signal_number is None and advance():

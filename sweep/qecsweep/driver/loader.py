@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from qecsweep.config.sweep import Sweep
@@ -26,11 +27,12 @@ from qecsweep.store.definitions import definition
 from qecsweep.store.display import printable
 from qecsweep.store.parts import Row
 from qecsweep.store.writer import Writer
+from qecsweep_actors.local.analysts import Analysts
 from qecsweep_actors.worker.job import Job
 from qecsweep_kernels.errors import InputError, located
 
 _AHEAD = 64
-_EAGER_SECONDS = 0.3
+_EAGER_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,15 @@ _Item = _PackedJob | _Twin | BaseException
 
 
 class PointLoader:
-    def __init__(self, sweep: Sweep, writer: Writer, scheduler: Scheduler, part: SweepPart = WHOLE) -> None:
+    def __init__(
+        self,
+        sweep: Sweep,
+        writer: Writer,
+        scheduler: Scheduler,
+        part: SweepPart = WHOLE,
+        analysts: Analysts | None = None,
+    ) -> None:
+        self._analysts = analysts
         self.size, self.method = len(sweep), sweep.method
         self.names: dict[str, str] = {}  # by point_id
         self.unbuilt: list[str] = []  # the error of each point that could not be built
@@ -218,3 +228,5 @@ class PointLoader:
         self._spooled[point_id] = len(job), self._spool.tell()
         self._spool.write(job)
         self._spool.flush()
+        if self._analysts:
+            self._analysts.offer(len(job), partial(self.job, point_id))

@@ -72,7 +72,7 @@ class DriverLoop:
     def _receive(self, shard: Shard, outcome: Outcome) -> None:
         scheduler, now = self._scheduler, time.monotonic()
         running = [point for point in shard.points if point in scheduler.active]
-        self._loader.build_rest()  # no sooner, as it would take a core from the workers' start
+        self._loader.build_rest()  # at the latest; sooner, it may take a core from the workers' start
         match outcome:
             case Compiled():
                 scheduler.compiled(shard, outcome, now)

@@ -19,10 +19,14 @@ def run_config(
 ) -> tuple["Sweep", "pd.DataFrame"]:
     """Imports take most of a small run's time, so each waits until what can go on beside it has begun."""
     with closing(Workers(options)) as workers:
-        from qecsweep.config.sweep import load_sweep
+        workers.start()
 
-        sweep = load_sweep(config, overrides)
+        from qecsweep.config.sweep import check_sweep, read_sweep
+
+        sweep = read_sweep(config, overrides)
 
         from qecsweep.driver.execution import run_sweep
 
+        workers.prepare_for(len(sweep))
+        check_sweep(sweep)
         return sweep, run_sweep(sweep, out, options, workers)

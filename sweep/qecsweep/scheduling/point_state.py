@@ -13,7 +13,6 @@ from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally, error_goal
 from qecsweep_actors.worker.job import Sampled, Stratum, Worker
 
-_FIRST_SHOTS = 16  # toward a goal of errors or kept shots, which all of them may be
 _GROWTH = 64  # a shard has at most so many times the shots that have been timed
 SHORT_SECONDS = 0.1  # the least time limit, and that of a point's first shard
 _OVERHEAD_SECONDS = 0.01  # a shorter shard, as one that fills a small gap, cannot show that a point is slow
@@ -73,7 +72,7 @@ class PointState:
             if goal is not None:
                 # The rate is taken high, so that the last shards fall short more often than they overshoot.
                 likely_hits = hits + 1 + math.sqrt(hits + 1)
-                estimates.append(math.ceil((goal - hits) * shots / likely_hits) if shots else _FIRST_SHOTS)
+                estimates.append(math.ceil((goal - hits) * max(shots / likely_hits, 1)))
         if stop.max_seconds is not None and seconds:
             estimates.append(
                 math.ceil(min((OVERTIME * stop.max_seconds - seconds) * shots / seconds, _MAX_SHOTS))

@@ -196,11 +196,21 @@ class Scheduler:
         # Others may have twice its work, and what pays for compiling it. One that has had none hardly waits.
         lead = neediest.effort + _WORTH_COMPILING * neediest.setup_seconds
         most = self._effort(neediest) + (lead if neediest.effort else SHORT_SECONDS)
-        warm = [p for p in queue.warm.values() if self._effort(p) <= most + _WARM_SETUPS * p.setup_seconds]
+        warm = [
+            p
+            for p in queue.warm.values()
+            if p in self.active
+            and (self._effort(p) <= most + _WARM_SETUPS * p.setup_seconds or self._is_nearly_done(p))
+        ]
         for point in [*sorted(warm, key=self._effort), neediest]:
             if self._shots_due(point) and self._suits(point, queue):
                 return point
         return None
+
+    def _is_nearly_done(self, point: PointState) -> bool:
+        """What is left of it would not pay for compiling it again."""
+        left = point.seconds_left(self.stop_of(point))
+        return left is not None and left <= _WORTH_COMPILING * point.setup_seconds
 
     def _served(self, point: PointState, queue: _Queue) -> tuple[list[PointState], float]:
         """The points of the shard that this one's turn goes to, and the most shots that it may have."""

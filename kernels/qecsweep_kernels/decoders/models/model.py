@@ -60,9 +60,12 @@ class Draft:
 
     def __getstate__(self) -> dict[str, Any]:
         """Most decoders read only the table, so what gives Stim's object stays packed until it is needed."""
-        found = {name: vars(self)[name] for name in ("table", "edges") if name in vars(self)}
+        found: dict[str, Any] = {name: vars(self)[name] for name in ("table", "edges") if name in vars(self)}
         make = partial(_unpacked, pickle.dumps(self.make))
-        return {"make": make, "shared": self.shared, **({} if self.shared else found)}
+        return {
+            "make": make,
+            "shared": self.shared,
+        } | ({} if self.shared else found)
 
     @cached_property
     def dem(self) -> stim.DetectorErrorModel:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from qecsweep_kernels.circuit.gates import WITH_PROBABILITIES
-from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
-from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Repeat, rewritten, written
+from qecsweep_kernels.circuit.once import once_per_circuit
 from qecsweep_kernels.hardware.shelf import Memo, key_of
 from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit, compile_circuit
 
@@ -26,10 +26,29 @@ def collector_paused() -> Iterator[None]:
 
 
 def compile_shared(circuit: Circuit, measurements: bool) -> CompiledCircuit:
-    blank, lines = grid_key(circuit)
-    key = key_of("compiled", circuit_digest(blank), lines, measurements)
+    key = key_of("compiled", shape_of(circuit), [item.line for item in written(circuit)], measurements)
     with collector_paused():
-        return _COMPILED.fetch(key, lambda: compile_circuit(blank, measurements))
+        return _COMPILED.fetch(key, lambda: compile_circuit(without_probabilities(circuit), measurements))
+
+
+@once_per_circuit
+def shape_of(circuit: Circuit) -> str:
+    """A hash of all but the probabilities. It is for one run, and not to be stored."""
+    return key_of(_shape(circuit))
+
+
+def _shape(circuit: Circuit) -> list[tuple[object, ...]]:
+    return [
+        (item.count, _shape(item.body))
+        if isinstance(item, Repeat)
+        else (
+            item.name,
+            item.tag,
+            len(item.args) if item.name in WITH_PROBABILITIES else item.args,
+            " ".join(map(str, item.targets)),
+        )
+        for item in circuit
+    ]
 
 
 def grid_key(circuit: Circuit) -> tuple[Circuit, tuple[int, ...]]:

@@ -4,9 +4,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
+from qecsweep_kernels.hardware.host_memory import host_memory
 from qecsweep_kernels.sampler.cpu.ancillas import with_ancillas
 from qecsweep_kernels.sampler.cpu.branches import run_first_rotations
 from qecsweep_kernels.sampler.cpu.leaves import Leaves, list_leaves
@@ -54,7 +54,7 @@ class CpuBackend:
 
     @staticmethod
     def free_bytes() -> int:
-        return int(psutil.virtual_memory().available)
+        return host_memory().free
 
     def load(self, noise: NoiseTables) -> NoiseTables:
         return noise

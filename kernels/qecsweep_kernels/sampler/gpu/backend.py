@@ -8,6 +8,7 @@ import numpy as np
 
 from qecsweep_kernels.sampler.gpu.launch import (
     by_value,
+    expect_kernel,
     free_bytes,
     kernel,
     max_shared_bytes,
@@ -49,6 +50,11 @@ class GpuBackend:
         self._tables = uploaded(packed.tables._replace(signatures=in_pairs))
         self._core = by_value(self._tables)
         self._unrolled = UnrolledSimulator(packed.tables)
+        expect_kernel("sieve.cu", {})
+        if packed.postselects or packed.tables.num_readings:
+            expect_kernel("walk.cu", signature_defines(packed.tables))
+        if fills_cache:
+            _ = self._simulator  # which expects its own kernel
 
     @staticmethod
     def free_bytes() -> int:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import cupy
 import numpy as np
 
-from qecsweep_kernels.hardware.cuda import Defines, load_module
+from qecsweep_kernels.hardware.cuda import Defines, build_ahead, load_module
 
 Tables = TypeVar("Tables", bound=tuple[Any, ...])
 
@@ -20,6 +20,10 @@ def kernel(file: str | Path, name: str, defines: Defines, shared_bytes: int = 0)
     if shared_bytes > function.max_dynamic_shared_size_bytes:
         function.max_dynamic_shared_size_bytes = shared_bytes
     return function
+
+
+def expect_kernel(file: str, defines: Defines) -> None:
+    build_ahead(Path(__file__).parent / file, defines)
 
 
 def uploaded(tables: Tables) -> Tables:

@@ -6,7 +6,14 @@ from typing import Any
 import cupy
 import numpy as np
 
-from qecsweep_kernels.sampler.gpu.launch import by_value, free_bytes, kernel, max_shared_bytes, uploaded
+from qecsweep_kernels.sampler.gpu.launch import (
+    by_value,
+    expect_kernel,
+    free_bytes,
+    kernel,
+    max_shared_bytes,
+    uploaded,
+)
 from qecsweep_kernels.sampler.gpu.passes import PASS_KIND, PASS_WIDTH, TILE_QUBITS, group_passes
 from qecsweep_kernels.sampler.tables.packed import CoreTables, PackedCircuit
 from qecsweep_kernels.sampler.tables.steps import MEASURE, ROTATE
@@ -47,8 +54,12 @@ class OnChipSimulator:
     def __init__(self, packed: PackedCircuit, file: str, team: int, threads: int, shared_bytes: int) -> None:
         self._passes = uploaded(group_passes(packed.tables.steps))
         self._team, self._threads, self._shared_bytes = team, threads, shared_bytes
-        defines = _state_defines(packed.tables) | {"TEAM": team, "THREADS": threads}
-        self._simulate = kernel(file, "simulate", defines, shared_bytes)
+        self._file, self._defines = file, _state_defines(packed.tables) | {"TEAM": team, "THREADS": threads}
+        expect_kernel(file, self._defines)
+
+    @cached_property
+    def _simulate(self) -> Any:
+        return kernel(self._file, "simulate", self._defines, self._shared_bytes)
 
     def run(self, core: Any, noise: Any, tree: Any, batch: Any, jobs: DeviceArray) -> None:
         blocks = -(-len(jobs) * self._team // self._threads)
