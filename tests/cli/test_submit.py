@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -33,7 +34,8 @@ def test_the_users_text_reaches_the_run_unchanged_and_its_status_is_the_jobs(cli
     out = "it's $(touch x) é\n#SBATCH *"
 
     script = cli(*JOB, "--out", out, "--set", "grid.p=[0.1, 0.2]", "--dry-run", "--", "--workers", "8")[1]
-    environment = {**os.environ, "SLURM_JOB_NUM_NODES": "1"}
+    environment = {**os.environ, "SLURM_JOB_NUM_NODES": "1", "SLURMD_NODENAME": "node"}
+    script = f"srun() {{ :; }}\n{script}"
     done = subprocess.run(["bash", "-c", script], env=environment, capture_output=True)
 
     options = ["--device=gpu", f"--out={out}", "--set=grid.p=[0.1, 0.2]", "--workers", "8"]
@@ -47,6 +49,7 @@ def test_the_users_text_reaches_the_run_unchanged_and_its_status_is_the_jobs(cli
         (["--time", "12h"], "'12h' is none of MINUTES"),
         (["--time", "2:00"], "under 3 minutes"),
         (["--gpus-per-node", "0"], "give --cpus-per-node"),
+        (["--gpus-per-node", "h100"], "neither a number nor TYPE:NUMBER"),
         (["--sbatch", "account=x"], "not one long option"),
         (["--sbatch", "--account=x\ntrue"], "not one long option"),
         (["--set", "stop.max_shot=1"], "max_shots"),
@@ -77,3 +80,32 @@ def test_without_sbatch_the_way_out_is_named(cli, monkeypatch):
 
     assert status == 1
     assert "--dry-run" in errors
+
+
+@pytest.mark.parametrize(
+    ("more", "asked"),
+    [([], "--gpus-per-node=h100:2"), (["--sbatch", "--gres=tmp:1,gpu:h100:2"], "--gres=tmp:1,gpu:h100:2")],
+)
+def test_gpus_of_a_type_are_asked_for_in_one_way_only(cli, more, asked):
+    lines = cli(*JOB[:-1], "h100:2", *more, "--dry-run")[1].splitlines()
+
+    assert [line for line in lines if line.startswith("#SBATCH") and "h100" in line] == [f"#SBATCH {asked}"]
+    assert "#SBATCH --cpus-per-task=8" in lines
+
+
+@pytest.mark.parametrize("join", ["subprocess.list2cmdline", "shlex.join"], ids=["Ray 2.52", "Ray 2.61"])
+def test_arguments_reach_a_ray_job_unchanged_however_ray_joins_them(tmp_path, join):
+    programs = {
+        "ray": f"sys.exit(subprocess.call({join}(sys.argv[sys.argv.index('--') + 1 :]), shell=True))",
+        "qecsweep": "print(json.dumps(sys.argv[1:])); sys.exit(7)",
+    }
+    for name, code in programs.items():
+        (tmp_path / name).write_text(f"#!{sys.executable}\nimport json, shlex, subprocess, sys\n{code}")
+        (tmp_path / name).chmod(0o755)
+    out, more = "s3://bucket/a?scheme=http&region=x", ["--set", 'name="it\'s $HOME é"']
+    script = Path(__file__).parents[2] / "configs/cluster/submit.sh"
+    environment = {**os.environ, "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+
+    done = subprocess.run([script, "sweep.toml", out, *more], env=environment, capture_output=True)
+
+    assert (json.loads(done.stdout), done.returncode) == (["run", "sweep.toml", "--out", out, *more], 7)

@@ -103,6 +103,7 @@ def test_a_run_shows_in_the_dashboard_in_prometheus_and_to_the_autoscaler(
 def test_the_job_submit_example_runs(cluster, tmp_path):
     (tmp_path / "study").mkdir()
     config, out = write_config(tmp_path / "study", 10_000), tmp_path / "my results"
+    (tmp_path / "study/.gitignore").write_text("*.stim\n")
 
     submitted = subprocess.run(
         [CLUSTER_CONFIGS / "submit.sh", config, out, "--workers", "1"],

@@ -1,15 +1,17 @@
 import threading
 import time
 import uuid
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
 from pyarrow.fs import FileSystem
 
+from harness.cluster import wait_until
 from harness.results import entry, fill, steps
-from qecsweep.store import lock
+from qecsweep.store import lock, outbox
 from qecsweep.store.failures import StoreError
-from qecsweep.store.folder import open_folder
+from qecsweep.store.folder import BucketFolder, open_folder
 from qecsweep.store.merging import merge_folders
 from qecsweep.store.summary import load_summary
 from qecsweep.store.writer import open_writer
@@ -84,6 +86,64 @@ def test_a_writer_suspended_until_its_lease_is_taken_stores_nothing_more(address
             writer.flush()
 
     assert load_summary(address).empty
+
+
+@pytest.fixture
+def outage(monkeypatch):
+    """While it is set, the server stores shards and then fails the call, and fails all others outright."""
+    down, ask, put = threading.Event(), BucketFolder._ask, BucketFolder._put
+
+    def fail(*_):
+        raise OSError("curlCode: 7")
+
+    def put_and_fail(folder, name, data):
+        put(folder, name, data)
+        if name.startswith("shards") and down.after_a_shard:
+            down.after_a_shard = False
+            down.set()
+            fail()
+
+    down.after_a_shard = False
+    monkeypatch.setattr(
+        BucketFolder, "_ask", lambda it, call, *n: ask(it, fail if down.is_set() else call, *n)
+    )
+    monkeypatch.setattr(BucketFolder, "_put", put_and_fail)
+    monkeypatch.setattr(outbox, "_PAUSE_SECONDS", 0.01)
+    return down
+
+
+@pytest.mark.filterwarnings("ignore:.*New shards wait in memory")
+@pytest.mark.parametrize("is_taken_over", [False, True])
+def test_shards_wait_out_an_outage_and_are_stored_once_unless_the_lease_is_taken(
+    address, outage, is_taken_over
+):
+    with open_writer(address) as writer:
+        (lease,), outage.after_a_shard = writer.folder.files(".leases"), True
+        for start in (0, 10, 20):
+            writer.ledger.add(entry(start, start + 10))
+            writer.flush_soon(with_summary=True)
+            wait_until(lambda: writer.outbox.has_retried)
+        writer._lock._written_at -= lock.LEASE_SECONDS  # as after a long outage
+        if is_taken_over:
+            filesystem, root = FileSystem.from_uri(address)
+            filesystem.delete_file(f"{root}/{lease}")
+        outage.clear()
+        with pytest.raises(StoreError, match="in use") if is_taken_over else nullcontext():
+            writer.publish()
+
+    assert load_summary(address).shots[0] == (10 if is_taken_over else 30)
+
+
+def test_an_outage_that_lasts_ends_the_run(address, outage, monkeypatch):
+    monkeypatch.setattr(outbox, "OUTAGE_SECONDS", 0.1)
+    with open_writer(address) as writer:
+        writer.ledger.add(entry(0, 10))
+        outage.set()
+        with (
+            pytest.warns(UserWarning, match="wait in memory"),
+            pytest.raises(StoreError, match="curlCode: 7"),
+        ):
+            writer.flush()
 
 
 def test_an_unknown_scheme_is_bad_input():

@@ -12,7 +12,7 @@ def command(
     context: typer.Context,
     config: Annotated[str, typer.Argument(help="A TOML config.")],
     time: Annotated[str, typer.Option(metavar="T", help="The time limit as Slurm writes it: 12:00:00.")],
-    gpus_per_node: Annotated[int, typer.Option(metavar="G", min=0, help="0 samples on CPUs.")],
+    gpus_per_node: Annotated[str, typer.Option(metavar="[TYPE:]G", help="0 samples on CPUs.")],
     more: Annotated[
         list[str] | None, typer.Argument(metavar="[-- OPTION...]", help="Further options of `run`.")
     ] = None,
@@ -32,15 +32,16 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the script instead.")] = False,
 ) -> None:
     """Run a config as a Slurm job on several nodes. Submitting it again resumes."""
-    from qecsweep.driver.slurm.job import SlurmJob, script, submit
+    from qecsweep.driver.slurm.job import SlurmJob, gpus_of, script, submit
 
     if not slurm:
         raise InputError("Name the scheduler with --slurm. For a running Ray cluster, use `run --address`.")
-    if not (cpus := cpus_per_node or _CORES_PER_GPU * gpus_per_node):
+    gpus, gpu_type = gpus_of(gpus_per_node)
+    if not (cpus := cpus_per_node or _CORES_PER_GPU * gpus):
         raise InputError("Without GPUs, give --cpus-per-node.")
     has_device = any(option.partition("=")[0] == "--device" for option in more or ())
     arguments = [
-        *([] if has_device else ["--device=gpu" if gpus_per_node else "--device=cpu"]),
+        *([] if has_device else ["--device=gpu" if gpus else "--device=cpu"]),
         *([] if out is None else [f"--out={out}"]),
         *(f"--set={override}" for override in overrides or ()),
         *(more or ()),
@@ -48,7 +49,7 @@ def command(
         config,
     ]
     name = _check_run(context, arguments, nodes)
-    text = script(SlurmJob(name, nodes, gpus_per_node, cpus, time, requeues, sbatch or (), arguments))
+    text = script(SlurmJob(name, nodes, gpus, gpu_type, cpus, time, requeues, sbatch or (), arguments))
     if dry_run:
         print(text, end="")
     else:

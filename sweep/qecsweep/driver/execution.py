@@ -75,6 +75,8 @@ def _sample(workers: Workers, loader: PointLoader, progress: Progress, advance: 
         loop.run(interruption)
         while interruption.signal_number is None and advance():
             loop.run(interruption)
+        if interruption.signal_number is not None:
+            writer.outbox.hurry.set()
         # Workers are stopped only afterwards: a scheduler's SIGKILL may follow its SIGTERM within seconds.
         writer.flush()
         progress.close()

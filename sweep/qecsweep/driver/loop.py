@@ -26,13 +26,18 @@ _BACKLOG_SECONDS = 60  # a new node takes about this long to arrive
 class _Chore:
     """Runs every so often, and never for more than a tenth of the time."""
 
-    def __init__(self, action: Callable[[], object], seconds: Callable[[], float]) -> None:
-        self._action, self._seconds = action, seconds
+    def __init__(
+        self,
+        action: Callable[[], object],
+        seconds: Callable[[], float],
+        can_run: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self._action, self._seconds, self._can_run = action, seconds, can_run
         self._due = 0.0
 
     def __call__(self) -> None:
         started = time.monotonic()
-        if started >= self._due:
+        if started >= self._due and self._can_run():
             self._action()
             self._due = started + max(self._seconds(), min(10 * (time.monotonic() - started), 60))
 
@@ -50,8 +55,8 @@ class DriverLoop:
         chores = [
             _Chore(self._police, lambda: 0.5),
             _Chore(self._report, lambda: 1),
-            _Chore(self._writer.flush, self._flush_seconds),
-            _Chore(self._writer.publish, self._flush_seconds),
+            _Chore(self._writer.flush_soon, self._flush_seconds, self._can_write),
+            _Chore(lambda: self._writer.flush_soon(with_summary=True), self._flush_seconds, self._can_write),
         ]
         while interruption.signal_number is None and not (self._scheduler.done and self._loader.exhausted):
             self._loader.admit_ready()
@@ -64,6 +69,9 @@ class DriverLoop:
                 self._receive(shard, outcome)
             for chore in chores:
                 chore()
+
+    def _can_write(self) -> bool:
+        return not self._writer.outbox.is_sending
 
     def _flush_seconds(self) -> float:
         """A kill costs at most this much work. It grows, so that a run of days leaves few files."""

@@ -71,7 +71,8 @@ class PointState:
         for hits, goal in ((self.tally.counts.errors, error_goal(stop)), (self.tally.kept, stop.max_kept)):
             if goal is not None:
                 # The rate is taken high, so that the last shards fall short more often than they overshoot.
-                likely_hits = hits + 1 + math.sqrt(hits + 1)
+                # The further it is to go, the more a low guess would cost.
+                likely_hits = hits + 1 + (3 if 4 * hits < goal else 1) * math.sqrt(hits + 1)
                 estimates.append(math.ceil((goal - hits) * max(shots / likely_hits, 1)))
         if stop.max_seconds is not None and seconds:
             estimates.append(

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -80,9 +81,9 @@ def read_catalog(folder: Folder) -> Catalog:
         raise DamagedFileError(folder.show(NAME), error, loss) from error
 
 
-def write_catalog(folder: Folder, catalog: Catalog) -> None:
+def catalog_table(catalog: Catalog) -> pa.Table:
     rows = [_row(key, listing, label) for key, listing in catalog.items() for label in listing.labels]
-    folder.write_table(NAME, pa.Table.from_pylist(rows, SCHEMA))
+    return pa.Table.from_pylist(rows, SCHEMA)
 
 
 def _row(point_id: str, listing: Listing, label: Label) -> Row:
@@ -93,13 +94,18 @@ def _row(point_id: str, listing: Listing, label: Label) -> Row:
         "noise_model": label.noise_model,
         "method": listing.method,
         "parameters": json.dumps(dict(label.parameters)),
-        "stop": None if listing.stop is None else json.dumps(asdict(listing.stop)),
+        "stop": None if listing.stop is None else _stop_text(listing.stop),
         "in_config": listing.in_config,
         "scored_observables": listing.scored_observables,
         "part": None if listing.part == WHOLE else str(listing.part),
         "decoder_revision": listing.decoder_revision,
         "method_revision": listing.method_revision,
     }
+
+
+@lru_cache(maxsize=16)
+def _stop_text(stop: StopRule) -> str:
+    return json.dumps(asdict(stop))
 
 
 def _listing(row: Row) -> Listing:

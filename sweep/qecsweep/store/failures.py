@@ -7,6 +7,12 @@ class StoreError(OSError):
     """The folder cannot be written now. What it already holds is intact."""
 
 
+class ServerError(StoreError):
+    """Object storage has failed a call, and may take the next."""
+
+    reason = ""
+
+
 class DamagedFileError(InputError):
     """A stored file cannot be trusted. The message names it, and says how to go on without it."""
 

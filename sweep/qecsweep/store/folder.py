@@ -15,7 +15,7 @@ import pyarrow.fs
 import pyarrow.parquet as pq
 
 from qecsweep.inputs.files import in_folder, storable
-from qecsweep.store.failures import StoreError
+from qecsweep.store.failures import ServerError, StoreError
 from qecsweep.store.server_calls import Waiter
 from qecsweep_kernels.errors import InputError
 
@@ -84,6 +84,14 @@ class Folder:
                 "intact. Free some space or restore access, then run the same command to resume."
             ) from error
 
+    def unreachable(self, reason: str) -> ServerError:
+        error = ServerError(
+            f"Cannot use {self}: {reason}. What was stored before is intact. "
+            "Check the address, the credentials and the network, then run the same command to resume."
+        )
+        error.reason = reason
+        return error
+
     def taken_over(self) -> StoreError:
         return StoreError(
             f"The lease on {self} ran out or was deleted, and it may be in use by another qecsweep "
@@ -128,10 +136,7 @@ class BucketFolder(Folder):
         except FileNotFoundError:
             raise
         except OSError as error:
-            raise StoreError(
-                f"Cannot use {self}: {str(error).strip().rstrip('.')}. What was stored before is intact. "
-                "Check the address, the credentials and the network, then run the same command to resume."
-            ) from error
+            raise self.unreachable(str(error).strip().rstrip(".")) from error
 
 
 class DiskFolder(Folder):

@@ -72,11 +72,9 @@ class Ledger:
         self._count(entry)
         self._unwritten.append(entry)
 
-    def flush(self) -> None:
-        # A write that raised may still have landed, so it is never tried again.
+    def take_unwritten(self) -> list[Row]:
         entries, self._unwritten = self._unwritten, []
-        if entries:
-            self.parts.append([_row(entry) for entry in entries])
+        return [_row(entry) for entry in entries]
 
     def _count(self, entry: Entry) -> None:
         self.ranges[entry.stream].add(entry.shot_offset, entry.shots)

@@ -50,6 +50,10 @@ class Lease(ABC):
         """Raise if another writer took over while this one was suspended or cut off."""
         self._renew()
 
+    def let_expire(self) -> None:
+        """Instead of `release`, if a write may yet land."""
+        self._released.set()
+
     def release(self) -> None:
         self._released.set()
         self._heartbeat.join(LEASE_SECONDS / 10)
@@ -106,8 +110,8 @@ class BucketLease(Lease):
             self._renew()
 
     def release(self) -> None:
-        if self._folder.is_busy():  # a write that was given up may yet land, so the lease is left to expire
-            self._released.set()
+        if self._folder.is_busy():
+            self.let_expire()
         else:
             super().release()
 
@@ -117,14 +121,19 @@ class BucketLease(Lease):
         self._written_at = started
 
     def _renew(self) -> None:
-        expiry, looked = self._written_at + LEASE_SECONDS, time.time()
+        expiry = self._written_at + LEASE_SECONDS
+        if time.time() > expiry - LEASE_SECONDS / 2:
+            self._folder.exists(self._name)  # the end of an outage is awaited here, and not in the look below
+        looked = time.time()
         if self._lost or not self._folder.exists(self._name):
             self._lost = True
         else:
-            self._take()
-            # Suspended between the look and the write, it may have revived a lease that was taken over.
-            if time.time() > max(expiry, looked + LEASE_SECONDS / 40):
-                self._lost = True
+            try:
+                self._take()
+            finally:
+                # Held up between the look and the write, it may have revived a lease that was taken over.
+                if time.time() > max(expiry, looked + LEASE_SECONDS / 40):
+                    self._lost = True
         if self._lost:
             raise self._folder.taken_over()
 

@@ -8,8 +8,9 @@ lists the parts it replaces, so our readers miss nothing, and the next writer ca
 import json
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -32,9 +33,10 @@ class Parts:
     schema: pa.Schema
     loss: str  # what going on without a part costs
 
-    def append(self, rows: list[Row]) -> None:
+    def appending(self, rows: list[Row]) -> Callable[[], None]:
+        """A write that adds the rows once, however often it is called."""
         name = f"{self.subfolder}/part-{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
-        self.folder.write_table(name, pa.Table.from_pylist(rows, self.schema))
+        return partial(self.folder.write_table, name, pa.Table.from_pylist(rows, self.schema))
 
     def names(self) -> list[str]:
         """The files that hold each row once."""

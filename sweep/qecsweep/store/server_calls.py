@@ -34,7 +34,7 @@ class Waiter:
         patience = PATIENCE_SECONDS + num_bytes / _SLOWEST_BYTES_PER_SECOND
         hurry = threading.Event()
         try:
-            with _set_on_signal(hurry):  # first, or a signal as the call begins would go unseen
+            with set_on_signal(hurry):  # first, or a signal as the call begins would go unseen
                 threading.Thread(target=_run, args=[function, call], daemon=True).start()
                 while not wait([call], HURRIED_SECONDS / 10).done:
                     waited = time.monotonic() - started
@@ -46,6 +46,13 @@ class Waiter:
         return call.result()
 
 
+def on_a_thread(function: Callable[[], T]) -> Future[T]:
+    """One that does not hold up the process's exit."""
+    call: Future[T] = Future()
+    threading.Thread(target=_run, args=[function, call], daemon=True).start()
+    return call
+
+
 def _run(function: Callable[[], T], call: Future[T]) -> None:
     try:
         call.set_result(function())
@@ -54,7 +61,7 @@ def _run(function: Callable[[], T], call: Future[T]) -> None:
 
 
 @contextmanager
-def _set_on_signal(event: threading.Event) -> Iterator[None]:
+def set_on_signal(event: threading.Event) -> Iterator[None]:
     """A run's own handlers only take note of a signal, for the end of the step that is now stuck."""
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}

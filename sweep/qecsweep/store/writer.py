@@ -8,16 +8,19 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
+import pyarrow as pa
 
-from qecsweep.store import manifest, summary
-from qecsweep.store.catalog import Listing, read_catalog, write_catalog
+from qecsweep.store import catalog, manifest, summary
+from qecsweep.store.catalog import Listing, catalog_table, read_catalog
 from qecsweep.store.definitions import definition_parts
 from qecsweep.store.failures import StoreError
 from qecsweep.store.folder import Folder, Location, open_folder
 from qecsweep.store.ledger import Ledger
 from qecsweep.store.lock import Lease, lock
+from qecsweep.store.outbox import Outbox
 from qecsweep.store.parts import Row
 from qecsweep_kernels.errors import InputError
 
@@ -27,7 +30,7 @@ _UNWRITTEN_CHARACTERS = 2**25
 class Writer:
     def __init__(self, folder: Folder, held: Lease) -> None:
         self.folder = folder
-        self._lock = held
+        self._lock, self.outbox = held, Outbox(folder, held)
         self._manifest = manifest.read_manifest(folder)
         self.catalog = read_catalog(folder)
         self._catalog_changed = False
@@ -38,7 +41,7 @@ class Writer:
         self.ledger.parts.finish_compaction()
         self._definitions.finish_compaction()
         if not self.ledger.parts.names():
-            self.ledger.parts.append([])  # gives pandas the columns
+            self.ledger.parts.appending([])()  # gives pandas the columns
 
     def begin_run(self, seed: int | None) -> int:
         """Returns the given seed, else the folder's, else a new one. No point is in the config yet."""
@@ -57,29 +60,48 @@ class Writer:
         self._new_definitions.append(definition)
         self._unwritten_characters += len(definition["circuit_text"])
         if self._unwritten_characters > _UNWRITTEN_CHARACTERS:
-            self.flush()
+            self.flush_soon()
 
     def flush(self) -> None:
-        self._lock.confirm()
-        if self._new_definitions:
-            self._definitions.append(self._new_definitions)
-            self._new_definitions, self._unwritten_characters = [], 0
-        if self._catalog_changed:
-            write_catalog(self.folder, self.catalog)
-            self._catalog_changed = False
-        self.ledger.flush()
+        self._put_news()
+        self.outbox.send()
 
     def publish(self) -> pd.DataFrame:
         """Flush, then write and return the summary."""
         self.flush()
-        table = summary.summary_of(self.catalog, self.ledger)
-        self.folder.write_table(summary.NAME, table)
+        table = self._put_summary()
+        self.outbox.send()
         return summary.to_frame(table)
 
+    def flush_soon(self, with_summary: bool = False) -> None:
+        """Waits for no server. While earlier files are on their way, it does nothing."""
+        if not self.outbox.is_sending:
+            self._put_news()
+            if with_summary:
+                self._put_summary()
+            self.outbox.send_on_a_thread()
+
     def compact(self) -> None:
-        self._lock.confirm()
-        self.ledger.parts.compact()
-        self._definitions.compact()
+        """Not after an outage: a server may still store a part that it was sent, and repeat its rows."""
+        if not self.outbox.has_retried:
+            self._lock.confirm()
+            self.ledger.parts.compact()
+            self._definitions.compact()
+
+    def _put_news(self) -> None:
+        if self._new_definitions:
+            rows, self._new_definitions, self._unwritten_characters = self._new_definitions, [], 0
+            self.outbox.put(self._definitions.appending(rows))
+        if self._catalog_changed:
+            self.outbox.put(partial(self.folder.write_table, catalog.NAME, catalog_table(self.catalog)))
+            self._catalog_changed = False
+        if rows := self.ledger.take_unwritten():
+            self.outbox.put(self.ledger.parts.appending(rows))
+
+    def _put_summary(self) -> pa.Table:
+        table = summary.summary_of(self.catalog, self.ledger)
+        self.outbox.put(partial(self.folder.write_table, summary.NAME, table))
+        return table
 
 
 @contextmanager
@@ -87,7 +109,7 @@ def open_writer(location: Location) -> Iterator[Writer]:
     """Locks the folder, and makes it if it is new. If the block raises, what it had added is still stored."""
     folder = open_folder(location)
     folder.create()
-    held = lock(folder)
+    held, writer = lock(folder), None
     try:
         if not folder.exists(manifest.NAME):
             _initialize(folder)
@@ -97,11 +119,17 @@ def open_writer(location: Location) -> Iterator[Writer]:
         except StoreError:
             raise
         except BaseException:
+            writer.outbox.hurry.set()
             with suppress(OSError):
                 writer.flush()
             raise
     finally:
-        held.release()
+        if writer:
+            writer.outbox.hurry.set()
+        if writer and writer.outbox.is_sending:
+            held.let_expire()
+        else:
+            held.release()
 
 
 def _initialize(folder: Folder) -> None:

@@ -17,6 +17,8 @@ from qecsweep_kernels.errors import InputError
 _WARNING_SECONDS = 60
 _LEAST_MINUTES = 3
 _TIME = re.compile(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", re.ASCII)
+_GPUS = re.compile(r"(?:([\w.+-]+):)?(\d{1,4})", re.ASCII)
+_GPUS_AS_GRES = re.compile(r"--gres=(.*,)?(gres[:/])?gpu\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,7 @@ class SlurmJob:
     name: str
     nodes: int
     gpus_per_node: int
+    gpu_type: str  # empty for any
     cpus_per_node: int
     time: str
     requeues: int
@@ -40,11 +43,13 @@ def script(job: SlurmJob) -> str:
     for option in job.sbatch_options:
         if not option.startswith("--") or not option.isprintable():
             raise InputError(f"--sbatch: {option!r} is not one long option, such as --account=NAME.")
+    gpus = f"{job.gpu_type}:" * bool(job.gpu_type) + str(job.gpus_per_node)
+    has_gres = any(map(_GPUS_AS_GRES.match, job.sbatch_options))  # Slurm 26.05 refuses the two together
     options = [
         f"--job-name={re.sub(r'[^A-Za-z0-9_.-]', '_', job.name)}",
         f"--nodes={job.nodes}",
         "--ntasks-per-node=1",
-        *([f"--gpus-per-node={job.gpus_per_node}"] if job.gpus_per_node else []),
+        *([f"--gpus-per-node={gpus}"] if job.gpus_per_node and not has_gres else []),
         f"--cpus-per-task={job.cpus_per_node}",
         f"--time={job.time}",
         "--no-kill",
@@ -65,6 +70,13 @@ def script(job: SlurmJob) -> str:
         files("qecsweep.driver.slurm").joinpath("job.sh").read_text(encoding="utf-8"),
     ]
     return "\n".join(lines)
+
+
+def gpus_of(text: str) -> tuple[int, str]:
+    """Their number and their type."""
+    if not (match := _GPUS.fullmatch(text)):
+        raise InputError(f"--gpus-per-node: {text!r} is neither a number nor TYPE:NUMBER, such as h100:4.")
+    return int(match[2]), match[1] or ""
 
 
 def submit(text: str) -> int:

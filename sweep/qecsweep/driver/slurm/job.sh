@@ -1,5 +1,5 @@
 # The body of a job's script. What stands before it sets: python, requeues and run.
-# shellcheck shell=bash disable=SC2154,SC2317
+# shellcheck shell=bash disable=SC2016,SC2154,SC2317
 set -euo pipefail
 
 say() { echo "qecsweep: $*" >&2; }
@@ -28,12 +28,16 @@ serve() {
 # This script runs on the first node, which becomes the head. The others are used as soon as they join.
 start_cluster() {
   local step=(srun --cpus-per-task "$SLURM_CPUS_PER_TASK" --export ALL)
-  local head=$SLURMD_NODENAME folder=/tmp/ray-$UID-$SLURM_JOB_ID-$$ host ip port
+  local head=$SLURMD_NODENAME folder=/tmp/ray-$UID-$SLURM_JOB_ID-$$ ip port
 
-  # A node's name need not be a host's, and a host may resolve its own name to loopback.
-  host=$(scontrol show node "$head" | grep -o 'NodeAddr=[^ ]*' | cut -d= -f2)
+  # A node's name need not be a host's, and a host may have several addresses. So another node is asked
+  # where its task came from. A TaskProlog may print lines of its own.
   ip=$("${step[@]}" --nodes 1 --ntasks 1 --exclude "$head" \
-    "$python" -c 'import socket, sys; print(socket.gethostbyname(sys.argv[1]))' "$host")
+    bash -c 'printf "\nqecsweep-head %s\n" "$SLURM_LAUNCH_NODE_IPADDR"' | sed -n 's/^qecsweep-head //p')
+  if [[ ! $ip ]]; then
+    say "Slurm did not tell the other nodes the address of $head."
+    exit 1
+  fi
   port=$(free_port)
 
   token_file=$(mktemp /tmp/qecsweep-token.XXXXXX)
@@ -51,7 +55,7 @@ start_cluster() {
     fi
     sleep 0.5 || true
   done
-  say "The dashboard is on $host, and its token in $token_file there."
+  say "The dashboard is on $head, and its token in $token_file there."
   export RAY_ADDRESS=$ip:$port
 }
 
@@ -62,6 +66,14 @@ stop() {
 }
 trap 'stop limit' USR1
 trap 'stop slurm' TERM
+
+# Where preemption has a GraceTime, Slurm announces it to the job's steps and not to this script.
+relay_preemption() {
+  local status=0
+  srun --overlap --nodes 1 --ntasks 1 --nodelist "$SLURMD_NODENAME" sleep infinity &>/dev/null || status=$?
+  if ((status == 143)); then kill -TERM $$; fi
+}
+relay_preemption &>/dev/null &
 
 unset RAY_ADDRESS
 if ((SLURM_JOB_NUM_NODES > 1)); then start_cluster; fi
