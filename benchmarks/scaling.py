@@ -56,10 +56,10 @@ class LightActor:
     def compile(self, *_):
         return Compiled(0)
 
-    def sample(self, _, order):
+    def sample(self, jobs, order):
         shots = max(1, int(min(order.shots, order.seconds * SHOTS_PER_SECOND)))
-        time.sleep(seconds := shots / SHOTS_PER_SECOND)
-        return [Sampled(Counts(shots, 0, shots // 1000), seconds, datetime.now(UTC))]
+        time.sleep(len(jobs) * (seconds := shots / SHOTS_PER_SECOND))
+        return [Sampled(Counts(shots, 0, shots // 1000), seconds, datetime.now(UTC))] * len(jobs)
 
 
 def measure(points: int, actors: int, seconds: float) -> None:

@@ -1,5 +1,7 @@
 import subprocess
 import sys
+from collections import defaultdict
+from datetime import UTC, datetime
 
 import pytest
 
@@ -8,6 +10,7 @@ from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
+from qecsweep_actors.worker.job import Sampled, Worker
 from qecsweep_kernels.shots.counts import Counts
 
 
@@ -142,3 +145,45 @@ def test_a_point_that_keeps_failing_is_given_up_and_retires_no_worker(shot, work
     assert run.faults <= 10
     assert tile(run.stored["point0"], 0, 10**13)
     assert tile(run.stored["point2"], 0, 10**13)
+
+
+def small_points(**faults):
+    scheduler = Scheduler(StopRule(max_shots=10**6))
+    run = Simulation(scheduler, cards(2), setup_seconds=0.001, **faults)
+    finish, calls = scheduler.finish, []
+    scheduler.finish = lambda shard, *rest: calls.append(shard) or finish(shard, *rest)
+    return run.run(names(400)), calls
+
+
+def test_small_points_go_out_several_to_a_call():
+    run, calls = small_points()
+
+    assert len(calls) < 80
+    assert all(tile(run.stored[name], 0, 10**6) for name in names(400))
+
+
+@pytest.mark.parametrize("poison", ["error", "hang"])
+def test_a_small_point_that_fails_takes_no_other_with_it(poison):
+    run, _ = small_points(poisoned=("point200", 5), poison=poison)
+
+    assert (list(run.scheduler.given_up), run.scheduler.retries.retired) == (["point200"], {})
+    assert all(tile(run.stored[name], 0, 10**6) for name in names(400) if name != "point200")
+
+
+def test_small_points_that_prove_slow_each_keep_the_shots_that_they_got():
+    scheduler = Scheduler(StopRule(max_shots=100))
+    scheduler.add_worker(Worker("worker", "slot", "cpu", "cpu"))
+    for name in names(40):
+        scheduler.add_point(PointState(name))
+    stored, cut_short = defaultdict(list), 0
+    while not scheduler.done:
+        for shard in list(scheduler.assign(0)):
+            first, sizes = shard.order.shot_offset, range(len(shard.points))
+            sizes = [shard.order.shots - 10 * place for place in sizes]
+            scheduler.finish(shard, [Sampled(Counts(n), 1e-3, datetime.now(UTC)) for n in sizes], 0)
+            cut_short += len(sizes) - 1
+            for point, size in zip(shard.points, sizes, strict=True):
+                stored[point.point_id].append((first, first + size))
+
+    assert cut_short
+    assert all(tile(stored[name], 0, 100) for name in names(40))

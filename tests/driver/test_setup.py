@@ -13,6 +13,7 @@ import stim
 import qecsweep
 from harness import in_process
 from harness.cluster import wait_until
+from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
 from qecsweep.config import preflight
 from qecsweep.config.recipe import Recipe
 from qecsweep.config.sweep import load_sweep
@@ -20,6 +21,7 @@ from qecsweep.driver import workers
 from qecsweep_actors.local.analysts import Analysts
 from qecsweep_actors.local.shelving import run_shelf
 from qecsweep_actors.worker.job import Job
+from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_actors.worker.known_count import miscount
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.decoders.models import model as models
@@ -136,3 +138,17 @@ def test_files_are_built_once_and_tried_once_for_each_shape(tmp_path, monkeypatc
 
     assert len({point.point_id for point in load_sweep(study(tmp_path))}) == len(built) == 5
     assert tried == ["other", "p=0.004"]
+
+
+@RANDOM_ON_PURPOSE
+def test_small_points_in_one_call_have_their_own_counts(tmp_path, monkeypatch):
+    config, sizes, sample = (
+        write_config(tmp_path, 500, p=[n / 100 for n in range(1, 31)]),
+        [],
+        JobRunner.sample,
+    )
+    monkeypatch.setattr(JobRunner, "sample", lambda *given: sizes.append(len(given[1])) or sample(*given))
+    in_process.run(config, tmp_path / "out", shard_shots=500)
+
+    assert max(sizes) == 8
+    assert_undisturbed(config, tmp_path / "out")

@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from harness import hosts, in_process
 from harness.cluster import http_get, wait_until
-from harness.slurm import loopback_slurm
+from harness.slurm import running_slurm
 from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
 
 pytestmark = [pytest.mark.slurm, RANDOM_ON_PURPOSE]
@@ -50,7 +51,7 @@ class Job:
 
 @pytest.fixture(scope="module")
 def slurm():
-    with loopback_slurm(3) as started:
+    with running_slurm(3) as started:
         yield started
 
 
@@ -106,3 +107,35 @@ def test_a_job_outlives_a_node_and_its_time_limit_and_resumes_to_the_same_counts
     assert set(stored.worker) < set(job.shards().worker)
     assert "external connectivity" not in job.log()
     wait_until(lambda: not any(slurm.processes(f"node{number}") for number in (1, 2, 3)))
+
+
+def preempt(job, folder):
+    """Its GraceTime is longer than any test waits, so only Slurm's first warning can end the run."""
+    slurm = job.slurm
+    urgent = slurm.run("sbatch", "--parsable", "-p", "urgent", "-w", "node1", "--wrap=sleep 600", cwd=folder)
+    job.wait_until(lambda: job.state() == "PENDING")
+    slurm.run("scancel", job.number, urgent.strip())
+
+    assert "run again to resume" in job.log()
+    stored = job.shards()
+    in_process.run(config := write_config(folder, (stored.shot_offset + stored.shots).max()), job.out)
+    assert_undisturbed(config, job.out)
+
+
+def test_a_preempted_job_stores_its_shards_at_the_first_warning_and_is_requeued(slurm, tmp_path):
+    slurm.run("scontrol", "update", "NodeName=node[2-3]", "State=DRAIN", "Reason=spared")
+    write_config(tmp_path, ENDLESS)
+    job = Job(slurm, tmp_path)
+    job.wait_until(lambda: len(job.shards()))
+
+    preempt(job, tmp_path)
+
+
+@pytest.mark.hosts
+def test_a_job_spans_hosts_whose_default_route_is_not_the_clusters(tmp_path):
+    with running_slurm(3, on_hosts=True) as slurm, hosts.second_interface(1), hosts.second_interface(2):
+        write_config(tmp_path, ENDLESS)
+        job = Job(slurm, tmp_path, "--nodes=3")
+        job.wait_until(lambda: job.shards().worker.str.split("/").str[0].nunique() == 3)
+
+        preempt(job, tmp_path)

@@ -1,4 +1,4 @@
-"""A real Slurm on loopback: a controller, and nodes whose names are not hosts and whose GPUs are files."""
+"""A real Slurm on loopback or on test hosts. Its nodes' names are not hosts, and their GPUs are files."""
 
 import getpass
 import os
@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import psutil
 import pytest
 
+from harness import hosts
 from harness.cluster import free_port, wait_until
 from qecsweep_actors.ray.embedded import private_home
 
@@ -21,7 +22,7 @@ PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
 
 CONFIG = """
 ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost={host}({address})
 SlurmctldPort={port}
 SlurmUser={user}
 SlurmdUser={user}
@@ -40,7 +41,12 @@ SchedulerParameters=sched_interval=1,batch_sched_delay=0
 GresTypes=gpu
 MailProg=/bin/true
 KillWait=5
-PartitionName=all Nodes=ALL Default=YES
+PrivateData=nodes
+TaskProlog={folder}/prolog
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+PartitionName=all Nodes=ALL Default=YES GraceTime=600
+PartitionName=urgent Nodes=ALL PriorityTier=2
 """
 
 # Stands in for `ray`. Ray looks up the route to a public address, unless it is told to keep to one host. Its
@@ -62,9 +68,11 @@ scripts.main()
 """
 
 
-def skip_without_slurm():
+def skip_without_slurm(on_hosts):
     if not all(shutil.which(name, path=PATH) for name in ("munged", "slurmctld", "slurmd", "sbatch")):
         pytest.skip("needs Slurm and MUNGE")
+    if on_hosts:
+        return hosts.skip_without_hosts()
     try:
         socket.getaddrinfo("127.0.0.1", 0, socket.AF_INET, flags=socket.AI_ADDRCONFIG)
     except socket.gaierror:
@@ -72,24 +80,26 @@ def skip_without_slurm():
 
 
 class Slurm:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, on_hosts):
+        self.folder, self._on_hosts = folder, on_hosts
         self.environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(("RAY_", "SLURM_"))},
             "PATH": PATH,
             "HOME": str(folder),
             "SLURM_CONF": str(folder / "slurm.conf"),
             "RAY_USAGE_STATS_REPORT_URL": "nowhere",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(on_hosts)),
             "BASH_FUNC_ray%%": f'() {{ {shlex.join([sys.executable, "-c", RAY])} "$@"; }}',
         }
 
     def run(self, *command, **options):
+        command = self._on(1, command)
         done = subprocess.run(command, env=self.environment, capture_output=True, text=True, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    def start(self, *command):
+    def start(self, *command, host=1):
+        command = self._on(host, command)
         with (self.folder / "daemons.log").open("a") as log:
             subprocess.Popen(command, cwd=self.folder, env=self.environment, stdout=log, stderr=log)
 
@@ -113,21 +123,41 @@ class Slurm:
             with suppress(psutil.Error):
                 process.kill()
 
+    def _on(self, host, command):
+        if not self._on_hosts:
+            return command
+        # `on-host` keeps the hosts' files in the home that it was given.
+        return [
+            "env",
+            f"HOME={os.environ['HOME']}",
+            *hosts.on_host(host, "env", f"HOME={self.folder}", *command),
+        ]
+
 
 @contextmanager
-def loopback_slurm(nodes):
-    skip_without_slurm()
+def running_slurm(nodes, on_hosts=False):
+    skip_without_slurm(on_hosts)
     with ExitStack() as stack:
-        slurm = Slurm(folder := stack.enter_context(private_home()))
+        slurm = Slurm(folder := stack.enter_context(private_home()), on_hosts)
         stack.callback(slurm.kill)
-        host = socket.gethostname().partition(".")[0]
-        text = CONFIG.format(host=host, port=free_port(), user=getpass.getuser(), folder=folder)
+        host = "host1" if on_hosts else socket.gethostname().partition(".")[0]
+        address = hosts.address(1) if on_hosts else "127.0.0.1"
+        text = CONFIG.format(
+            host=host, address=address, port=free_port(), user=getpass.getuser(), folder=folder
+        )
         for number in range(1, nodes + 1):
+            name, address = (
+                (f"host{number}", hosts.address(number))
+                if on_hosts
+                else ("localhost", f"127.0.0.{number + 1}")
+            )
             text += (
-                f"NodeName=node{number} NodeHostname=localhost NodeAddr=127.0.0.{number + 1} "
+                f"NodeName=node{number} NodeHostname={name} NodeAddr={address} "
                 f"Port={free_port()} CPUs=1 Gres=gpu:1\n"
             )
         (folder / "slurm.conf").write_text(text)
+        (folder / "prolog").write_text("#!/bin/sh\necho print Welcome to the cluster\n")
+        (folder / "prolog").chmod(0o755)
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(secrets.token_bytes(128))
@@ -136,6 +166,8 @@ def loopback_slurm(nodes):
         wait_until((folder / "munge.socket").exists)
         slurm.start("slurmctld", "-D")
         for number in range(1, nodes + 1):
-            slurm.start("slurmd", "-D", "-N", f"node{number}")
-        wait_until(lambda: slurm.run("sinfo", "-h", "-N", "-o", "%t").split() == ["idle"] * nodes, 60)
+            slurm.start("slurmd", "-D", "-N", f"node{number}", host=number)
+        wait_until(
+            lambda: slurm.run("sinfo", "-h", "-N", "-p", "all", "-o", "%t").split() == ["idle"] * nodes, 60
+        )
         yield slurm

@@ -51,7 +51,7 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Order:
-    """A range of shots. It goes out with one job, or with several that differ only in their decoders."""
+    """A range of shots. It goes out with one job, or with several that share them or are `apart`."""
 
     shot_offset: int
     shots: int
@@ -59,6 +59,7 @@ class Order:
     seconds: float = math.inf  # after which the shots that are left go back to the driver
     cold: bool = False  # the worker must compile a job first
     whole: bool = False  # it is not cut into chunks, and the work itself heeds `seconds`
+    apart: bool = False  # its jobs are unrelated and small. Each samples the range, and has the time limit.
 
 
 class Work(Protocol):

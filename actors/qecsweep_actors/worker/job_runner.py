@@ -67,10 +67,13 @@ class JobRunner:
         return Compiled(time.perf_counter() - started, self._warnings)
 
     def sample(self, jobs: Jobs, order: Order) -> list[Sampled] | Rejected | Failed:
-        """Samples once, and gives each job's counts."""
+        """Gives each job's counts."""
 
         def sampled() -> list[Sampled]:
-            (_, first), *others = self._compiled(jobs).items()
+            works = self._compiled(jobs)
+            if order.apart:
+                return [work.sample(order)[0] for work in works.values()]
+            (_, first), *others = works.items()
             return first.sample(order, dict(others))
 
         if tuple(jobs) in self._uncompiled:

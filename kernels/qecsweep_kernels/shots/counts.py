@@ -13,6 +13,10 @@ def _added(left: tuple[Number, ...], right: tuple[Number, ...]) -> tuple[Number,
     return tuple(a + b for a, b in zip_longest(left, right, fillvalue=0))
 
 
+def _merged(left: Mapping[str, int], right: Mapping[str, int]) -> dict[str, int]:
+    return dict(Counter(left) + Counter(right)) if left or right else {}
+
+
 @dataclass(frozen=True, slots=True)
 class Counts:
     """`shots` counts attempts. Every field after `discards` is over kept shots."""
@@ -31,7 +35,7 @@ class Counts:
             discards=self.discards + other.discards,
             errors=self.errors + other.errors,
             observable_errors=_added(self.observable_errors, other.observable_errors),
-            custom_counts=dict(Counter(self.custom_counts) + Counter(other.custom_counts)),
+            custom_counts=_merged(self.custom_counts, other.custom_counts),
             exp_val_sum=_added(self.exp_val_sum, other.exp_val_sum),
             exp_val_square_sum=_added(self.exp_val_square_sum, other.exp_val_square_sum),
         )

@@ -31,7 +31,7 @@ from qecsweep_actors.local.analysts import Analysts
 from qecsweep_actors.worker.job import Job
 from qecsweep_kernels.errors import InputError, located
 
-_AHEAD = 64
+_AHEAD = 256
 _EAGER_SECONDS = 0.1
 
 

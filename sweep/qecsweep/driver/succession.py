@@ -14,7 +14,8 @@ class Succession:
 
     def tell_of(self, new: Listing) -> None:
         """Each reason is given once, at its first point."""
-        if (old := self._stored.get(_name(new))) and (reason := _reason(old, new)) not in self._told:
+        old = self._stored.get(_name(new)) if self._stored else None
+        if old and (reason := _reason(old, new)) not in self._told:
             self._told.add(reason)
             warnings.warn(
                 printable(

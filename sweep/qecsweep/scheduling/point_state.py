@@ -39,6 +39,7 @@ class PointState:
     decoder: str = ""  # points with one decoder are likely to hang alike
     has_fast_decoder: bool = False  # known to be so before it is timed
     partners: list["PointState"] = field(default_factory=list)  # with the same shots, itself included
+    goes_alone: bool = False  # it was refused in a shard with others
     least_memory: int = 0  # of a worker that may be able to hold it
     time_limit: Callable[[float], float] | None = None  # a method's say in a shard's, given the usual one
     shard_size: Callable[[Worker], int] | None = None  # a method's own, for shots that come in blocks
@@ -49,6 +50,14 @@ class PointState:
     @property
     def effort(self) -> float:
         return self.tally.seconds + self.seconds_out
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether it has had no shots, and its first shard needs nothing special."""
+        is_special = (
+            self.goes_alone or self.least_memory or len(self.partners) > 1 or self.stratum is not None
+        )
+        return not (is_special or self.quota is not None or self.taken.edges)
 
     def add_shard(self, sampled: Sampled, device_name: str) -> None:
         self.tally += Tally(sampled.counts, sampled.seconds)

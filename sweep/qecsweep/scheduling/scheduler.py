@@ -28,6 +28,9 @@ _TIME_LIMIT = 2  # times a shard's expected time, so that only a surprise cuts i
 _UNTIMED_SECONDS = 1e-3  # expected of a first shard: enough to put its point behind those that have had none
 _WORTH_COMPILING = 10  # times a point's setup, in sampling, so that compiling takes a tenth of the time
 _WARM_SETUPS = 2  # a point samples for longer than it compiled, or a large grid would compile each one twice
+_SMALL_SECONDS = 0.02  # for all of a point, setup included. Its calls then cost the driver more than it does.
+_SMALL_STREAK = 4  # after so many in a row, a worker's next new points are taken to be small too
+_MOST_SMALL = WARM_JOBS // _QUEUE_DEPTH  # in a shard
 
 
 @dataclass(eq=False, slots=True)
@@ -37,6 +40,7 @@ class _Queue:
     started: float = 0.0  # when the first of them began to compile, or to sample
     compiled: Shard | None = None  # the last for which it did
     warm: dict[str, PointState] = field(default_factory=dict)  # by job, least recently used first
+    small_streak: int = 0  # of its last shards, that each began and ended small points
 
 
 class Scheduler:
@@ -93,7 +97,9 @@ class Scheduler:
         """
         for queues in self._unfilled:
             for queue in list(reversed(queues)) if self._waiting.neediest(math.inf) else ():
-                if point := self._choose(queue):
+                if small := self._small_points(queue):
+                    yield self._hand_out(small, math.inf, queue, now, apart=True)
+                elif point := self._choose(queue):
                     yield self._hand_out(*self._served(point, queue), queue, now)
                 elif not self._waiting.neediest(math.inf):
                     return
@@ -102,23 +108,28 @@ class Scheduler:
         queue = self._queues[shard.worker.name]
         queue.started, queue.compiled = now, shard
         for point in shard.points:
-            point.setup_seconds = compiled.seconds
+            point.setup_seconds = compiled.seconds / (len(shard.points) if shard.order.apart else 1)
 
     def finish(self, shard: Shard, results: list[Sampled], now: float) -> list[Finished]:
         """The shots that its time limit left undone are free again."""
         worker, first = shard.worker, shard.order.shot_offset
-        shots = range(first, first + results[0].counts.shots)
-        undone = shard.order.shots - len(shots)
+        queue, shots = self._queues[worker.name], range(first, first + min(r.counts.shots for r in results))
         self._dequeue(shard)
-        self._queues[worker.name].started = now
-        self.retries.succeeded([point.point_id for point in shard.points], shots, worker.slot, undone > 0)
+        queue.started = now
+        point_ids = [point.point_id for point in shard.points]
+        self.retries.succeeded(point_ids, shots, worker.slot, len(shots) < shard.order.shots)
         for point, sampled in zip(shard.points, results, strict=True):
-            if undone:
-                point.taken.remove(shots.stop, undone)
+            if undone := shard.order.shots - sampled.counts.shots:
+                point.taken.remove(first + sampled.counts.shots, undone)
             point.add_shard(sampled, worker.device_name)
             if point.tally.meets(self.stop_of(point)):
                 self.active.pop(point, None)
                 self.given_up.pop(point.point_id, None)
+        are_small = first == 0 and all(
+            point not in self.active and point.setup_seconds + point.tally.seconds < _SMALL_SECONDS
+            for point in shard.points
+        )
+        queue.small_streak = (queue.small_streak + 1) * are_small
         return [
             Finished(point, first, worker, sampled)
             for point, sampled in zip(shard.points, results, strict=True)
@@ -137,7 +148,7 @@ class Scheduler:
         """Its points were refused together. From now on each goes alone, and may then fit, or be to blame."""
         self._hand_back(shard, now)
         for point in shard.points:
-            point.partners = []
+            point.partners, point.goes_alone = [], True
 
     def reject(self, shard: Shard, reason: str, now: float) -> None:
         (point,) = shard.points
@@ -185,6 +196,15 @@ class Scheduler:
     def _effort(self, point: PointState) -> float:
         """A hang counts as work for all points of its decoder, so that the others go first."""
         return point.effort + self._hung_seconds[point.decoder]
+
+    def _small_points(self, queue: _Queue) -> list[PointState]:
+        """New points that go out in one call, up to the worker's share of those that are left."""
+        most = min(_MOST_SMALL, len(self.active) // (len(self._queues) * _QUEUE_DEPTH))
+        if queue.small_streak < _SMALL_STREAK or most < 2:
+            return []
+        return self._waiting.take_while(
+            lambda point: point.is_untouched and point.stop is None and not self._incidents(point), most
+        )
 
     def _choose(self, queue: _Queue) -> PointState | None:
         """The point with the least work so far, unless one that the worker has compiled is not far ahead."""
@@ -275,7 +295,9 @@ class Scheduler:
         spread = point.shots_wanted(stop) * min(len(self.active) / sharing / workers, 1)
         return min(self._shots_due(point), math.ceil(min(full, max(spread, _LEAST_OF_FULL * full))))
 
-    def _hand_out(self, points: list[PointState], most: float, queue: _Queue, now: float) -> Shard:
+    def _hand_out(
+        self, points: list[PointState], most: float, queue: _Queue, now: float, apart: bool = False
+    ) -> Shard:
         worker, first = queue.worker, points[0]
         costs = expected_costs(points, worker.device_name)
         sizes = [
@@ -286,7 +308,9 @@ class Scheduler:
         usual = math.inf if self._shard_shots else max(_TIME_LIMIT * sum(expected), SHORT_SECONDS)
         seconds = max(min(point.shard_seconds(usual, self.stop_of(point)) for point in points), 0)
         cold = any(point.job_id not in queue.warm for point in points)
-        order = Order(first.taken.lowest_free(), shots, first.stratum, seconds, cold, bool(first.shard_size))
+        order = Order(
+            first.taken.lowest_free(), shots, first.stratum, seconds, cold, bool(first.shard_size), apart
+        )
         shard = Shard(worker, dict(zip(points, expected, strict=True)), order)
         if not queue.shards:
             queue.started = now
@@ -297,6 +321,7 @@ class Scheduler:
             point.seconds_out += expected_seconds
             queue.warm.pop(point.job_id, None)
             queue.warm[point.job_id] = point
+            self._waiting.offer(point)
         while len(queue.warm) > WARM_JOBS:
             del queue.warm[next(iter(queue.warm))]
         return shard

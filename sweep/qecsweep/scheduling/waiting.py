@@ -29,6 +29,14 @@ class Waiting:
         firsts = [first for size in self._heaps if size <= memory and (first := self._first(size))]
         return min(firsts, key=self._effort, default=None)
 
+    def take_while(self, is_wanted: Callable[[PointState], bool], most: int) -> list[PointState]:
+        """The neediest of those that any worker may hold. Each must be offered again."""
+        taken: list[PointState] = []
+        while len(taken) < most and (point := self._first(0)) and is_wanted(point):
+            self._held.remove((0, heapq.heappop(self._heaps[0])[2]))
+            taken.append(point)
+        return taken
+
     def _first(self, size: int) -> PointState | None:
         heap = self._heaps[size]
         while heap:
