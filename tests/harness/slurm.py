@@ -56,8 +56,8 @@ RAY = """
 import os, pathlib, psutil, sys, time, types
 from ray.scripts import scripts
 scripts.ray_constants = types.SimpleNamespace(**{**vars(scripts.ray_constants), "ENABLE_RAY_CLUSTER": True})
-rank, failed = int(os.environ["SLURM_PROCID"]), pathlib.Path.home() / "failed"
-started = psutil.Process(os.getppid()).create_time()
+rank, failed = int(os.environ["SLURMD_NODENAME"][-1]) - 1, pathlib.Path.home() / "failed"
+started = psutil.Process(os.getppid()).create_time() - 5
 if rank == 1 and not failed.exists():
     failed.touch()
     sys.exit(1)
@@ -158,6 +158,8 @@ def running_slurm(nodes, on_hosts=False):
         (folder / "slurm.conf").write_text(text)
         (folder / "prolog").write_text("#!/bin/sh\necho print Welcome to the cluster\n")
         (folder / "prolog").chmod(0o755)
+        # Nothing here uses cgroups, but slurmd would look for them, and a test host has none.
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(secrets.token_bytes(128))

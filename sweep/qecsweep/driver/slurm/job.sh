@@ -5,17 +5,16 @@ set -euo pipefail
 say() { echo "qecsweep: $*" >&2; }
 free_port() { "$python" -c 'import socket; s = socket.socket(); s.bind(("", 0)); print(s.getsockname()[1])'; }
 
-# Runs on every node, as a step that Slurm ends with the job. Left to its defaults, Ray would count the
-# whole machine, and take ports that other jobs want.
+# Runs on every node. Left to its defaults, Ray would count the whole machine, and take ports that other
+# jobs want.
 serve() {
   local gpus=${SLURM_GPUS_ON_NODE:-0}
   local start=(ray start --block --num-cpus "$SLURM_CPUS_PER_TASK" --num-gpus "$gpus"
     --object-store-memory $((2 ** 27 + gpus * 2 ** 29))
     --min-worker-port 0 --max-worker-port 0 --dashboard-agent-listen-port 0)
   if [[ $SLURMD_NODENAME == "$head" ]]; then
-    "${start[@]}" --head --node-ip-address "$ip" --port "$port" --temp-dir "$folder" \
+    exec "${start[@]}" --head --node-ip-address "$ip" --port "$port" --temp-dir "$folder" \
       --dashboard-port "$(free_port)" --ray-client-server-port "$(free_port)" >/dev/null
-    return
   fi
   # The head may still be starting, and a node whose Ray has died may join again.
   for attempt in {1..10}; do
@@ -27,12 +26,12 @@ serve() {
 
 # This script runs on the first node, which becomes the head. The others are used as soon as they join.
 start_cluster() {
-  local step=(srun --cpus-per-task "$SLURM_CPUS_PER_TASK" --export ALL)
+  local step=(srun --cpus-per-task "$SLURM_CPUS_PER_TASK" --export ALL --exclude "$SLURMD_NODENAME")
   local head=$SLURMD_NODENAME folder=/tmp/ray-$UID-$SLURM_JOB_ID-$$ ip port
 
   # A node's name need not be a host's, and a host may have several addresses. So another node is asked
   # where its task came from. A TaskProlog may print lines of its own.
-  ip=$("${step[@]}" --nodes 1 --ntasks 1 --exclude "$head" \
+  ip=$("${step[@]}" --nodes 1 --ntasks 1 \
     bash -c 'printf "\nqecsweep-head %s\n" "$SLURM_LAUNCH_NODE_IPADDR"' | sed -n 's/^qecsweep-head //p')
   if [[ ! $ip ]]; then
     say "Slurm did not tell the other nodes the address of $head."
@@ -41,13 +40,17 @@ start_cluster() {
   port=$(free_port)
 
   token_file=$(mktemp /tmp/qecsweep-token.XXXXXX)
-  trap 'rm -f "$token_file"' EXIT
+  ray_head=''
+  trap 'rm -f "$token_file"; kill -TERM $ray_head 2>/dev/null || true' EXIT
   RAY_AUTH_TOKEN=$("$python" -c 'import secrets; print(secrets.token_hex(32))' | tee "$token_file")
   export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
   export RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=1 # or the head holds the nodes for 30 s after the run
 
-  "${step[@]}" --no-kill --kill-on-bad-exit=0 --wait 0 \
+  local others=$((SLURM_JOB_NUM_NODES - 1))
+  "${step[@]}" --nodes "$others" --ntasks "$others" --no-kill --kill-on-bad-exit=0 --wait 0 \
     bash -c "$(declare -p python head folder ip port; declare -f say free_port serve); serve" &
+  serve & # not as a step, so that it outlasts the warning of a preemption, and the driver can leave it
+  ray_head=$!
   until [[ -s $folder/ray_current_cluster || $stopped_by ]]; do
     if ((SECONDS > 300)); then
       say "Ray did not start on $head in 5 minutes. Its logs are in $folder there."
@@ -94,5 +97,12 @@ if [[ $stopped_by == limit ]] && ((status == 143)); then
   else
     say "The time limit is near. Submit the job again to resume."
   fi
+elif [[ $stopped_by == slurm ]] && ((status == 143)); then
+  # A job that ends within its GraceTime would count as failed, and Slurm would not requeue it.
+  facts=$(scontrol show job "$SLURM_JOB_ID") || true
+  if [[ $facts == *JobState=RUNNING* && $facts == *PreemptTime=[0-9]* ]]; then
+    say "The job is preempted. It goes back into the queue, and will resume."
+    scontrol requeue "$SLURM_JOB_ID"
+  fi
 fi
-exit "$status" # Slurm then ends Ray
+exit "$status" # Slurm then ends Ray on the other nodes
