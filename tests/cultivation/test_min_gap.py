@@ -11,6 +11,7 @@ CIRCUIT = stim.Circuit.generated(
     "surface_code:rotated_memory_x", distance=3, rounds=3, after_clifford_depolarization=0.02
 )
 CONFIG = {"generator": "surface_code:rotated_memory_x", "decoder": "matching", "grid": {"d": 3, "p": 0.01}}
+HANDOVER = {"name": "handover", "first": "matching", "then": "correlated_matching", "below_gap": 10}
 
 
 def above(histogram, cut, letters):
@@ -20,13 +21,35 @@ def above(histogram, cut, letters):
 def test_a_cut_discards_what_the_whole_histogram_has_below_it(device):
     settings = {"decoder": "matching", "postselect": [0], "seed": 1, "device": device}
     whole = Sampler(CIRCUIT, gaps=True, **settings).counts(5000)
-    sampler = Sampler(CIRCUIT, min_gap=10, **settings)
+    sampler = Sampler(CIRCUIT, gaps=True, min_gap=10, **settings)
     cut = sampler.counts(5000)
     assert cut.custom_counts == whole.custom_counts
     assert 0 < cut.errors == cut.observable_errors[0] == above(whole.custom_counts, 10, "E") < whole.errors
     assert cut.shots - cut.discards == above(whole.custom_counts, 10, "CE")
     shots = sampler.sample(5000, 0)
     assert (shots.discarded.sum(), shots.gaps[~shots.discarded].min()) == (cut.discards, 10)
+
+
+@pytest.mark.parametrize("decoder", ["matching", "correlated_matching", "pymatching", HANDOVER], ids=str)
+@pytest.mark.parametrize("cut", [5, 15])
+def test_a_cut_alone_keeps_the_same_shots_and_gives_them_the_cut_as_their_gap(decoder, cut, device):
+    settings = {"decoder": decoder, "seed": 1, "device": device}
+    whole = Sampler(CIRCUIT, gaps=True, **settings).sample(2000)
+    capped, kept = Sampler(CIRCUIT, min_gap=cut, **settings).sample(2000), whole.gaps >= cut
+    assert 0 < kept.mean() < 1
+    assert (capped.discarded != kept).all()
+    assert (capped.predictions == whole.predictions)[kept].all()
+    assert (capped.gaps[kept] == cut).all()
+
+
+def test_a_handover_hands_on_the_same_shots_whether_or_not_gaps_are_wanted(device):
+    settings = {"seed": 1, "device": device}
+    first = Sampler(CIRCUIT, decoder="matching", gaps=True, **settings).counts(2000).custom_counts
+    doubtful = 2000 - above(first, HANDOVER["below_gap"], "CE")
+    plain, with_gaps = (Sampler(CIRCUIT, decoder=HANDOVER, gaps=g, **settings).counts(2000) for g in (0, 1))
+    assert plain.errors == with_gaps.errors
+    for counts in plain, with_gaps:
+        assert counts.custom_counts["to correlated_matching"] == doubtful > 0
 
 
 def test_max_errors_counts_errors_above_the_cut(tmp_path):

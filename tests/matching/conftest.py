@@ -1,6 +1,7 @@
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from matching.problems import SERIAL_TIERS, host_kernels
@@ -8,6 +9,7 @@ from qecsweep_kernels.decoders.matching.device import TIERS
 from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
 from qecsweep_kernels.decoders.matching.regions import matcher as region_matcher
 from qecsweep_kernels.decoders.matching.table.matcher import TableMatcher, Tier
+from qecsweep_kernels.decoders.matching.twin.match import TwinMatcher
 
 
 @pytest.fixture
@@ -28,8 +30,10 @@ def regions(kernels, device, monkeypatch):
     )
 
 
-@pytest.fixture(params=["table", "regions"])
+@pytest.fixture(params=["table", "regions", "twin"])
 def method(request, kernels, regions, device):
+    if request.param == "twin":
+        return SimpleNamespace(xp=np, open=TwinMatcher, share=1)
     if request.param == "regions":
         return regions
     tiers = (*TIERS, Tier(384, 32, 1)) if device == "gpu" else SERIAL_TIERS

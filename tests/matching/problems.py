@@ -7,7 +7,7 @@ import pymatching
 import stim
 
 from oracles.cuda_on_host import HostModule
-from qecsweep_kernels.decoders.matching.decoder import MatchingProblem
+from qecsweep_kernels.decoders.matching.decoder import MAX_GAP, MatchingProblem
 from qecsweep_kernels.decoders.matching.graph import matching_graph
 from qecsweep_kernels.decoders.matching.kernels import Kernels
 from qecsweep_kernels.decoders.matching.table.matcher import Tier
@@ -61,8 +61,8 @@ def graph_of(model):
     return matching_graph(edge_model(model))
 
 
-def problem_of(model, gap_observables=None, correlated=False):
-    return MatchingProblem(matching_graph(edge_model(model), True, correlated), gap_observables)
+def problem_of(model, gap_observables=None, correlated=False, cap=MAX_GAP):
+    return MatchingProblem(matching_graph(edge_model(model), True, correlated), gap_observables, cap)
 
 
 def solved(problem, rows, open_matcher, xp=np):

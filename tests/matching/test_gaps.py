@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import stim
 
-from matching.problems import memory_model, problem_of, pymatching_answers, sample_rows
+from matching.problems import memory_model, problem_of, pymatching_answers, sample_rows, solved
 from qecsweep import Decoder
 from qecsweep_kernels.decoders.matching.decoder import MAX_GAP, MatchingDecoder
 from qecsweep_kernels.decoders.matching.host import HostMatcher
@@ -41,9 +41,9 @@ def class_weights(chances, scored_mask):
     return best
 
 
-def answers_on_both(model, scored, rows, method):
+def answers_on_both(model, scored, rows, method, cap=MAX_GAP):
     """A row of the predictions and the gap for each shot."""
-    problem = problem_of(model, scored)
+    problem = problem_of(model, scored, cap=cap)
     for matcher, xp in ((method.open, method.xp), (HostMatcher, np)):
         decoded = MatchingDecoder(problem, matcher, xp).decode(xp.asarray(rows)).map(on_host)
         assert decoded.unsolved is None
@@ -62,6 +62,24 @@ def test_the_gap_is_the_distance_to_the_second_best_class(method, scored, larges
             first, second, *_ = sorted(best[syndrome].values())
             assert best[syndrome][flips & mask] == first
             assert gap == round(second - first)
+
+
+@pytest.mark.parametrize("cap", [1, 7, 12])
+def test_a_capped_gap_is_exact_below_the_cap(method, cap):
+    chances = np.random.default_rng(5).uniform(0.001, 0.3, len(LADDER))
+    best, rows = class_weights(chances, 3), np.arange(64, dtype=np.uint64)[:, None]
+    exact = [round(np.diff(sorted(best[syndrome].values()))[0]) for syndrome in range(64)]
+    assert min(exact) < cap < max(exact)
+    for answers in answers_on_both(ladder_model(chances), (0, 1), rows, method, cap):
+        assert answers[:, 1].tolist() == np.minimum(exact, cap).tolist()
+
+
+def test_the_search_for_a_capped_gap_stops_at_the_cap(method):
+    model = memory_model(5, 0.008)
+    problem, rows = problem_of(model, (0,), cap=30), sample_rows(model, max(int(2000 * method.share), 60))
+    exact = solved(problem, rows, HostMatcher).gaps
+    assert 0.2 < (exact > problem.gap_limit).mean() < 0.8
+    assert (solved(problem, rows, method.open, method.xp).gaps == np.minimum(exact, problem.gap_limit)).all()
 
 
 def test_errors_likelier_than_a_half_keep_their_gaps(device):

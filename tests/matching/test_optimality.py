@@ -22,9 +22,11 @@ from qecsweep_kernels.decoders.matching import device as device_matching
 from qecsweep_kernels.decoders.matching.host import HostMatcher
 from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
 from qecsweep_kernels.decoders.matching.regions import matcher as region_matcher
+from qecsweep_kernels.decoders.matching.regions import scratch
 from qecsweep_kernels.decoders.matching.table import matcher as table_matcher
 from qecsweep_kernels.decoders.matching.table.matcher import TableMatcher, Tier
 from qecsweep_kernels.decoders.matching.table.paths import PATHS_SOURCE, CellTypes
+from qecsweep_kernels.decoders.matching.twin.match import TwinMatcher
 from qecsweep_kernels.shots.bits import pack
 from qecsweep_kernels.shots.records import on_host
 
@@ -129,10 +131,11 @@ def test_a_shot_that_overflows_its_scratch_gets_the_same_answer_with_more(region
     model = memory_model(5, 0.02)
     problem, rows = problem_of(model), sample_rows(model, 30)
     ample = solved(problem, rows, regions.open, regions.xp)
-    monkeypatch.setattr(region_matcher, "LEAST_CAPACITY", 16)
+    monkeypatch.setattr(scratch, "LEAST_CAPACITY", 16)
     monkeypatch.setattr(region_matcher, "SHARED_CAPACITY", 48)
-    for retried, expected in zip(solved(problem, rows, regions.open, regions.xp), ample, strict=True):
-        assert (retried == expected).all()
+    for matched in solved(problem, rows, regions.open, regions.xp), solved(problem, rows, TwinMatcher):
+        for retried, expected in zip(matched, ample, strict=True):
+            assert (retried == expected).all()
 
 
 def test_shots_too_crowded_for_the_table_go_to_the_regions(kernels, monkeypatch):

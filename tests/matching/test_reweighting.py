@@ -1,6 +1,7 @@
 """Weights that change by the shot: with heralds, and in the second pass of correlated matching."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pymatching
@@ -9,8 +10,15 @@ import stim
 from scipy.stats import binomtest
 
 from matching.problems import edge_model, memory_model, problem_of, sample_rows, solved
+from oracles.leaky import memory
+from qecsweep import Sampler
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.decoders.matching.decoder import MatchingProblem
+from qecsweep_kernels.decoders.matching.graph import matching_graph
 from qecsweep_kernels.decoders.matching.host import HostMatcher
-from qecsweep_kernels.shots.bits import bytes_to_words, word_count
+from qecsweep_kernels.decoders.matching.twin.match import TwinMatcher
+from qecsweep_kernels.decoders.models.model import ErrorModel
+from qecsweep_kernels.shots.bits import bytes_to_words, pack, word_count
 
 
 def erased_code(d, erasure, flip=0.0):
@@ -45,16 +53,54 @@ def rebuilt_weight(model, heralds, events, flip):
     return matching.decode(defects[: matching.num_detectors], return_weight=True)[1]
 
 
+def rebuilt_gap(problem, row):
+    """By two matchings of PyMatching's, on a graph with the weights that this shot's heralds give."""
+    graph, fired = problem.graph, np.unpackbits(row.view(np.uint8), bitorder="little")
+    weights, by_herald = graph.weights.copy(), graph.reweights
+    holds = fired[by_herald.causes - len(weights)] == 1
+    np.minimum.at(weights, by_herald.errors[holds], by_herald.weights[holds])
+    fixed = replace(graph, weights=weights, reweights=by_herald.renumbered(errors=np.full(len(weights), -1)))
+    return solved(replace(problem, graph=fixed), row[None], HostMatcher).gaps[0]
+
+
 @pytest.mark.parametrize("flip", [0, 0.04])
 def test_heralded_weights_equal_those_of_pymatching_rebuilt_for_each_shot(regions, flip):
     model, events, rows, _ = model_and_shots(erased_code(5, 0.25, flip), max(int(400 * regions.share), 40))
     problem = problem_of(model, (0,))
-    on_device, on_cpu = solved(problem, rows, regions.open, regions.xp), solved(problem, rows, HostMatcher)
+    on_device, on_cpu = solved(problem, rows, regions.open, regions.xp), solved(problem, rows, TwinMatcher)
     expected = [rebuilt_weight(model, 41, shot, flip) for shot in events]
     np.testing.assert_allclose(on_device.weights * problem.graph.unit, expected, atol=1e-4)
     assert on_device.weights.any() == bool(flip)
     assert (on_device.weights == on_cpu.weights).all()
     assert (on_device.gaps == on_cpu.gaps).all()
+    assert on_cpu.gaps[:40].tolist() == [rebuilt_gap(problem, row) for row in rows[:40]]
+
+
+@pytest.mark.parametrize("correlated", [False, True])
+def test_the_cpu_breaks_every_tie_as_the_gpu_does(regions, correlated):
+    text = memory(5, 3, "LOSS(0.02)", p=0.005)
+    detectors = Sampler(text, seed=1, device="cpu").sample(max(int(10_000 * regions.share), 100)).detectors
+    graph = matching_graph(ErrorModel(parse_circuit(text), "edges"), True, correlated)
+    # With an observable for each edge, equal predictions are equal matchings.
+    problem = MatchingProblem(replace(graph, flips=np.eye(len(graph.ends), dtype=bool)))
+    on_device = solved(problem, pack(detectors), regions.open, regions.xp)
+    on_cpu = solved(problem, pack(detectors), TwinMatcher)
+    assert on_cpu.flips.any(axis=1).all()
+    assert (on_device.flips == on_cpu.flips).all()
+    assert (on_device.weights == on_cpu.weights).all()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("decoder", ["matching", "correlated_matching"])
+@pytest.mark.parametrize("settings", [{}, {"gaps": True}, {"min_gap": 10}], ids=str)
+def test_heralded_counts_are_the_same_on_both_devices(decoder, settings):
+    text = memory(7, 7, "LOSS(0.01)", p=0.003)
+    on_cpu, on_gpu = (
+        Sampler(text, decoder=decoder, seed=1, device=device, **settings).counts(10_000)
+        for device in ("cpu", "gpu")
+    )
+    assert on_cpu == on_gpu
+    assert on_cpu.errors
 
 
 def test_pure_erasure_has_its_threshold_at_one_half(regions):
@@ -86,10 +132,10 @@ def test_correlated_matching_predicts_as_pymatchings_does(regions):
     # The shots that correlations decide, and some others.
     chosen = np.r_[np.flatnonzero(flips != peer.decode_batch(events, bit_packed_shots=True))[:80], 0:40]
     problem, rows, flips = problem_of(model, None, True), rows[chosen], flips[chosen]
-    on_device, on_cpu = solved(problem, rows, regions.open, regions.xp), solved(problem, rows, HostMatcher)
+    on_device, on_cpu = solved(problem, rows, regions.open, regions.xp), solved(problem, rows, TwinMatcher)
+    assert (on_device.weights == on_cpu.weights).all()
+    assert (on_device.flips == on_cpu.flips).all()
     # A tie in the first pass changes the second one's weights.
-    assert (on_device.weights == on_cpu.weights).mean() > 0.9
-    assert (on_device.flips == flips).mean() > 0.95
     assert (on_cpu.flips == flips).mean() > 0.95
 
 
@@ -99,7 +145,7 @@ def test_the_second_pass_takes_the_conditional_chance(regions):
     problem, rows = problem_of(text, (0,), True), np.array([[0b010], [0b011]], np.uint64)
     given = 0.01 / (0.02 * 0.99 + 0.01 * 0.98)
     direct, around = math.log(99), [math.log(99) + math.log(9), math.log(1 / given - 1) + math.log(9)]
-    for matched in solved(problem, rows, regions.open, regions.xp), solved(problem, rows, HostMatcher):
+    for matched in solved(problem, rows, regions.open, regions.xp), solved(problem, rows, TwinMatcher):
         assert matched.flips[:, 0].tolist() == [1, 0]
         np.testing.assert_allclose(
             matched.weights * problem.graph.unit, np.minimum(direct, around), atol=1e-5
@@ -114,5 +160,5 @@ def test_an_edge_that_a_herald_explains_is_no_cause(regions):
     text = "error(0.02) D0\nerror(0.01) D0 ^ D1 D2\nerror(0.01) D1 L0\nerror(0.1) D2\nerror(0.1) D0 D4"
     problem = problem_of(f"{text}\nerror(0.1) D3\nerror(0.1) D3 ^ D0", (0,), True)
     rows = np.array([[0b0011], [0b1011]], np.uint64)
-    for matched in solved(problem, rows, regions.open, regions.xp), solved(problem, rows, HostMatcher):
+    for matched in solved(problem, rows, regions.open, regions.xp), solved(problem, rows, TwinMatcher):
         assert matched.flips[:, 0].tolist() == [0, 1]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,6 +15,7 @@ from qecsweep_kernels.decoders.models.exp_vals import with_exp_vals_observed
 from qecsweep_kernels.decoders.models.model import ErrorModel, error_model
 from qecsweep_kernels.decoders.models.text import parse_model
 from qecsweep_kernels.decoders.registry import decoder_class, name_of
+from qecsweep_kernels.decoders.stages.gap_cap import CappingGaps
 from qecsweep_kernels.decoders.stages.interface import Abilities, CompiledStage, DecodingTask, Stage, Target
 from qecsweep_kernels.decoders.stages.likely_errors import AssumingLikelyErrors
 from qecsweep_kernels.errors import InputError, suggestion
@@ -27,7 +28,7 @@ class DecoderSpec:
     name: str = "none"  # in the registry, or only a label for a user's decoder
     stage: Stage | None = None  # with its options; None predicts no flip
     model: Circuit | str | None = None  # a bound circuit, or the text of a .dem; None for the task's circuit
-    gaps: bool = False
+    gaps: bool = False  # whether all are wanted; `min_gap` alone needs only those below it
     postselect_observables: tuple[int, ...] = ()  # a wrong prediction of one of these discards the shot
     scores_exp_vals: bool = False  # a shot is an error by its expectation values, and not its observables
     min_gap: int = 0  # a smaller gap discards the shot, once it is in the histogram
@@ -60,10 +61,18 @@ class DecoderSpec:
         return error_model(source, self.abilities.form, False)
 
     def compile(self, model: ErrorModel, scored: tuple[int, ...], target: Target) -> CompiledStage:
+        if self.gaps or not self.min_gap:
+            return self._compile(DecodingTask(model, scored, self.gaps), target)
+        return CappingGaps(
+            self._compile(DecodingTask(model, scored, True, self.min_gap), target), self.min_gap
+        )
+
+    def _compile(self, task: DecodingTask, target: Target) -> CompiledStage:
         assert self.stage is not None
+        model = task.model
         if self.abilities.takes_likely_errors or not len(model.likely_errors):
-            return self.stage.compile(DecodingTask(model, scored, self.gaps), target)
-        undoing = DecodingTask(error_model(model.source, model.form, True), scored, self.gaps)
+            return self.stage.compile(task, target)
+        undoing = replace(task, model=error_model(model.source, model.form, True))
         return AssumingLikelyErrors(self.stage.compile(undoing, target), model, target.xp)
 
     def identity(self) -> dict[str, Any]:

@@ -66,5 +66,5 @@ def _with_scoring(task: Task, spec: DecoderSpec, settings: Settings) -> tuple[Ta
             raise InputError(
                 f"min_gap: A cut needs a decoder with gaps, such as 'matching', not {spec.name!r}."
             )
-        spec = replace(spec, gaps=True, min_gap=settings.min_gap)
+        spec = replace(spec, min_gap=settings.min_gap)
     return task, spec

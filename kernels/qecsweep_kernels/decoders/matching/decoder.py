@@ -36,6 +36,17 @@ class Matcher(Protocol):
 class MatchingProblem:
     graph: MatchingGraph
     gap_observables: tuple[int, ...] | None = None  # None for no gaps
+    gap_cap: int = MAX_GAP  # in decibels; a larger gap is given as this
+
+    @property
+    def decibels_per_weight(self) -> float:
+        return self.graph.unit * 10 / math.log(10)
+
+    @property
+    def gap_limit(self) -> int:
+        """The weight at which a gap's search may stop, as a gap from there on rounds to the cap or more."""
+        most = 2**52 if self.has_long_lengths else 2**29  # above any gap, and safe to double
+        return min(math.ceil((self.gap_cap - 0.5) / self.decibels_per_weight) + 1, most)
 
     @cached_property
     def sides(self) -> list[Mask]:
@@ -76,5 +87,5 @@ class MatchingDecoder(CompiledStage):
         if problem.gap_observables is None:
             return None
         if not problem.sides:
-            return xp.full(rows, MAX_GAP, np.int32)
-        return xp.rint(xp.clip(gaps * (problem.graph.unit * 10 / math.log(10)), 0, MAX_GAP)).astype(np.int32)
+            return xp.full(rows, problem.gap_cap, np.int32)
+        return xp.rint(xp.clip(gaps * problem.decibels_per_weight, 0, problem.gap_cap)).astype(np.int32)

@@ -1,4 +1,4 @@
-"""Minimum-weight perfect matching: by PyMatching, or by our kernels where there is a GPU."""
+"""Minimum-weight perfect matching: by our kernels and their twin, or by PyMatching."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,18 +6,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from qecsweep_kernels.decoders.external.through_sinter import PyMatchingCorrelated
 from qecsweep_kernels.decoders.matching.decoder import MatchingDecoder, MatchingProblem
 from qecsweep_kernels.decoders.matching.device import DeviceMatcher
 from qecsweep_kernels.decoders.matching.graph import MatchingGraph, matching_graph
 from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
+from qecsweep_kernels.decoders.matching.twin.match import TwinMatcher
 from qecsweep_kernels.decoders.models.desaturation import desaturated
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
 from qecsweep_kernels.decoders.models.model import ErrorModel
-from qecsweep_kernels.decoders.stages.interface import Abilities, CompiledStage, DecodingTask, Target
+from qecsweep_kernels.decoders.stages.interface import MAX_GAP, Abilities, CompiledStage, DecodingTask, Target
 from qecsweep_kernels.decoders.stages.on_cpu import CpuStage
 from qecsweep_kernels.decoders.stages.virtual_nodes import WithVirtualNodes
-from qecsweep_kernels.shots.bits import pack
 
 
 class PyMatching(CpuStage):
@@ -31,7 +30,7 @@ class PyMatching(CpuStage):
         return self.graph(model).errors
 
     def problem(self, task: DecodingTask) -> MatchingProblem:
-        return MatchingProblem(self.graph(task.model), task.scored if task.gaps else None)
+        return MatchingProblem(self.graph(task.model), task.scored if task.gaps else None, task.gap_cap)
 
     def compile_on_cpu(self, task: DecodingTask) -> CompiledStage:
         from qecsweep_kernels.decoders.matching.host import HostMatcher  # PyMatching takes a second to import
@@ -42,6 +41,13 @@ class PyMatching(CpuStage):
 class Matching(PyMatching):
     can = replace(PyMatching.can, uses_heralds=True, is_ours=True)
 
+    def compile_on_cpu(self, task: DecodingTask) -> CompiledStage:
+        """PyMatching can neither change its weights by the shot nor stop a gap's search."""
+        problem = self.problem(task)
+        if len(problem.graph.reweights) or (task.gaps and task.gap_cap < MAX_GAP):
+            return MatchingDecoder(problem, TwinMatcher, np)
+        return super().compile_on_cpu(task)
+
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
         if target.device == "cpu":
             return super().compile(task, target)
@@ -51,13 +57,6 @@ class Matching(PyMatching):
 
 class CorrelatedMatching(Matching):
     is_correlated = True
-
-    def compile_on_cpu(self, task: DecodingTask) -> CompiledStage:
-        if task.gaps or task.model.is_herald.any():
-            return super().compile_on_cpu(task)
-        stage = PyMatchingCorrelated().compile_on_cpu(task)
-        stage.watched = pack(self.graph(task.model).watched)
-        return stage
 
 
 class Desaturation(Matching):

@@ -71,7 +71,8 @@ class Handover(Composed):
         return self
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        first = self.first.compile(task.for_stage(self.first, task.gaps or self.below_gap > 0), target)
+        capped = replace(task, gap_cap=max(self.below_gap, task.gap_cap * task.gaps) or MAX_GAP)
+        first = self.first.compile(capped.for_stage(self.first, task.gaps or self.below_gap > 0), target)
         if self.below_gap:
             first = DoubtingSmallGaps(first, self.below_gap, keeps_gaps=task.gaps)
         then = partial(self.then.compile, task.for_stage(self.then, task.gaps), target)

@@ -136,13 +136,14 @@ class DecodingTask:
     model: ErrorModel  # in the stage's own form
     scored: tuple[int, ...]  # the observables whose mistakes are errors
     gaps: bool = False  # whether they are wanted
+    gap_cap: int = MAX_GAP  # a larger gap need not be exact: a stage may give any value from this one up
 
     @property
     def is_scored(self) -> NDArray[np.bool_]:
         return np.isin(np.arange(self.model.num_observables), self.scored)
 
     def for_stage(self, stage: "Stage", gaps: bool) -> "DecodingTask":
-        return DecodingTask(self.model.in_form(stage.abilities.form), self.scored, gaps)
+        return replace(self, model=self.model.in_form(stage.abilities.form), gaps=gaps)
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,7 @@ def model_warnings(spec: DecoderSpec, task: Task) -> Iterator[tuple[str, str]]:
         )
     is_live = np.ones(model.num_detectors + 1, bool)  # with the boundary
     is_live[list(task.postselect)] = False
-    if is_matching and (message := _distance_two(model, is_live, spec.gaps)):
+    if is_matching and (message := _distance_two(model, is_live, spec.gaps or spec.min_gap > 0)):
         yield "distance", message
 
 

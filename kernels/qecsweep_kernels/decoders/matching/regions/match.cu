@@ -62,7 +62,7 @@ __device__ T* held(T* address) {
 extern "C" __global__ void __launch_bounds__(LANES, BLOCKS_PER_PROCESSOR) match(
     const Word* __restrict__ rows, long long row_stride, int count, const Word* __restrict__ masks, int words,
     const int* __restrict__ node_of, const Arc* __restrict__ arcs, int first_boundary, int last_boundary,
-    int first_limit, const Word* __restrict__ edge_flips, int num_edges, int flip_words,
+    int first_limit, long long gap_limit, const Word* __restrict__ edge_flips, int num_edges, int flip_words,
     const int* __restrict__ first_of_cause, const Discount* __restrict__ of_causes, int capacity,
     int column_capacity, int shots_at_once, int* taken, Claim* claims, int* discounts, Vertex* vertices,
     Links* links, Id* members, Fork* forks, QueueEntry* far_entries, int* causes, Word* __restrict__ flips,
@@ -112,7 +112,7 @@ extern "C" __global__ void __launch_bounds__(LANES, BLOCKS_PER_PROCESSOR) match(
         for (int pass = 0; pass < PASSES + GAPS && weight >= 0; ++pass) {
             const bool is_gap = GAPS && pass == PASSES;
             if (is_gap) {
-                shot.begin_gap();
+                shot.begin_gap(2 * gap_limit);
             } else {
                 List defects = {shot.members, vertex_capacity - 1, 0};
                 detectors.list_fired(masks + (1 + pass) * words, 0, defects);
@@ -125,14 +125,15 @@ extern "C" __global__ void __launch_bounds__(LANES, BLOCKS_PER_PROCESSOR) match(
                 applied = found.count;
                 shot.match_neighbours(defects.count, detectors, applied > 0, first_limit);
             }
+            Progress progress = TOUCHED;
             while (weight >= 0 && (is_gap || shot.begin_next())) {
-                const Progress progress = shot.run();
+                progress = shot.run();
                 if (progress == OUT_OF_SCRATCH) weight = OVERFLOWED;
                 else if (is_gap) break;
                 else if (!shot.finish(progress)) weight = UNSOLVED;
             }
             if (is_gap) {
-                if (team_lane() == 0) gaps[index] = shot.time / 2;
+                if (team_lane() == 0) gaps[index] = progress == TOUCHED ? shot.time / 2 : gap_limit;
                 shot.claim_boundary(FORCING);
             } else if (weight >= 0) {
                 shot.list_edges(found);

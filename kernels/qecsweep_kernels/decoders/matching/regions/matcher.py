@@ -9,21 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from qecsweep_kernels.decoders.matching.decoder import Matched, MatchingProblem, least_gaps
-from qecsweep_kernels.decoders.matching.graph import MatchingGraph
 from qecsweep_kernels.decoders.matching.kernels import Kernels, weight_defines
-from qecsweep_kernels.decoders.matching.regions.arcs import arc_rows, row_width
+from qecsweep_kernels.decoders.matching.regions.arcs import row_width
 from qecsweep_kernels.decoders.matching.regions.scratch import (
     LANES,
     PER_DEFECT,
     ZEROED,
+    check_capacity,
     column_capacity,
+    first_capacity,
     scratch_bytes,
 )
-from qecsweep_kernels.shots.bits import pack
+from qecsweep_kernels.decoders.matching.regions.tables import region_tables
 from qecsweep_kernels.shots.records import DeviceArray
 
 MATCH_SOURCE = Path(__file__).with_name("match.cu")
-LEAST_CAPACITY = 64
 SHARED_CAPACITY = 48  # for sparse shots, whose vertices then stay in shared memory
 _BLOCKS_PER_PROCESSOR = 32  # of one warp
 _SPARSE_BLOCKS_PER_PROCESSOR = 28  # which leaves some of the shared memory as a cache
@@ -37,16 +37,23 @@ class RegionMatcher:
     def __init__(self, problem: MatchingProblem, kernels: Kernels) -> None:
         graph, xp = problem.graph, kernels.xp
         self._problem, self._kernels = problem, kernels
-        self._capacity = max(graph.num_nodes // 6, LEAST_CAPACITY)
+        self._capacity = first_capacity(graph.num_nodes)
         self._is_sparse = 2 * graph.mean_defects < SHARED_CAPACITY and not problem.sides
-        by_side = (arc_rows(graph, side) for side in problem.sides or [np.zeros(len(graph.ends), bool)])
+        tables, by_side = region_tables(problem)
         self._by_side = [(xp.asarray(rows.arcs), rows.first_boundary, rows.last_boundary) for rows in by_side]
         self._detector_arguments = (
-            xp.asarray(pack(np.array([graph.heralds, *graph.passes]))),
-            np.int32(graph.num_detectors // 64),
-            xp.asarray(graph.node_of),
+            xp.asarray(tables.masks),
+            np.int32(tables.masks.shape[1]),
+            xp.asarray(tables.node_of),
         )
-        self._edge_arguments = tuple(xp.asarray(a) if a.ndim else a for a in _edge_arguments(graph))
+        self._edge_arguments = (
+            np.int32(tables.first_limit),
+            np.int64(tables.gap_limit),
+            xp.asarray(tables.edge_flips),
+            *map(np.int32, tables.edge_flips.shape),
+            xp.asarray(tables.first_of_cause),
+            xp.asarray(tables.of_causes),
+        )
         has_wide_queue = problem.sides and not problem.has_long_lengths
         self.defines = {
             **weight_defines(problem.has_long_lengths),
@@ -88,8 +95,7 @@ class RegionMatcher:
     def _launch(self, rows: DeviceArray, side: int, capacity: int, is_sparse: bool, matched: Matched) -> None:
         kernels, problem, xp = self._kernels, self._problem, self._kernels.xp
         arcs, first_boundary, last_boundary = self._by_side[side]
-        if PER_DEFECT["FORKS_PER_DEFECT"] * capacity * arcs.shape[1] >= 2**31:
-            raise MemoryError("A shot's paths do not fit the matching kernel's 31-bit indices.")
+        check_capacity(capacity, arcs.shape[1])
         discounted_edges = len(problem.graph.ends) + 1 if len(problem.graph.reweights.causes) else 0
         sizes = scratch_bytes(
             last_boundary + 1, discounted_edges, 8 if problem.has_long_lengths else 4, capacity
@@ -114,21 +120,3 @@ class RegionMatcher:
             "BLOCKS_PER_PROCESSOR": blocks,
         }
         kernels.load_module(MATCH_SOURCE, defines).get_function("match")((warps,), (LANES,), arguments)
-
-
-def _edge_arguments(graph: MatchingGraph) -> tuple[np.ndarray | np.int32, ...]:
-    """The kernel has one more edge than the graph, for the arcs within a node."""
-    reweights, num_edges = graph.reweights, len(graph.ends) + 1
-    causes = reweights.causes + (reweights.causes >= len(graph.ends))
-    first_of_cause = np.searchsorted(causes, np.arange(num_edges + graph.num_detectors + 1))
-    discounts = np.column_stack([reweights.errors, 2 * (graph.weights[reweights.errors] - reweights.weights)])
-    flips = pack(np.pad(graph.flips, ((0, 1), (0, 0))))
-    half_an_edge = np.median(graph.weights) if len(graph.ends) else 0
-    return (
-        np.int32(max(half_an_edge, 1)),
-        flips,
-        np.int32(num_edges),
-        np.int32(flips.shape[1]),
-        first_of_cause.astype(np.int32),
-        discounts.astype(np.int32),
-    )

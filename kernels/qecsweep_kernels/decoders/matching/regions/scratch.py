@@ -6,8 +6,18 @@ That is the most defects of a shot. A shot that needs more of anything overflows
 # How many of each a warp may have, for each defect of its capacity.
 PER_DEFECT = {"IDS_PER_DEFECT": 2, "FORKS_PER_DEFECT": 12, "CAUSES_PER_DEFECT": 4}
 LANES = 32
+LEAST_CAPACITY = 64
 ZEROED = ("claims", "discounts")  # the arrays that must start as zeros
 _ENTRIES_PER_DEFECT = 8  # of the queue
+
+
+def first_capacity(nodes: int) -> int:
+    return max(nodes // 6, LEAST_CAPACITY)
+
+
+def check_capacity(capacity: int, width: int) -> None:
+    if PER_DEFECT["FORKS_PER_DEFECT"] * capacity * width >= 2**31:
+        raise MemoryError("A shot's paths do not fit the matching kernel's 31-bit indices.")
 
 
 def column_capacity(capacity: int) -> int:

@@ -130,9 +130,9 @@ struct Shot : Search {
 
     // The lightest matching of the other class differs from this one by a path between the boundary's two
     // sides. The root of its search is the FORCING side with all that is matched to it.
-    __device__ void begin_gap() {
+    __device__ void begin_gap(Weight limit) {
         const Id root = num_defects;
-        begin(NEVER);
+        begin(limit);
         num_forks = 0;
         if (team_lane() == 0) {
             vertices[root] = {{0, 0, root, OUTER}, {root, NONE, EMPTY}, NO_NODE};

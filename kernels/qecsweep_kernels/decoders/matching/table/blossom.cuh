@@ -63,7 +63,8 @@ struct Blossoms {
     // After solve: the length by which the lightest matching of the other class is longer. It differs by a
     // path between the boundary's two sides, which are the table's nodes `forcing` and `forcing + 1`. The
     // root of its search is a vertex for the first side, with all that is matched to that side.
-    __device__ Weight gap(int forcing) {
+    // The search stops at `limit`, which is then the answer.
+    __device__ Weight gap(int forcing, Weight limit) {
         auto& forest = shared.forest;
         const Id root = n++;
         boundary = forcing + 1;
@@ -87,8 +88,8 @@ struct Blossoms {
                 distances.between(forcing, shared.node[mate.inside]) == shared.base[mate.inside];
             forest.top[v] = vertex.top = is_forced ? root : vertex.top;
         });
-        search<true>(root);
-        return time;
+        search<true>(root, limit);
+        return min(time, limit);
     }
 
    private:
@@ -138,7 +139,7 @@ struct Blossoms {
 
     // Grows a tree until it touches the boundary or an available blossom, and returns that edge.
     template <bool IS_GAP>
-    __device__ Edge search(Id root) {
+    __device__ Edge search(Id root, Weight time_limit = NEVER) {
         auto& forest = shared.forest;
         time = 0;
         team_sync();
@@ -156,6 +157,7 @@ struct Blossoms {
             const Id mate = forest.mate[blossom].outside;
             time = event.time;
             team_sync();
+            if (IS_GAP && time >= time_limit) return {NONE, NONE};
             if (event.role == FREE) {
                 if (mate < 0) return {u, v};
                 grow({v, u}, blossom, forest.top[mate]);

@@ -58,7 +58,7 @@ extern "C" __global__ void __launch_bounds__(TEAMS* LANES, BLOCKS_PER_PROCESSOR)
     const Word* __restrict__ rows, long long row_stride, const long long* __restrict__ queue, int use_queue,
     long long count, const Word* __restrict__ watched, const int* __restrict__ node_of, int words,
     const Weight* __restrict__ path_lengths, const Flips* __restrict__ path_flips, int side, int band,
-    const int* __restrict__ shortest_arcs, int forcing, Word* __restrict__ flips,
+    const int* __restrict__ shortest_arcs, int forcing, long long gap_limit, Word* __restrict__ flips,
     long long* __restrict__ weights, long long* __restrict__ gaps) {
     const int team = threadIdx.x / LANES;
 #if LANES == 1
@@ -83,7 +83,7 @@ extern "C" __global__ void __launch_bounds__(TEAMS* LANES, BLOCKS_PER_PROCESSOR)
             flips[shot] = correction.flips;
         }
         if (GAPS && correction.weight != UNSOLVED) {
-            const Weight gap = blossoms.gap(forcing);
+            const Weight gap = blossoms.gap(forcing, 2 * gap_limit);
             if (team_lane() == 0) gaps[shot] = gap / 2;
         }
         team_sync();

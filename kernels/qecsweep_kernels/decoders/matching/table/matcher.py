@@ -78,7 +78,7 @@ class TableMatcher:
             module.get_function("match")(
                 (min(-(-count // tier.teams), _MAX_BLOCKS),),
                 (tier.teams * tier.lanes,),
-                (*arguments, *self._graph_arguments, forcing, *matched),
+                (*arguments, *self._graph_arguments, forcing, np.int64(self._problem.gap_limit), *matched),
             )
             if tier is not self._tiers[-1]:
                 queue = (
