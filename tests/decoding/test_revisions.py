@@ -13,6 +13,7 @@ import stim
 
 from decoding.registry import COMPOSED, every_decoder
 from harness import in_process
+from oracles.leaky import memory
 from qecsweep import Sampler
 from qecsweep.codes.generators import GENERATORS
 from qecsweep.config.sweep import read_sweep
@@ -30,6 +31,7 @@ CONFIGS = {
     "vacuous": SURFACE | {"decoder": "vacuous"},
     "si1000": SURFACE | {"decoder": "matching", "noise": {"model": "si1000"}},
     "biased": SURFACE | {"decoder": "matching", "noise": {"model": "biased"}, "derive": {"bias": "10"}},
+    "unheralded loss": {"circuits": "lossy.stim", "decoder": "correlated_matching"},
     "own decoder": SURFACE | {"decoder": "own.py:make"},
     "own model": {"circuits": "c.stim", "decoder": "matching", "decoder_model": "m.dem"},
     "repetition": {"generator": "repetition_code:memory", "grid": {"d": 5, "p": 0.04}, "decoder": "matching"},
@@ -42,6 +44,7 @@ CONFIGS = {
 FILES = {
     "own.py": "import sinter\nmake = lambda: sinter.BUILT_IN_DECODERS['pymatching']",
     "c.stim": "X_ERROR(0.1) 0 1\nM 0 1\nDETECTOR rec[-1] rec[-2]\nOBSERVABLE_INCLUDE(0) rec[-1]",
+    "lossy.stim": "LEAKAGE_RULE[loss_herald](0)\n" + memory(3, 3, "LOSS(0.01)"),
     "m.dem": "error[tag](0.2) D0 L0",
 }
 # The id, then the discards, the errors and the sum of the gaps in 5,000 shots.
@@ -53,6 +56,7 @@ POINTS = {
     "vacuous": ("b4cb26ec2425531efb29ce20833867e0", 0, 746, 0),
     "si1000": ("ade5b5276ded12e7227f7fa4f9adb6c3", 0, 707, 0),
     "biased": ("eff16b976dec3a12d474af83c90279d6", 0, 50, 0),
+    "unheralded loss": ("e24db4d2e3588d8c2cd3c2c0861d56de", 0, 202, 0),
     "own decoder": ("d169c63b90f0465c20329911b3013f98", 0, 210, 0),
     "own model": ("4995d2e5a0e1c26aaf1f4811e1a92e39", 0, 491, 0),
     "repetition": ("87df5145eb08e15b4b615e13af559406", 0, 331, 0),

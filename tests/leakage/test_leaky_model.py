@@ -9,9 +9,11 @@ import stim
 
 from oracles.leaky import memory
 from oracles.sampling import assert_binomial
-from qecsweep import Sampler
+from qecsweep import Decoder, Sampler
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.decoders.models.model import ErrorModel
+
+UNHERALDED = "LEAKAGE_RULE[loss_herald](0)\n"
 
 
 def by_herald(text):
@@ -72,6 +74,71 @@ def test_the_edges_of_the_heralds_that_fire_explain_every_shot(text):
         fired = np.flatnonzero(row).tolist()
         flipped = sum(1 << index for index in fired if index not in fires)
         assert remainder(flipped, [mask for index in fired for mask in edges.get(index, ())]) == 0
+
+
+@pytest.mark.parametrize("form", ["edges", "whole"])
+@pytest.mark.parametrize("rule", ["", "LEAKAGE_RULE[reset_reloads](0.5)\n"], ids=["reloading", "half"])
+def test_the_faults_of_unheralded_loss_explain_every_shot(form, rule):
+    text = rule + UNHERALDED + memory(3, 4, "LOSS(0.01)", p=0)
+    text = re.sub(r"LOSS\(0.01\).*", "LOSS(0.05) 10 11", text)  # so few that their faults span little
+    errors, shots = ErrorModel(parse_circuit(text), form).merged_errors, Sampler(text, seed=1).sample(200)
+    faults, rows = (
+        [int("".join(map(str, row.astype(int))), 2) for row in np.hstack(columns)]
+        for columns in (
+            (errors.detectors.toarray(), errors.observables.toarray()),
+            (shots.detectors, shots.observables),
+        )
+    )
+    assert len(set(rows)) > 100
+    assert not any(remainder(row, faults) for row in rows)
+    assert any(remainder(1 << bit, faults) for bit in range(1, shots.detectors.shape[1]))
+
+
+def test_a_lost_qubit_flips_once_and_then_blinks():
+    # Qubit 1 checks qubit 0 in each round. The other gate changes the axis, so each result is a new coin.
+    look = "R 1\nCX 0 1\nM 1\nDETECTOR rec[-1] rec[-2]\nRX 2\nCX 2 0\nCX 2 0\n"
+    text = f"{UNHERALDED}M 1\nLOSS(0.01) 0\nREPEAT 3 {{\n{look}}}\nM 0\nDETECTOR rec[-1] rec[-2]"
+    errors = ErrorModel(parse_circuit(text), "whole").merged_errors
+    flipped = sorted(np.flatnonzero(row).tolist() for row in errors.detectors.toarray())
+    assert flipped == [[0], [0, 1], [1, 2], [2, 3]]
+    assert errors.probabilities == pytest.approx([0.005] * 4)
+
+
+@pytest.mark.filterwarnings("ignore:.*ignores heralds")
+@pytest.mark.parametrize(
+    ("decoder", "rules", "distance", "channel", "shots"),
+    [
+        *(
+            (decoder, *case)
+            for decoder in ("matching", "correlated_matching")
+            for case in [
+                (UNHERALDED, 3, "LOSS(0.02)", 10_000),
+                (UNHERALDED, 5, "LOSS(0.002)", 100_000),
+                (UNHERALDED, 7, "LOSS(0.006)", 3000),
+                ("", 5, "LEAKAGE(0.002)", 20_000),
+                ("LEAKAGE_RULE[loss_herald](0.2)\n", 5, "LOSS(0.008)", 3000),
+                ("LEAKAGE_RULE[leakage_herald](1)\n", 3, "LEAKAGE(0.005)", 3000),
+            ]
+        ),
+        ("pymatching", "", 5, "LOSS(0.008)", 5000),
+        ("relay", UNHERALDED, 3, "LOSS(0.03)", 1500),
+        ("relay", "", 3, "LOSS(0.02)", 300),
+    ],
+)
+def test_the_model_is_never_worse_than_one_that_leaves_the_absences_out(
+    decoder, rules, distance, channel, shots
+):
+    text = rules + memory(distance, distance, channel)
+    sampled = Sampler(text, seed=1, device="cpu").sample(shots)
+
+    def wrong(model):
+        compiled = Decoder(model, decoder, device="cpu")
+        found = compiled.decode(sampled.detectors[:, : compiled.num_detectors])
+        return (found.predictions != sampled.observables)[:, 0] | found.unsolved
+
+    ours, without = wrong(text), wrong(memory(distance, distance))
+    sigmas = (ours.sum() - without.sum()) / np.sqrt((ours ^ without).sum())
+    assert sigmas < (1 if decoder == "relay" else -2)  # relay is too slow here to show its small gain
 
 
 def test_an_edge_is_as_likely_as_the_loss_is_to_have_come_before_it():

@@ -20,6 +20,7 @@ from qecsweep_kernels.sampler.frames.timeline import Action, Timeline
 
 PROBE_TAG = "leakage probe "
 _PROBE_CHANCE = 0.01  # any would do: only what a probe flips is read
+_NEGLIGIBLE = 1e-12  # as a share of a probability: what rounding leaves of none
 
 Herald = tuple[str, int]  # ("detector", its index), or ("probe", that of the record which detectors read)
 
@@ -31,6 +32,7 @@ class Share(NamedTuple):
     chance: float
     most: float
     cause: Hashable
+    earlier: int | None = None  # the probe of the same absence's flip before this, about the same axis
 
 
 class _Waiting(NamedTuple):
@@ -52,10 +54,16 @@ class _Absence:
     herald: Herald | None = None
     staying: float = 1  # a running product of the chances of staying out
     waiting: list[_Waiting] = field(default_factory=list)
+    flipped: dict[int, dict[int, float]] = field(default_factory=dict)  # out, by axis and latest probe
 
     def leave(self, chance: float) -> None:
         self.fresh += (1 - self.out) * chance
         self.out += (1 - self.out) * chance
+
+    def add(self, probe: int, chance: float, earlier: int | None = None) -> None:
+        if chance > _NEGLIGIBLE * self.out:
+            share = Share(probe, chance, self.out / 2, self, earlier)
+            self.waiting.append(_Waiting(share, self.staying, self.herald, self.known / self.out))
 
 
 class Exposure:
@@ -109,19 +117,26 @@ class Exposure:
             for qubit in qubits if gate.kind in (Kind.MEASURE_RESET, Kind.RESET) else ():
                 self._return(self._absences[qubit][0], self._rules.reset_restores)
                 self._return(self._absences[qubit][1], self._rules.reset_reloads)
+                for absence in self._absences[qubit]:
+                    absence.flipped = {}  # no flip lasts through a reset
 
     def _use(self, qubit: int, letter: str) -> None:
         """About a new axis, any qubit that is out is flipped. About the same, only one that just left."""
         axis = self._axes.bases[qubit][LETTERS[letter]][0]
         is_same, self._last_axis[qubit] = axis == self._last_axis[qubit], axis
         for absence in self._absences[qubit]:
-            if not is_same:
-                self._fault(absence, qubit, "Z" if letter == "X" else "X", 0.5)
-            elif absence.fresh:
-                share = Share(
-                    self._probe(qubit, "XZ"[letter == "X"]), absence.fresh / 2, absence.out / 2, absence
-                )
-                absence.waiting.append(_Waiting(share, absence.staying, None, 0))
+            if absence.fresh if is_same else absence.out:
+                probe = self._probe(qubit, "XZ"[letter == "X"])
+                flipped = absence.flipped.setdefault(axis, {})
+                if is_same:
+                    share = Share(probe, absence.fresh / 2, absence.out / 2, absence)
+                    absence.waiting.append(_Waiting(share, absence.staying, None, 0))
+                    flipped[probe] = absence.fresh
+                else:
+                    absence.add(probe, max(absence.out - sum(flipped.values()), 0) / 2)
+                    for earlier, chance in flipped.items():
+                        absence.add(probe, chance / 2, earlier)
+                    absence.flipped[axis] = {probe: absence.out}
             absence.fresh = 0
 
     def _after_gate(self, pair: tuple[int, ...], is_controlled: bool) -> None:
@@ -169,6 +184,11 @@ class Exposure:
         absence.fresh *= 1 - chance
         absence.known *= 1 - chance
         absence.staying *= 1 - chance
+        absence.flipped = {
+            axis: {probe: out * (1 - chance) for probe, out in flipped.items()}
+            for axis, flipped in absence.flipped.items()
+            if chance < 1
+        }
         if absence.staying < 1e-100:
             self._settle(absence)
             absence.staying = 1
@@ -176,9 +196,7 @@ class Exposure:
     def _fault(self, absence: _Absence, qubit: int, letter: str, chance: float) -> None:
         """With this chance, whenever the absent qubit is out."""
         if chance and absence.out:
-            share = Share(self._probe(qubit, letter), chance * absence.out, absence.out / 2, absence)
-            known = absence.known / absence.out
-            absence.waiting.append(_Waiting(share, absence.staying, absence.herald, known))
+            absence.add(self._probe(qubit, letter), chance * absence.out)
 
     def _probe(self, qubit: int, letter: str) -> int:
         tag = f"{PROBE_TAG}{self._num_probes}"
@@ -203,10 +221,8 @@ class Exposure:
 
     def _split(self, share: Share, herald: Herald | None, told: float) -> None:
         for key, part in ((herald, told), (None, 1 - told)):
-            if part > 1e-12:
-                self.shares[key].append(
-                    Share(share.probe, share.chance * part, share.most * part, share.cause)
-                )
+            if part > _NEGLIGIBLE:
+                self.shares[key].append(share._replace(chance=share.chance * part, most=share.most * part))
 
 
 def _records_in_detectors(circuit: Circuit) -> Iterator[int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
 
@@ -71,12 +71,22 @@ class ErrorModel:
     source: Circuit | str  # a bound circuit, or the text of a .dem
     form: Form
     undoes_likely_errors: bool = False  # each of the `likely_errors` is replaced by the one that undoes it
+    is_blind: bool = False  # no fault of leakage or loss is tied to its herald, whatever the form
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.source, self.form, self.undoes_likely_errors)
+        return type(self), (self.source, self.form, self.undoes_likely_errors, self.is_blind)
 
     def in_form(self, form: Form) -> "ErrorModel":
         return self if form == self.form else error_model(self.source, form, self.undoes_likely_errors)
+
+    @cached_property
+    def blind(self) -> "ErrorModel":
+        """For a decoder that ignores heralds. Faults tied to them would mislead it more than none."""
+        return replace(self, is_blind=True) if self._ties_to_heralds and self.leakage_heralds else self
+
+    @property
+    def _ties_to_heralds(self) -> bool:
+        return self.form in HERALDING_FORMS and not self.is_blind
 
     @property
     def dem(self) -> stim.DetectorErrorModel:
@@ -145,9 +155,8 @@ class ErrorModel:
             return Draft.of(given.without_tags() if self.form == "edges" else given)
         with naming_random_outputs(self.source):
             if has_leakage(self.source):
-                dem = leaky_model(
-                    self.source, partial(_derived, form=self.form), self.form in HERALDING_FORMS
-                )
+                derive = partial(_derived, form=self.form)
+                dem = leaky_model(self.source, derive, self.form in _SPLIT_FORMS, self._ties_to_heralds)
                 return Draft.of(dem.without_tags() if self.form == "edges" else dem)
             if self.form != "edges":
                 return Draft.of(_derived(clifford_proxy(self.source, keeps_tags=True), self.form))

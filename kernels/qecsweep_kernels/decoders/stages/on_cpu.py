@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -41,6 +42,8 @@ class Portable(Wrapper):
 
     def __init__(self, stage: CpuStage, task: DecodingTask) -> None:
         self._inputs = stage, task
+        if not stage.abilities.uses_heralds:
+            task = replace(task, model=task.model.blind)
         with failure_as_bad_input("compile"):
             super().__init__(OnlyExplained(stage.compile_on_cpu(task), stage.errors(task.model)))
 
