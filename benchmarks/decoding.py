@@ -3,7 +3,7 @@
 python benchmarks/decoding.py speed      `Sampler.counts` beside sinter with PyMatching on all cores
 python benchmarks/decoding.py large      d = 51, and a million detectors
 python benchmarks/decoding.py start      the time to the first shot, for a first and a further p
-python benchmarks/decoding.py gaps       what gaps cost
+python benchmarks/decoding.py gaps       what gaps cost, whole and up to a cut
 python benchmarks/decoding.py weights    every shot's weight, and the errors, against PyMatching's
 python benchmarks/decoding.py rates      the error rates of d = 11 and d = 13 at p = 0.001
 """
@@ -157,7 +157,7 @@ def start():
 
 
 @app.command()
-def gaps(seconds: float = 0.3):
+def gaps(seconds: float = 0.3, min_gap: int = 50):
     """In the heralded circuit, half of the errors of two-qubit gates are erasures."""
     from qecsweep.noise.erasure import with_erasures
     from qecsweep_kernels.circuit.parser import parse_circuit
@@ -170,7 +170,11 @@ def gaps(seconds: float = 0.3):
         cases.append((f"d=11 p={p} heralded", format_circuit(heralded), "matching"))
     for label, circuit, name in cases:
         plain, with_gaps = (timed_sampler(circuit, seconds, decoder=name, gaps=g)[2] for g in (False, True))
-        say(f"{label} {name}: {plain:.3g} shots/s, with gaps {with_gaps:.3g}: {plain / with_gaps:.1f}")
+        cut = timed_sampler(circuit, seconds, decoder=name, min_gap=min_gap)[2]
+        say(
+            f"{label} {name}: {plain:.3g} shots/s, with gaps {with_gaps:.3g}: {plain / with_gaps:.1f}, "
+            f"with a cut {cut:.3g}: {plain / cut:.1f}"
+        )
 
 
 @app.command()

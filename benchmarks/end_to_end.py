@@ -105,6 +105,7 @@ def rate_above_cut(folder, out, gate, seconds):
     path = out / f"e2e_d5_{variant}.stim"
     path.write_text(circuit(folder, 5, variant))
     config = {"circuits": str(path), "decoder": "desaturation", "score": score, "min_gap": 100, "seed": 2}
+    config["gaps"] = True  # the comparison reads other cuts too
     (row,) = qecsweep.run(config | {"stop": {"max_seconds": seconds}}, out / gate, local=True).itertuples()
     print(
         f"{gate}: {row.shots} attempts in {row.seconds:.1f} s. Above the cut, {row.errors} errors in "

@@ -1,16 +1,17 @@
 """Shots a second with leakage or loss, detectors drawn and counted, beside the peers that are installed.
 
-Then the errors of matching with and without the heralds, on a GPU only, as a CPU is slow with heralds.
+Then the errors of matching with the heralds, without them, and with a model that has no absences.
 
 python benchmarks/leakage.py CIRCUIT...    Clifft needs Python 3.12
 """
 
+import re
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from qecsweep import Sampler
+from qecsweep import Decoder, Sampler
 from qecsweep_kernels.hardware.devices import visible_gpus
 
 DECODED_SHOTS = 1_000_000
@@ -49,9 +50,14 @@ def deltakit_runs(text):
         yield "deltakit-stim", lambda shots: sampler.sample(shots, bit_packed=True, separate_observables=True)
 
 
-def errors(text, decoder, herald):
-    rules = {"loss_herald": herald, "leakage_herald": herald}
-    return Sampler(text, decoder=decoder, leakage=rules, seed=1).counts(DECODED_SHOTS).errors
+def sampler(text, decoder, herald):
+    return Sampler(text, decoder=decoder, leakage={"loss_herald": herald, "leakage_herald": herald}, seed=1)
+
+
+def errors_without_model(text, decoder):
+    shots = sampler(text, "none", 0).sample(DECODED_SHOTS, bit_packed=True)
+    bare = Decoder(re.sub(r"(LOSS|LEAKAGE)\(.*", "", text), decoder)
+    return (bare.decode(shots.detectors, bit_packed=True).predictions != shots.observables).any(axis=1).sum()
 
 
 for path in map(Path, sys.argv[1:]):
@@ -63,6 +69,11 @@ for path in map(Path, sys.argv[1:]):
         with suppress(ImportError):
             rates |= {name: rate(run) for name, run in peer(text)}
     print(f"{path.stem}:", "; ".join(f"{name} {value:.2g}" for name, value in rates.items()), flush=True)
-    for decoder in ("matching", "correlated_matching") if visible_gpus() else ():
-        blind, aware = (errors(text, decoder, herald) for herald in (0, 1))
-        print(f"  {decoder}, errors in {DECODED_SHOTS:,}: {blind} without heralds, {aware} with", flush=True)
+    for decoder in ("matching", "correlated_matching"):
+        blind, aware = (sampler(text, decoder, herald).counts(DECODED_SHOTS).errors for herald in (0, 1))
+        print(
+            f"  {decoder}, errors in {DECODED_SHOTS:,}: {aware} with heralds, {blind} without, "
+            f"{errors_without_model(text, decoder)} with no absences in the model; "
+            f"with heralds {rate(sampler(text, decoder, 1).counts, time.perf_counter):.2g} shots/s",
+            flush=True,
+        )
