@@ -76,16 +76,15 @@ def errors(
             counts = sampler.counts(int(rate * seconds), 0)
             rate = counts.shots / (time.perf_counter() - start)
             stages = ", ".join(f"{name} {n / counts.shots:.2g}" for name, n in counts.custom_counts.items())
-            say(
-                f"{path.name}, {decoder}: {interval(counts.errors, counts.shots)}, {rate:.3g} shots/s; {stages}"
-            )
+            found = interval(counts.errors, counts.shots)
+            say(f"{path.name}, {decoder}: {found}, {rate:.3g} shots/s; {stages}")
             record(
                 out, circuit=path.name, decoder=decoder, errors=counts.errors, shots=counts.shots, rate=rate
             )
 
 
 def run_peer(peer, text, seed, first, seconds, barrier):
-    """The errors in the shots from `first` on that one core decodes in so long, their number, and the time."""
+    """The errors of the shots from `first` that a core decodes in so long, their number, and the time."""
     sampler, decoder = (
         qecsweep.Sampler(text, seed=seed, device="cpu"),
         qecsweep.Decoder(text, peer, device="cpu"),
@@ -124,15 +123,14 @@ def versus(
                 ours.counts(int(count), first).errors for count, first in zip(shots, firsts, strict=True)
             )
             errors, total, rate = int(wrong.sum()), int(shots.sum()), (shots / spent).sum()
-            say(
-                f"{path.name}, {peer} on {CORES} cores: {interval(errors, total)}, {rate:.3g} shots/s; best {own}"
-            )
+            found = interval(errors, total)
+            say(f"{path.name}, {peer} on {CORES} cores: {found}, {rate:.3g} shots/s; best {own}")
             record(out, circuit=path.name, decoder=peer, errors=errors, shots=total, rate=rate)
 
 
 @app.command()
 def recorded(folders: list[Path], decoder: str = "best"):
-    """Folders of Google's Sycamore data. Even and odd shots each get the model that was fitted to the others."""
+    """Folders of Google's Sycamore data. Even and odd shots each get the model fitted to the others."""
     errors = shots = spent = 0
     for folder in folders:
         flips = stim.read_shot_data_file(path=folder / "obs_flips_actual.01", format="01", num_observables=1)

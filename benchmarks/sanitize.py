@@ -86,6 +86,12 @@ def regions():
 def belief():
     for decoder in "relay", "belief_propagation":
         decode("d = 5", memory_circuit(5, 0.008), 24, decoder=decoder)
+    decode("loss", with_loss(memory_circuit(5, 0.01)), 8, decoder="relay")
+
+
+def beam():
+    for width in 32, 256, 4096:
+        decode("d = 3", memory_circuit(3, 0.01), 4, decoder={"name": "beam", "width": width}, gaps=True)
 
 
 def splitting():
@@ -93,7 +99,7 @@ def splitting():
     print("splitting:", *Splitter(mover).populations(64, 1, range(1), 64), flush=True)
 
 
-PARTS = {part.__name__: part for part in (cores, unrolling, faults, table, regions, belief, splitting)}
+PARTS = {part.__name__: part for part in (cores, unrolling, faults, table, regions, belief, beam, splitting)}
 cupy.cuda.set_allocator(None)  # in a pool, a write past an array's end would land unseen in the next
 for name in sys.argv[1:] or PARTS:
     PARTS[name]()

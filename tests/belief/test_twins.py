@@ -120,3 +120,8 @@ def test_the_kernels_compile():
         ]
     for source, defines in kernels:
         assert compile_without_gpu(source, defines)
+
+
+@pytest.mark.parametrize(("name", "options"), [RELAY, PLAIN, BEAM], ids=["relay", "plain", "beam"])
+def test_a_noiseless_model_runs_on_the_host(name, options):
+    assert_same_answers("detector D3\nlogical_observable L0", name, options, 3, cupy_on_host())

@@ -81,6 +81,7 @@ inline unsigned multiply_add(unsigned a, unsigned b, unsigned c) {
 inline float __fmul_rn(float a, float b) { return a * b; }
 inline float __fadd_rn(float a, float b) { return a + b; }
 inline float __fdiv_rn(float a, float b) { return a / b; }
+inline float __frcp_rn(float a) { return 1 / a; }
 inline double rsqrt(double value) { return 1 / sqrt(value); }
 
 template <class A, class B>

@@ -21,7 +21,7 @@ from qecsweep_kernels.decoders.stages.interface import Abilities, CompiledStage,
 from qecsweep_kernels.errors import InputError
 
 # By effort: the width of the first searches and of the last, and the gap above which matching is trusted.
-_EFFORTS = ((32, 32, 30), (32, 256, 40), (64, 4096, 50), (512, 4096, 70), (1024, MAX_WIDTH, 100))
+_EFFORTS = ((32, 32, 20), (64, 256, 25), (64, 4096, 30), (256, 4096, 45), (512, MAX_WIDTH, 100))
 
 
 class Best(Stage):
@@ -39,15 +39,10 @@ class Best(Stage):
             return Exhaustive()
         first_width, last_width, trusted_gap = _EFFORTS[self.effort - 1]
         first_width = max(first_width, min(GAP_WIDTH, last_width) * task.gaps)
-        is_matchable = _is_matchable(task)
-        searches = Affordable(stage=widening_searches(first_width, last_width))
-        thorough = Handover(
-            first=searches,
-            then=CorrelatedMatching() if is_matchable else Relay(shortcuts=False),
-            takes="unsolved",
-        )
-        if is_matchable:
-            return Handover(first=Matching(), then=thorough, below_gap=trusted_gap)
+        searches = Affordable(stage=widening_searches(first_width, last_width), width=last_width)
+        if _is_matchable(task):
+            return Handover(first=CorrelatedMatching(), then=searches, below_gap=trusted_gap)
+        thorough = Handover(first=searches, then=Relay(shortcuts=False), takes="unsolved")
         if task.gaps or self.effort == len(_EFFORTS) or not can_screen(errors):
             return thorough
         return Handover(first=Screening(), then=thorough)

@@ -10,17 +10,17 @@ using Word = unsigned long long;
 __device__ inline float times(float a, float b) { return __fmul_rn(a, b); }
 __device__ inline float plus(float a, float b) { return __fadd_rn(a, b); }
 __device__ inline float over(float a, float b) { return __fdiv_rn(a, b); }
+__device__ inline float inverse(float a) { return __frcp_rn(a); }
 __device__ inline float bounded(float ratio) { return fminf(fmaxf(ratio, LEAST_RATIO), 1 / LEAST_RATIO); }
 
 __device__ inline unsigned term_of(float chance) {
     const float lesser = fminf(chance, plus(1, -chance));
-    return unsigned(times(over(lesser, plus(1, -lesser)), ODDS_ONE)) << 1 | (chance > 0.5f);
+    return unsigned(times(times(lesser, inverse(plus(1, -lesser))), ODDS_ONE)) << 1 | (chance > 0.5f);
 }
 
-// What a check says of one of its halves, given the sum of the others' terms.
-__device__ inline float ratio_from(unsigned others) {
-    const float odds = times(float(min(max(others >> 1, 1u), unsigned(ODDS_ONE))), 1.0f / ODDS_ONE);
-    return others & 1 ? over(1, odds) : odds;
+// Of the less likely parity of a sum of terms.
+__device__ inline float odds_in(unsigned terms) {
+    return times(float(min(max(terms >> 1, 1u), unsigned(ODDS_ONE))), 1.0f / ODDS_ONE);
 }
 
 __device__ inline unsigned short code_of(unsigned term) {
@@ -29,25 +29,23 @@ __device__ inline unsigned short code_of(unsigned term) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) guide(
-    const Word* __restrict__ syndromes, long long stride, int shots, const int* __restrict__ priors,
-    long long prior_stride, const int* __restrict__ detectors, const int* __restrict__ first_edges,
-    const int2* __restrict__ edge_lists, const int* __restrict__ edge_checks,
-    const int2* __restrict__ error_lists, const int2* __restrict__ members,
-    const int2* __restrict__ of_errors, const float* __restrict__ odds_by_weight, int last_weight, int checks,
-    int halves, int half_edges, int errors, int iterations, float trust, float hot_chance, float* scratch,
-    unsigned short* __restrict__ all_codes, bool* __restrict__ all_hot, unsigned* __restrict__ all_totals) {
+    const Word* __restrict__ syndromes, long long stride, int shots, const float* __restrict__ all_priors,
+    const unsigned* __restrict__ all_links, int own_priors, const int* __restrict__ detectors,
+    const int* __restrict__ first_edges, const int2* __restrict__ edge_lists,
+    const int* __restrict__ edge_checks, const int2* __restrict__ error_lists,
+    const int2* __restrict__ of_errors, int checks, int halves, int half_edges, int errors, int num_links,
+    int iterations, float trust, float hot_chance, float* scratch, unsigned short* __restrict__ all_codes,
+    bool* __restrict__ all_hot, unsigned* __restrict__ all_totals) {
     float* const chances = scratch + size_t(blockIdx.x) * (half_edges + 3 * halves + 2 * checks);
-    float *const odds = chances + half_edges, *const heard = odds + halves, *const ratios = heard + halves;
-#if IN_SHARED
-    extern __shared__ unsigned both_sums[];
-#else
-    unsigned* const both_sums = reinterpret_cast<unsigned*>(ratios + halves);
-#endif
+    float *const odds = chances + half_edges, *const heard = odds + halves;
+    // What is read at random goes to shared memory, as far as it fits.
+    extern __shared__ unsigned shared[];
+    unsigned* const both_sums = SUMS_IN_SHARED ? shared : reinterpret_cast<unsigned*>(heard + 2 * halves);
+    float* const ratios = RATIOS_IN_SHARED ? reinterpret_cast<float*>(shared + 2 * checks) : heard + halves;
     for (long long shot = blockIdx.x; shot < shots; shot += gridDim.x) {
         unsigned *sums = both_sums, *earlier = both_sums + checks;
-        const auto odds_of = [&](int error) {
-            return odds_by_weight[min(priors[shot * prior_stride + error] >> WEIGHT_SHIFT, last_weight)];
-        };
+        const float* const priors = all_priors + shot * own_priors * errors;
+        const unsigned* const links = all_links + shot * own_priors * num_links;
         const auto start_sums = [&] {
             for (int check = threadIdx.x; check < checks; check += THREADS)
                 sums[check] = syndromes[shot * stride + detectors[check] / 64] >> detectors[check] % 64 & 1;
@@ -59,17 +57,23 @@ extern "C" __global__ void __launch_bounds__(THREADS) guide(
             for (int half = threadIdx.x; half < halves - 1; half += THREADS) {
                 const int2 list = error_lists[half], edges = edge_lists[half];
                 float sum = 0;
+#pragma unroll 4
                 for (int entry = 0; entry < list.y; ++entry) {
-                    const int2 member = members[list.x + 32 * entry];
-                    sum = plus(sum, times(odds_of(member.x), ratios[member.y]));
+                    const unsigned link = links[list.x + 32 * entry];
+                    sum = plus(sum, times(__uint_as_float(link >> HALF_BITS << (HALF_BITS - 1)), ratios[link % (1 << HALF_BITS)]));
                 }
                 odds[half] = sum;
                 const float belief = times(sum, heard[half]);
                 for (int edge = edges.x; edge < edges.x + 32 * edges.y; edge += 32) {
                     const int check = edge_checks[edge];
-                    const float own = iteration ? ratio_from(earlier[check] - term_of(chances[edge])) : 1;
-                    float chance = over(belief, plus(belief, own));
-                    if (iteration) chance = plus(times(DAMPING, chances[edge]), times(1 - DAMPING, chance));
+                    float yes = belief, no = 1, before = 0;
+                    if (iteration) {
+                        const unsigned others = earlier[check] - term_of(before = chances[edge]);
+                        if (others & 1) yes = times(yes, odds_in(others));
+                        else no = odds_in(others);
+                    }
+                    float chance = fminf(times(yes, inverse(plus(yes, no))), 1);
+                    if (iteration) chance = plus(times(DAMPING, before), times(1 - DAMPING, chance));
                     chances[edge] = chance = fmaxf(chance, LEAST_RATIO);
                     atomicAdd(&sums[check], term_of(chance));
                 }
@@ -81,8 +85,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) guide(
             for (int half = threadIdx.x; iteration < iterations && half < halves - 1; half += THREADS) {
                 const int2 edges = edge_lists[half];
                 float ratio = 1;
-                for (int edge = edges.x; edge < edges.x + 32 * edges.y; edge += 32)
-                    ratio = bounded(times(ratio, ratio_from(earlier[edge_checks[edge]] - term_of(chances[edge]))));
+                for (int edge = edges.x; edge < edges.x + 32 * edges.y; edge += 32) {
+                    const unsigned others = earlier[edge_checks[edge]] - term_of(chances[edge]);
+                    ratio = bounded(times(ratio, others & 1 ? inverse(odds_in(others)) : odds_in(others)));
+                }
                 const float others = fminf(odds[half], 1);
                 heard[half] = ratio;
                 ratios[half] = bounded(over(plus(ratio, others), plus(1, times(ratio, others))));
@@ -94,7 +100,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) guide(
         unsigned short* const codes = all_codes + shot * first_edges[errors];
         for (int error = threadIdx.x; error < errors; error += THREADS) {
             const int2 pair = of_errors[error];
-            const float prior = odds_of(error), rest = times(plus(1, -trust), over(prior, plus(1, prior)));
+            const float prior = priors[error], rest = times(plus(1, -trust), over(prior, plus(1, prior)));
             bool is_hot = false;
             for (int side = 0, place = first_edges[error]; side < 2; ++side) {
                 const int half = side ? pair.y : pair.x;

@@ -9,6 +9,7 @@ odds of the other parity, to first order. Terms are integers, so one can be take
 The guide decides only which states a search keeps. None of its numbers enters a state's chance.
 """
 
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.decoders.beam.sweep import WARP, Common, Halves, Sweep
 from qecsweep_kernels.decoders.models.conditionals import PER_NAT
+from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.hardware import cuda
 from qecsweep_kernels.hardware.intrinsics import bit_length
 from qecsweep_kernels.hardware.jit import compiled, inner, stage
@@ -29,7 +31,8 @@ _ONE, _DAMPING, _LEAST_RATIO = np.float32(1), np.float32(0.25), np.float32(2.0**
 _WEIGHT_SHIFT = 3  # of the table of odds
 _LEAST_LOG_ODDS = -20
 _USUAL_WEIGHT = 7  # nats. Terms cannot hold the odds of far heavier errors, so the guide scales those down
-_THREADS, _BLOCKS_PER_PROCESSOR, _MOST_SHARED_BYTES = 512, 3, 2**15
+HALF_BITS = 20  # of a link, for the other half's number. The rest is the leading bits of the error's odds
+_THREADS_PER_PROCESSOR = 2048
 
 
 class Guidance(NamedTuple):
@@ -55,8 +58,16 @@ class Guide:
     def __init__(self, sweep: Sweep, settings: Settings, xp: Any) -> None:
         self._sweep, self._settings, self._xp = sweep, settings, xp
         step = 2**_WEIGHT_SHIFT / PER_NAT / weight_scale(sweep)
-        self._odds = xp.asarray(np.exp(np.arange(0, _LEAST_LOG_ODDS, -step)).astype(np.float32))
+        odds = np.exp(np.arange(0, _LEAST_LOG_ODDS, -step)).astype(np.float32).view(np.uint32)
+        self._odds = xp.asarray(
+            (odds + 2 ** (HALF_BITS - 2) >> HALF_BITS - 1 << HALF_BITS - 1).view(np.float32)
+        )
         common, halves = sweep.common, sweep.halves
+        if len(halves.edge_lists) > 2**HALF_BITS:
+            raise InputError(
+                f"A beam search takes at most {2**HALF_BITS:,} errors of one basis, and the model has "
+                f'{len(halves.edge_lists):,}. Use fewer rounds, or decoder = "best".'
+            )
         self._sizes = (
             len(common.detectors),
             len(halves.edge_lists),
@@ -64,7 +75,9 @@ class Guide:
             len(common.weights),
         )
         if xp is not np:
-            self._tables = [xp.asarray(table) for table in (common.detectors, common.first_edges, *halves)]
+            tables = common.detectors, common.first_edges, *halves[:3], halves.of_errors
+            self._tables = [xp.asarray(table) for table in tables]
+            self._members, self._others = (xp.asarray(column.copy()) for column in halves.members.T)
 
     def run(self, syndromes: DeviceArray, priors: DeviceArray) -> Guidance:
         """`priors` has a row for each shot, which may all be one."""
@@ -97,30 +110,45 @@ class Guide:
         return found
 
     @property
+    def _in_shared(self) -> list[int]:
+        """The bytes there of the checks' sums and of the halves' ratios. Two blocks must fit."""
+        most = self._xp.cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"] // 2 - 1024
+        sizes = 8 * self._sizes[0], 4 * self._sizes[1]
+        return [size * (total <= most) for size, total in zip(sizes, accumulate(sizes), strict=True)]
+
+    @property
     def defines(self) -> cuda.Defines:
         return {
-            "THREADS": _THREADS,
-            "IN_SHARED": int(8 * self._sizes[0] <= _MOST_SHARED_BYTES),
+            "THREADS": 1024 if self._sizes[1] > 8192 else 512,
+            "SUMS_IN_SHARED": int(self._in_shared[0] > 0),
+            "RATIOS_IN_SHARED": int(self._in_shared[1] > 0),
             "ODDS_ONE": ODDS_ONE,
             "CODE_DIGITS": CODE_DIGITS,
-            "WEIGHT_SHIFT": _WEIGHT_SHIFT,
+            "HALF_BITS": HALF_BITS,
             "DAMPING": f"{float(_DAMPING).hex()}f",
             "LEAST_RATIO": f"{float(_LEAST_RATIO).hex()}f",
         }
 
     def _launch(self, syndromes: DeviceArray, priors: DeviceArray, found: Guidance) -> None:
         xp, shots, (checks, halves, half_edges, _) = self._xp, len(syndromes), self._sizes
-        blocks = min(shots, _BLOCKS_PER_PROCESSOR * xp.cuda.Device().attributes["MultiProcessorCount"])
+        processors = xp.cuda.Device().attributes["MultiProcessorCount"]
+        threads = int(self.defines["THREADS"])
+        blocks = min(shots, _THREADS_PER_PROCESSOR // threads * processors)
+        own_priors = priors.strides[0] != 0
+        levels = (priors if own_priors else priors[:1]) >> _WEIGHT_SHIFT
+        odds = xp.ascontiguousarray(self._odds[xp.minimum(levels, len(self._odds) - 1)])
+        links = odds.view(np.int32).take(self._members, axis=1) << 1 | self._others
         arguments = (
             *(syndromes, np.int64(syndromes.strides[0] // 8), np.int32(shots)),
-            *(priors, np.int64(priors.strides[0] // 4), *self._tables, self._odds),
-            *map(np.int32, (len(self._odds) - 1, *self._sizes)),
+            *(odds, links, np.int32(own_priors), *self._tables),
+            *map(np.int32, (*self._sizes, links.shape[1])),
             *self._settings,
             xp.empty(blocks * (half_edges + 3 * halves + 2 * checks), np.float32),
             *found,
         )
         kernel = cuda.load_module(GUIDE_SOURCE, self.defines).get_function("guide")
-        kernel((blocks,), (_THREADS,), arguments, shared_mem=8 * checks * int(self.defines["IN_SHARED"]))
+        kernel.max_dynamic_shared_size_bytes = shared_bytes = sum(self._in_shared)
+        kernel((blocks,), (threads,), arguments, shared_mem=shared_bytes)
 
 
 class _Messages(NamedTuple):
@@ -135,13 +163,12 @@ class _Messages(NamedTuple):
 @inner
 def _term_of(chance: Any) -> int:
     lesser = min(chance, _ONE - chance)
-    return int(lesser / (_ONE - lesser) * np.float32(ODDS_ONE)) << 1 | int(chance > 0.5)
+    return int(lesser * (_ONE / (_ONE - lesser)) * np.float32(ODDS_ONE)) << 1 | int(chance > 0.5)
 
 
 @inner
-def _ratio_from(others: int) -> Any:
-    odds = np.float32(min(max((others & 0xFFFFFFFF) >> 1, 1), ODDS_ONE)) * np.float32(1 / ODDS_ONE)
-    return _ONE / odds if others & 1 else odds
+def _odds_in(terms: int) -> Any:
+    return np.float32(min(max((terms & 0xFFFFFFFF) >> 1, 1), ODDS_ONE)) * np.float32(1 / ODDS_ONE)
 
 
 @inner
@@ -176,8 +203,11 @@ def _tell_checks(halves: Halves, own: _Messages, sums: Any, earlier: Any, is_fir
         belief = total * own.heard[half]
         for rank in range(halves.edge_lists[half, 1]):
             edge = _entry(halves.edge_lists, half, rank)
-            check = halves.edge_checks[edge]
-            chance = belief / (belief + (_ONE if is_first else _ratio_from(earlier[check] - own.terms[edge])))
+            yes, no = belief, _ONE
+            if not is_first:
+                others = earlier[halves.edge_checks[edge]] - own.terms[edge]
+                yes, no = (yes * _odds_in(others), no) if others & 1 else (yes, _odds_in(others))
+            chance = min(yes * (_ONE / (yes + no)), _ONE)
             if not is_first:
                 chance = _DAMPING * own.chances[edge] + (_ONE - _DAMPING) * chance
             own.chances[edge] = max(chance, _LEAST_RATIO)
@@ -194,7 +224,8 @@ def _hear_checks(halves: Halves, own: _Messages, sums: Any) -> None:
         ratio = _ONE
         for rank in range(halves.edge_lists[half, 1]):
             edge = _entry(halves.edge_lists, half, rank)
-            ratio = _bounded(ratio * _ratio_from(sums[halves.edge_checks[edge]] - own.terms[edge]))
+            terms = sums[halves.edge_checks[edge]] - own.terms[edge]
+            ratio = _bounded(ratio * (_ONE / _odds_in(terms) if terms & 1 else _odds_in(terms)))
         others = min(own.odds[half], _ONE)
         own.heard[half], own.ratios[half] = ratio, _bounded((ratio + others) / (_ONE + ratio * others))
 

@@ -7,7 +7,7 @@ using Word = unsigned long long;
 
 constexpr unsigned ALL = ~0u;
 constexpr int SLOTS = 32 * SLOT_WORDS, WORDS = SLOT_WORDS + FLIP_WORDS, PLACES = 2 * WIDTH;
-constexpr int NEAR_CANDIDATES = 3 * WIDTH, NOTHING = -(1 << 30), STAYS = RUN;
+constexpr int NEAR_CANDIDATES = 3 * WIDTH, NOTHING = -(1 << 30), STAYS = RUN, EDGES_AT_ONCE = 2;
 
 struct alignas(8) Candidate {
     int score;
@@ -17,7 +17,7 @@ struct alignas(8) Candidate {
 struct States {
     Word keys[WIDTH];
     int chances[WIDTH];  // as logarithms
-    unsigned bits[WORDS][WIDTH];
+    unsigned bits[WORDS][WIDTH + 1];  // the words of one state lie in different banks
 };
 
 struct Beam {
@@ -52,6 +52,13 @@ __device__ inline int allotted(int& count, bool wants) {
     const unsigned wanting = __ballot_sync(ALL, wants), lane = threadIdx.x % 32;
     const int first = lane == 0 && wanting ? atomicAdd(&count, __popc(wanting)) : 0;
     return __shfl_sync(ALL, first, 0) + __popc(wanting & ((1u << lane) - 1));
+}
+
+// What the guide wrote is read once and in order, and most of it has left the cache.
+__device__ inline void prefetch(const void* address) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
 }
 
 __device__ inline void raise_to(int& most, int value) {
@@ -126,6 +133,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
             const bool closes = end == last;
             const int length = end - first;
 
+            if (threadIdx.x < 16) prefetch(codes + min(first_edges[end] + 64 * lane, first_edges[errors]));
+            else if (threadIdx.x < 18) prefetch(hot + min(end + 128 * (lane - 15), errors));
+            else if (threadIdx.x == 18 && step + 1 < steps) prefetch(totals + max(successors[step + 1], 0));
+
             // The run's errors leave the future.
             for (int error = threadIdx.x; error <= length; error += THREADS) {
                 run_edges[error] = first_edges[first + error];
@@ -168,19 +179,27 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
             }
             __syncthreads();
             int own_best = tally.best_stay;
-            const int moves = tally.movers * length;
+            // A warp takes one error for many states, so it reads that error's tables once.
+            const int movers = max(tally.movers, 1), moves = tally.movers * length;
+            const int more_errors = THREADS / movers, more_movers = THREADS % movers;
+            int next_error = threadIdx.x / movers, mover = threadIdx.x % movers;
             for (int from = threadIdx.x - lane; from < moves; from += THREADS) {
-                const unsigned move = min(from + lane, moves - 1), mover = move / length, error = move % length;
-                const int state = beam.movers[mover];
+                const unsigned error = min(next_error, length - 1), state = beam.movers[mover];
                 int score = beam.scores[mover] - run_weights[error];
-                for (int edge = run_edges[error]; edge < run_edges[error + 1]; ++edge) {
-                    const unsigned slot = edge_slots[edge];
-                    score += now.bits[slot / 32][state] >> slot % 32 & 1 ? beam.costs[slot] : -beam.costs[slot];
+                for (int edge = run_edges[error], end = run_edges[error + 1]; edge < end; edge += EDGES_AT_ONCE) {
+#pragma unroll
+                    for (int more = 0; more < EDGES_AT_ONCE; ++more) {  // these loads need not wait for each other
+                        const unsigned slot = edge_slots[min(edge + more, end - 1)];
+                        const int cost = edge + more < end ? beam.costs[slot] : 0;
+                        score += now.bits[slot / 32][state] >> slot % 32 & 1 ? cost : -cost;
+                    }
                 }
+                mover += more_movers, next_error += more_errors;
+                if (mover >= movers) mover -= movers, ++next_error;
                 // What is so far below any candidate is below the best one too.
                 const bool is_kept = from + lane < moves && score >= own_best - depth;
                 const int index = allotted(tally.candidates, is_kept);
-                if (is_kept) candidate(index) = {score, unsigned((now.keys[state] ^ run_keys[error]) >> (64 - TIE_BITS)), error, unsigned(state)};
+                if (is_kept) candidate(index) = {score, unsigned((now.keys[state] ^ run_keys[error]) >> (64 - TIE_BITS)), error, state};
                 own_best = max(own_best, score);
             }
             raise_to(tally.best, own_best);

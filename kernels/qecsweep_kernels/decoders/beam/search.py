@@ -98,7 +98,7 @@ class Search:
     @property
     def _beam_bytes(self) -> int:
         """At least the size of search.cu's `Beam`."""
-        return self._width * (88 + 8 * self._words) + 8 * self._slots
+        return self._width * (88 + 8 * self._words) + 8 * (self._slots + self._words + 1)
 
     @property
     def _blocks_in_shared(self) -> int:
@@ -108,7 +108,7 @@ class Search:
     @property
     def defines(self) -> cuda.Defines:
         return {
-            "THREADS": min(max(self._width // 2, 32), 1024),
+            "THREADS": min(self._width, 1024),
             "WIDTH": self._width,
             "IN_SHARED": int(self._blocks_in_shared > 0),
             "BEAM_BYTES": self._beam_bytes,
@@ -133,7 +133,7 @@ class Search:
     ) -> None:
         xp, defines, fitting = self._xp, self.defines, self._blocks_in_shared
         threads = int(defines["THREADS"])
-        resident = min(fitting or 32, 32, max(1024 // threads, 1))
+        resident = min(fitting or 32, 32, max(2048 // threads, 1))
         blocks = min(len(syndromes), resident * xp.cuda.Device().attributes["MultiProcessorCount"])
         kernel = cuda.load_module(SEARCH_SOURCE, defines).get_function("search")
         kernel.max_dynamic_shared_size_bytes = shared_bytes = self._beam_bytes * bool(fitting)

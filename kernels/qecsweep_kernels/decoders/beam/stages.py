@@ -1,5 +1,6 @@
 """The beam search as a stage, and searches of rising width for the shots that stay in doubt."""
 
+import math
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -33,11 +34,12 @@ _GUIDANCE_BYTES = {"cpu": 2**22, "gpu": 2**33}
 # Two errors that are not hot cannot come together in a run. A wider beam can afford more hot ones, and a
 # model with few errors can afford all.
 _HOT_CHANCE_TIMES_WIDTH, _LEAST_HOT_CHANCE, FEW_ERRORS = 2, 0.004, 256
-_WIDENING = 8
+_WIDENING = 4
 # A pair hands a shot on if its members' weights differ by so many nats; the narrowest also below this gap.
-_DOUBTFUL_SPREAD, _DOUBTFUL_GAP = 2.0, 20
+_DOUBTFUL_SPREAD, _DOUBTFUL_GAP = 4.0, 20
 _BACKWARD_ITERATIONS = 5  # a guide that has not made up its mind leaves more rivals in the beam
-_MOST_LIT_AT_ONCE = 80
+# With more detectors lit at once, for each doubling of its width, a beam errs more often than matching does.
+_LIT_PER_DOUBLING = 5
 GAP_WIDTH = 512  # narrower searches miss so many rivals that their gaps are too large
 # A search can miss a rival, and more so the nearer to the best it had to cut. So no gap is above a share of
 # that depth, and so many decibels. Both were fitted to how often such shots are wrong.
@@ -82,7 +84,7 @@ class _GuidedSearch(TakesPriors):
             Search(sweep, beam.width, pack(task.is_scored), xp),
         )
         self._weights, self._gives_gaps = xp.asarray(sweep.common.weights), task.gaps
-        self._rows = max(1, _GUIDANCE_BYTES[target.device] // (3 * int(sweep.common.first_edges[-1]) + 1))
+        self._rows = max(1, _GUIDANCE_BYTES[target.device] // (4 * int(sweep.common.first_edges[-1]) + 1))
 
     def decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
         if priors is None:
@@ -105,10 +107,11 @@ class Affordable(Composed):
     stage_options = ("stage",)
 
     stage: InstanceOf[Stage]
+    width: int  # of its widest search
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
         errors = heralded_errors(task.model)
-        most = _MOST_LIT_AT_ONCE / max(sweep_of(errors, False).open_share, 1e-9)
+        most = _LIT_PER_DOUBLING * math.log2(self.width / 2) / max(sweep_of(errors, False).open_share, 1e-9)
         return _WithinLoad(self.stage.compile(task, target), pack(errors.errors.is_flipped), most, target.xp)
 
 

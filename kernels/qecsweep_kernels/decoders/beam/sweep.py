@@ -167,6 +167,6 @@ def _interleaved(lengths: Indices, entries: Indices) -> tuple[Indices, Indices]:
     warps, lanes = np.divmod(np.arange(len(lengths)), WARP)
     starts = WARP * (np.cumsum(longest) - longest)[warps] + lanes
     owners, ranks = expanded(np.zeros_like(lengths), lengths)
-    table = np.zeros((WARP * int(longest.sum()) + 1, *entries.shape[1:]), np.int64)
+    table = np.zeros((WARP * int(longest.sum()), *entries.shape[1:]), np.int64)
     table[starts[owners] + WARP * ranks] = entries
     return np.column_stack([starts, lengths]), table

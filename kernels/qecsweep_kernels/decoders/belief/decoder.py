@@ -7,8 +7,10 @@ from qecsweep_kernels.decoders.belief.graph import relay_weights, tanner_graph
 from qecsweep_kernels.decoders.belief.legs import Legs, Relayed
 from qecsweep_kernels.decoders.belief.ordered import DeviceOrdered, HostOrdered
 from qecsweep_kernels.decoders.belief.twin import HostRelay
+from qecsweep_kernels.decoders.models.conditionals import Conditionals
 from qecsweep_kernels.decoders.models.heralded import HeraldedErrors
-from qecsweep_kernels.decoders.stages.interface import Decoded, TakesPriors, Target, in_batches
+from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, TakesPriors, Target, in_batches
+from qecsweep_kernels.decoders.stages.priors import WithPriors
 from qecsweep_kernels.shots.records import DeviceArray
 
 _MARGINALS_AT_ONCE = {"cpu": 2**22, "gpu": 2**28}
@@ -28,7 +30,7 @@ class BeliefPass(TakesPriors):
         self.has_stragglers = target.device == "gpu" and legs.legs > 0
         self.relay: DeviceRelay | HostRelay = (
             DeviceRelay(self.graph, legs, own_priors or len(errors.by_herald) > 0, target.xp)
-            if target.device == "gpu"
+            if target.device == "gpu" and self.graph.num_errors
             else HostRelay(self.graph, legs)
         )
 
@@ -42,9 +44,21 @@ class BeliefPass(TakesPriors):
     def run(self, syndromes: DeviceArray, priors: DeviceArray | None, **wanted: bool) -> Relayed:
         xp, shots = self.target.xp, len(syndromes)
         found = Relayed.blank(self.graph, shots, xp, **wanted)
+        if not self.graph.num_errors:
+            return found
         weights = xp.zeros((0, 0), np.int16) if priors is None else relay_weights(priors, self.graph.scale)
         self.relay.run(syndromes, xp.arange(shots, dtype=np.int32), xp.zeros(shots, np.int32), weights, found)
         return found
+
+
+def after_other_basis(
+    whole: HeraldedErrors, legs: Legs, target: Target
+) -> tuple[CompiledStage, Conditionals] | None:
+    """The `first` of `WithPriors`, for a pass on the observables' basis. None if there is no other."""
+    other, by_other = whole.other_basis
+    if not len(by_other):
+        return None
+    return WithPriors(BeliefPass(other, legs, target, corrections=True), other, target), by_other
 
 
 class OrderedStatistics(TakesPriors):

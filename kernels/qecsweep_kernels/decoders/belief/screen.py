@@ -1,24 +1,25 @@
-"""A first stage that settles the shots whose answer is plain from one basis, and doubts the rest.
+"""A first stage that settles the shots whose answer is plain, and doubts the rest.
 
 A wrong answer differs from the true errors by a logical error, so how plain a shot must be follows from the
-code's distance. A solution is trusted if it is hardly heavier than a lower bound on all solutions. Where a
-shot has more faults than the distance protects against, two that agree and come quickly are trusted too.
+code's distance. A solution is trusted if it is hardly heavier than a lower bound on all solutions, or if two
+that agree come within a few iterations. A second pass, under priors from the other basis, may take longer.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from qecsweep_kernels.decoders.belief.decoder import BeliefPass
+from qecsweep_kernels.decoders.belief.decoder import BeliefPass, after_other_basis
 from qecsweep_kernels.decoders.belief.graph import TYPICAL_PRIOR, WEIGHT_PARTS
 from qecsweep_kernels.decoders.belief.greedy import DeviceGreedy, HostGreedy, greedy_tables
 from qecsweep_kernels.decoders.belief.legs import Legs, Relayed
 from qecsweep_kernels.decoders.models.heralded import HeraldedErrors
-from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, Target, Wrapper
+from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, TakesPriors, Target, Wrapper
+from qecsweep_kernels.decoders.stages.priors import WithPriors
 from qecsweep_kernels.shots.bits import count_bits, pack
 from qecsweep_kernels.shots.records import DeviceArray
 
-_MOST_ITERATIONS = 64
+_TYPICAL_WEIGHT = TYPICAL_PRIOR * WEIGHT_PARTS
 
 
 def can_screen(errors: HeraldedErrors) -> bool:
@@ -27,19 +28,24 @@ def can_screen(errors: HeraldedErrors) -> bool:
 
 
 class Screen(CompiledStage):
-    def __init__(self, errors: HeraldedErrors, legs: Legs, target: Target) -> None:
-        """`errors` are those of one basis, with no heralds. `legs` gives the memory and the scaling."""
+    def __init__(self, whole: HeraldedErrors, legs: Legs, target: Target, one_basis: bool = False) -> None:
+        """`legs` gives the iterations, the memory and the scaling."""
+        errors, self._xp = whole.own_basis[0], target.xp
+        # Each limit was fitted to add about a percent to the errors of a search of every shot.
         distance = errors.distance
-        # Fitted so that the screen adds only a few percent to the errors of a search of every shot.
-        self._iterations = min(round(4 * 2 ** (min(distance - 5, 16) / 2)), _MOST_ITERATIONS)
-        self._slack = round(TYPICAL_PRIOR * WEIGHT_PARTS * np.clip((distance - 5.5) / 10, 1 / 48, 1))
-        limit = self._iterations
-        legs = legs._replace(first_iterations=limit, iterations=limit, legs=1, solutions=2, slack=self._slack)
-        self._pass, self._xp = BeliefPass(errors, legs, target), target.xp
+        few, more = np.clip(2 * (distance - 3), 2, 16), int(min(6 * 2 ** (min(distance - 5, 8) / 2), 48))
+        self._iterations = more if one_basis else few
+        self._slack = round(_TYPICAL_WEIGHT * np.clip((distance - 5.5) / 10, 1 / 48, 1))
+        self._pass = BeliefPass(errors, legs._replace(legs=1, solutions=2, slack=self._slack), target)
         self._is_light = _LightShots(errors, target)
+        self._correctable = (distance - 1) // 2 * _TYPICAL_WEIGHT
         self.greedy: DeviceGreedy | HostGreedy | None = None
         if tables := greedy_tables(self._pass.graph, errors.errors.detectors.shape[1]):
             self.greedy = DeviceGreedy(tables, target.xp) if target.device == "gpu" else HostGreedy(tables)
+        self._second = None
+        if not one_basis and (first := after_other_basis(whole, legs._replace(legs=2, solutions=1), target)):
+            second = BeliefPass(errors, legs._replace(legs=3, solutions=2), target, own_priors=True)
+            self._second = WithPriors(_DoubtingSlowShots(second, more), errors, target, first)
 
     def decode(self, syndromes: DeviceArray) -> Decoded:
         xp, shots = self._xp, len(syndromes)
@@ -49,10 +55,32 @@ class Screen(CompiledStage):
             rows = xp.flatnonzero(self.greedy.run(syndromes, self._slack, found.predictions, bounds))
             found.predictions[rows] = 0
         self._pass.relay.run(syndromes, rows.astype(np.int32), bounds, xp.zeros((0, 0), np.int16), found)
-        is_near = found.weights[rows] - bounds[rows] < self._slack
-        is_quick = (found.iterations[rows] <= self._iterations) & ~self._is_light(syndromes[rows])
-        doubtful = found.disputed
-        doubtful[rows] |= (found.weights[rows] < 0) | ~(is_near | is_quick)
+        decoded = Decoded(found.predictions, unsolved=found.weights < 0, doubtful=found.disputed)
+        weights, bounds = found.weights[rows], bounds[rows]
+        is_far = weights - bounds >= self._slack
+        # Fewer faults than half the distance must be decoded right, and such a solution may have missed them.
+        may_be_light = is_far & (bounds <= self._correctable) & (weights > self._correctable)
+        light = rows[may_be_light]
+        light = light[self._is_light(syndromes[light])]
+        slow = rows[(weights < 0) | found.disputed[rows] | (found.iterations[rows] > self._iterations)]
+        found.disputed[slow] = True
+        if self._second and len(slow):
+            second = self._second.decode(syndromes[slow])
+            is_solved, earlier = ~second.flags("unsolved"), decoded.take(slow)
+            differs = (second.predictions != earlier.predictions).any(axis=1) & ~earlier.flags("unsolved")
+            second = replace(second, doubtful=second.flags("doubtful") | differs)
+            decoded.put(slow[is_solved], second.take(xp.flatnonzero(is_solved)))
+        found.disputed[light] = True
+        return decoded
+
+
+class _DoubtingSlowShots(TakesPriors):
+    def __init__(self, inner: BeliefPass, iterations: int) -> None:
+        self._inner, self._iterations = inner, iterations
+
+    def decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
+        found = self._inner.run(syndromes, priors)
+        doubtful = found.disputed | (found.iterations > self._iterations)
         return Decoded(found.predictions, unsolved=found.weights < 0, doubtful=doubtful)
 
 

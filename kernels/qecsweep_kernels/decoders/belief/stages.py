@@ -14,7 +14,7 @@ from qecsweep_kernels.decoders.beam.stages import (
     widening_searches,
 )
 from qecsweep_kernels.decoders.belief import ordered
-from qecsweep_kernels.decoders.belief.decoder import BeliefPass, OrderedStatistics
+from qecsweep_kernels.decoders.belief.decoder import BeliefPass, OrderedStatistics, after_other_basis
 from qecsweep_kernels.decoders.belief.graph import ONE
 from qecsweep_kernels.decoders.belief.legs import Legs
 from qecsweep_kernels.decoders.belief.screen import DoubtingLightShots, Screen, can_screen
@@ -40,7 +40,7 @@ Memory = Annotated[float, Field(ge=-1, le=1)]
 Scaling = Annotated[float, Field(ge=1 / ONE, le=1)]
 
 UNCONVERGED = "unconverged"
-_SEARCH_WIDTHS = (64, 512)  # for the shots in doubt
+_SEARCH_WIDTHS = (64, 256)  # for the shots in doubt
 _FALLBACK_ORDER = 10
 
 
@@ -101,17 +101,16 @@ class Relay(_Belief):
             return Exhaustive(one_basis=self.one_basis).compile(task, target)
         if not self.shortcuts or not can_screen(errors):
             return self._thorough(task, target)
-        screen = Screen(errors.own_basis[0], self.plan(), target)
+        screen = Screen(errors, self.plan(), target, self.one_basis)
         return HandingOver(screen, partial(self._thorough, task, target), target.xp, "to relay")
 
     def _thorough(self, task: DecodingTask, target: Target) -> CompiledStage:
         whole = heralded_errors(task.model)
         errors, first = whole.own_basis[0] if self.one_basis or self.two_passes else whole, None
-        if self.two_passes and not self.one_basis and len(whole.other_basis[1]):
+        if self.two_passes and not self.one_basis:
             # The other basis only sets priors, so it gets less of the work.
             legs = self.plan()._replace(solutions=-(-self.solutions // 2), legs=self.legs // 4)
-            other, by_other = whole.other_basis
-            first = WithPriors(BeliefPass(other, legs, target, corrections=True), other, target), by_other
+            first = after_other_basis(whole, legs, target)
         last = BeliefPass(errors, self.plan(), target, own_priors=first is not None)
         if not self.fallback:
             return WithPriors(last, errors, target, first)
@@ -121,7 +120,9 @@ class Relay(_Belief):
             else last
         )
         doubting = DoubtingLightShots(WithPriors(solving, errors, target, first), whole.own_basis[0], target)
-        searches = Affordable(stage=widening_searches(*_SEARCH_WIDTHS, self.one_basis))
+        searches = Affordable(
+            stage=widening_searches(*_SEARCH_WIDTHS, self.one_basis), width=_SEARCH_WIDTHS[1]
+        )
         return HandingOver(
             doubting, partial(searches.compile, task, target), target.xp, f"to {searches.title}"
         )
@@ -133,7 +134,7 @@ class Screening(Stage):
     can = Abilities("heralded", is_fast=True)
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        return Screen(heralded_errors(task.model).own_basis[0], Relay().plan(), target)
+        return Screen(heralded_errors(task.model), Relay().plan(), target)
 
 
 class BeliefPropagation(_Belief):

@@ -56,11 +56,11 @@ def _of_one_channel(errors: ErrorMatrix, candidates: Mask) -> Mask:
     names, by_detector = column_hashes(len(candidates), 0), errors.detectors.tocsc()
     # Several detectors may tell of one event. They then differ only by errors that flip one of them alone.
     twins = defaultdict(list)
-    is_joint = errors.degrees > 1
+    is_joint = (errors.degrees > 1) | (effects != 0)
     for detector in np.flatnonzero(candidates).tolist():
         rows = by_detector.indices[by_detector.indptr[detector] : by_detector.indptr[detector + 1]]
         twins[tuple(rows[is_joint[rows]].tolist())].append(detector)
-    alone = symptoms[~is_joint & (effects == 0)]
+    alone = symptoms[~is_joint]
     fires_alone = np.isin(names, alone)
 
     found, known = np.zeros(len(candidates), bool), dict[int, int]()
