@@ -36,7 +36,7 @@ _GUIDANCE_BYTES = {"cpu": 2**22, "gpu": 2**33}
 _HOT_CHANCE_TIMES_WIDTH, _LEAST_HOT_CHANCE, FEW_ERRORS = 2, 0.004, 256
 _WIDENING = 4
 # A pair hands a shot on if its members' weights differ by so many nats; the narrowest also below this gap.
-_DOUBTFUL_SPREAD, _DOUBTFUL_GAP = 4.0, 20
+_DOUBTFUL_SPREAD, _DOUBTFUL_GAP = 3.0, 4
 _BACKWARD_ITERATIONS = 5  # a guide that has not made up its mind leaves more rivals in the beam
 # With more detectors lit at once, for each doubling of its width, a beam errs more often than matching does.
 _LIT_PER_DOUBLING = 5
