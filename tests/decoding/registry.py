@@ -18,6 +18,7 @@ PACKAGES = {
 COMPOSED = {
     "handover": {"first": "matching", "then": "beam", "below_gap": 10},
     "ensemble": {"members": ["beam", {"name": "beam", "backward": True}]},
+    "windows": {"stage": "relay", "window": 3, "commit": 1},
 }
 NEED_COORDINATES = ("chromobius", "desaturation")
 

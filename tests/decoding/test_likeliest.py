@@ -131,6 +131,23 @@ def test_every_fault_is_corrected_at_distance_three(name):
     assert (Decoder(circuit, name, device="cpu").decode(detectors).predictions == observables).all()
 
 
+@pytest.mark.parametrize("p", [1e-5, 1e-9])
+def test_best_corrects_the_pairs_of_faults_that_mislead_correlated_matching(p, device):
+    circuit = memory_circuit(5, p, rounds=3)
+    faults = matrices(circuit.detector_error_model())[:2]
+    pairs = np.random.default_rng(0).integers(len(faults[0]), size=(50_000, 2))
+    detectors, observables = (np.logical_xor.reduce(rows.astype(bool)[pairs], axis=1) for rows in faults)
+    wrong = (
+        Decoder(circuit, "correlated_matching", device=device).decode(detectors).predictions != observables
+    )
+    rows = wrong.any(axis=1)
+
+    assert rows.sum() > 30
+    assert (
+        Decoder(circuit, "best", device=device).decode(detectors[rows]).predictions == observables[rows]
+    ).all()
+
+
 def test_best_makes_fewer_errors_than_correlated_matching(device):
     def errors(name):
         return (

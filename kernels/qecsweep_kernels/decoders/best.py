@@ -1,5 +1,6 @@
 """The decoder with the fewest errors: stages of rising cost, chosen from the model."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -13,15 +14,25 @@ from qecsweep_kernels.decoders.beam.stages import (
     widening_searches,
 )
 from qecsweep_kernels.decoders.belief.screen import can_screen
-from qecsweep_kernels.decoders.belief.stages import Relay, Screening
+from qecsweep_kernels.decoders.belief.stages import Relay, Screening, windows_for
 from qecsweep_kernels.decoders.matching.stages import CorrelatedMatching, Matching
 from qecsweep_kernels.decoders.models.heralded import heralded_errors
 from qecsweep_kernels.decoders.stages.composed import Handover
-from qecsweep_kernels.decoders.stages.interface import Abilities, CompiledStage, DecodingTask, Stage, Target
+from qecsweep_kernels.decoders.stages.interface import (
+    MAX_GAP,
+    Abilities,
+    CompiledStage,
+    DecodingTask,
+    Stage,
+    Target,
+)
 from qecsweep_kernels.errors import InputError
 
 # By effort: the width of the first searches and of the last, and the gap above which matching is trusted.
 _EFFORTS = ((32, 32, 20), (64, 256, 25), (64, 4096, 30), (256, 4096, 45), (512, MAX_WIDTH, 100))
+# Correlated matching can be wrong by more than a fault. So where faults are heavier than so many nats, the
+# gap grows by twice their excess.
+_USUAL_WEIGHT, _GAP_PER_NAT = 6, 9
 
 
 class Best(Stage):
@@ -41,9 +52,18 @@ class Best(Stage):
         first_width = max(first_width, min(GAP_WIDTH, last_width) * task.gaps)
         searches = Affordable(stage=widening_searches(first_width, last_width), width=last_width)
         if _is_matchable(task):
-            return Handover(first=CorrelatedMatching(), then=searches, below_gap=trusted_gap)
+            cut = min(
+                trusted_gap + round(_GAP_PER_NAT * max(errors.typical_weight - _USUAL_WEIGHT, 0)), MAX_GAP
+            )
+            return Handover(first=CorrelatedMatching(), then=searches, below_gap=cut)
         thorough = Handover(first=searches, then=Relay(shortcuts=False), takes="unsolved")
-        if task.gaps or self.effort == len(_EFFORTS) or not can_screen(errors):
+        if (
+            task.gaps
+            or task.carry
+            or self.effort == len(_EFFORTS)
+            or windows_for(task)
+            or not can_screen(errors)
+        ):
             return thorough
         return Handover(first=Screening(), then=thorough)
 
@@ -52,6 +72,7 @@ def _is_matchable(task: DecodingTask) -> bool:
     """With gaps, and with no error that matching would misread."""
     try:
         edges = task.for_stage(Matching(), gaps=True)
+        edges = replace(edges, model=edges.model.for_matching)
         _ = Matching().problem(edges).sides
     except InputError:
         return False

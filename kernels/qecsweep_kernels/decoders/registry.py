@@ -16,6 +16,7 @@ DECODERS = {
     "beam": "beam.stages:Beam",
     "handover": "stages.composed:Handover",
     "ensemble": "stages.composed:Ensemble",
+    "windows": "stages.windows:Windows",
     "pymatching-correlated": "external.through_sinter:PyMatchingCorrelated",
     "fusion_blossom": "external.through_sinter:FusionBlossom",
     "hypergraph_union_find": "external.through_sinter:HypergraphUnionFind",

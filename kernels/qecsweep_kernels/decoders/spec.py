@@ -32,6 +32,7 @@ class DecoderSpec:
     postselect_observables: tuple[int, ...] = ()  # a wrong prediction of one of these discards the shot
     scores_exp_vals: bool = False  # a shot is an error by its expectation values, and not its observables
     min_gap: int = 0  # a smaller gap discards the shot, once it is in the histogram
+    counts_combinations: bool = False  # of the observables that are wrong together
 
     def __post_init__(self) -> None:
         assert self.decodes or self.name == "none", "make a spec with decoder_spec()"
@@ -47,7 +48,12 @@ class DecoderSpec:
     @property
     def needs_records(self) -> bool:
         """Otherwise the sampler counts by itself, which is far faster."""
-        return self.decodes or bool(self.postselect_observables) or self.scores_exp_vals
+        return (
+            self.decodes
+            or bool(self.postselect_observables)
+            or self.scores_exp_vals
+            or self.counts_combinations
+        )
 
     @property
     def revision(self) -> int | None:
@@ -94,6 +100,8 @@ class DecoderSpec:
             identity["score"] = "infidelity"
         if self.min_gap:
             identity["min_gap"] = self.min_gap
+        if self.counts_combinations:  # a row's counts must cover all its shots
+            identity["combinations"] = True
         return identity
 
     def _model_identity(self) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from qecsweep_kernels.circuit.limits import MAX_OBSERVABLES
+from qecsweep_kernels.estimators.scoring.scorer import COMBINATION
 
-_MASK = "obs_mistake_mask="  # sinter's key, before one character for each observable
 _ERRORS, _SHOTS = "errors_of_L", "shots_by_observable"
 
 
@@ -28,6 +28,6 @@ def errors_by_observable(row: dict[str, Any]) -> list[int]:
         indices = [int(found[1]) for key in custom if (found := re.fullmatch(rf"{_ERRORS}(\d{{1,9}})", key))]
         width = min(max(indices, default=-1) + 1, MAX_OBSERVABLES)
         return [custom.get(f"{_ERRORS}{index}", 0) for index in range(width)]
-    masks = {key[len(_MASK) :]: n for key, n in custom.items() if key.startswith(_MASK)}
+    masks = {key[len(COMBINATION) :]: n for key, n in custom.items() if key.startswith(COMBINATION)}
     width = max(map(len, masks), default=0) if sum(masks.values()) == row["errors"] else 0
     return [sum(n for mask, n in masks.items() if mask[index : index + 1] == "E") for index in range(width)]

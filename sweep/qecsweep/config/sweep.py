@@ -65,6 +65,10 @@ def read_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
         method, stop = method_named(settings.method), StopRule(**dict(settings.stop))
         asks_for_gaps = any(isinstance(entry, dict) and entry.get("gaps") for entry in settings.decoder)
         method.check_settings(stop, settings.gaps or asks_for_gaps)
+        if settings.combinations and not method.counts_give_rates:
+            raise InputError(
+                f'combinations: The {method.name} method counts none. Remove it, or use "direct".'
+            )
         stop = stop_at(FIRST_SHOTS, settings) if settings.find else stop
         recipe = Recipe(with_first_grid(settings), folder)
         labels = _labels(recipe)

@@ -67,4 +67,4 @@ def _with_scoring(task: Task, spec: DecoderSpec, settings: Settings) -> tuple[Ta
                 f"min_gap: A cut needs a decoder with gaps, such as 'matching', not {spec.name!r}."
             )
         spec = replace(spec, min_gap=settings.min_gap)
-    return task, spec
+    return task, replace(spec, counts_combinations=settings.combinations)

@@ -37,6 +37,7 @@ class Settings(Table):
     postselect_observables: Annotated[list[int], PlainValidator(_indices)] = []
     gaps: StrictBool = False
     min_gap: Annotated[int, PlainValidator(lambda v: values.whole_number(v, most=MAX_GAP))] = 0
+    combinations: StrictBool = False
     score: Score = "observables"
     observables: Annotated[list[int] | None, PlainValidator(lambda v: values.listed(_indices(v)))] = None
     reference: Annotated[Reference, PlainValidator(values.reference)] = "noiseless"

@@ -3,6 +3,7 @@
 import math
 import shutil
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from qecsweep.columns import parameter_columns
 from qecsweep.methods.registry import METHODS
 from qecsweep.statistics.intervals import exact_interval
 from qecsweep.store.summary import interval_methods
+from qecsweep_kernels.estimators.scoring.scorer import COMBINATION
 
 _MAX_WIDTH = 10_000  # of what goes to a file or a pipe, where a row stays one line
 _LISTED = 3  # values of a list that a cell shows
@@ -135,6 +137,7 @@ def _cells(row: Mapping[Any, Any], parameters: list[str]) -> dict[str, str]:
         "error rate": rate_text(row["error_rate"], row["error_rate_high"]),
         "95% interval": interval_text(row["error_rate_low"], row["error_rate_high"]),
         "by observable": _observables_text(row),
+        "wrong together": _combinations_text(row),
         "EXP_VAL means": _exp_val_text(row),
         "unsolved": f"{unsolved:,}" if unsolved and method.counts_give_rates else "",
         "handed on": _stages_text(row),
@@ -152,6 +155,13 @@ def _stages_text(row: Mapping[Any, Any]) -> str:
     return ", ".join(
         f"{name}: {-100 * count / row['shots']:.2g}%".replace("1e+02", "100") for count, name in handed
     )
+
+
+def _combinations_text(row: Mapping[Any, Any]) -> str:
+    """The commonest, with their counts."""
+    counts = Counter({key: n for key, n in row["custom_counts"].items() if key.startswith(COMBINATION)})
+    shown = [f"{key.removeprefix(COMBINATION)}: {count:,}" for key, count in counts.most_common(_LISTED)]
+    return ", ".join(shown + ["..."] * (len(counts) > _LISTED))
 
 
 def _revisions_text(row: Mapping[Any, Any]) -> str:

@@ -55,7 +55,8 @@ class TannerGraph:
         return rows
 
 
-def tanner_graph(heralded: HeraldedErrors) -> TannerGraph:
+def tanner_graph(heralded: HeraldedErrors, carry: int = 0) -> TannerGraph:
+    """Solutions that differ only in the last `carry` observables are of one class."""
     errors = heralded.errors
     detectors = np.flatnonzero(errors.is_flipped)
     scale = round(TYPICAL_PRIOR * WEIGHT_PARTS * 2**_SCALE_SHIFT / (heralded.typical_weight * PER_NAT))
@@ -68,7 +69,7 @@ def tanner_graph(heralded: HeraldedErrors) -> TannerGraph:
         weights=weights.astype(np.int32),
         salts=column_hashes(len(errors), 0).astype(np.uint16),
         flips=pack(errors.observables.astype(bool).toarray()),
-        classes=row_hashes(errors.observables, 1).astype(np.uint32),
+        classes=row_hashes(errors.observables[:, : errors.observables.shape[1] - carry], 1).astype(np.uint32),
     )
 
 

@@ -92,7 +92,8 @@ class _LightShots:
         self._mask = target.xp.asarray(pack(errors.errors.is_flipped))
 
     def __call__(self, syndromes: DeviceArray) -> DeviceArray:
-        return count_bits(syndromes & self._mask) <= self._most
+        lit = count_bits(syndromes & self._mask)
+        return (lit > 0) & (lit <= self._most)
 
 
 class DoubtingLightShots(Wrapper):

@@ -19,6 +19,7 @@ from qecsweep_kernels.decoders.belief.graph import ONE
 from qecsweep_kernels.decoders.belief.legs import Legs
 from qecsweep_kernels.decoders.belief.screen import DoubtingLightShots, Screen, can_screen
 from qecsweep_kernels.decoders.models.heralded import HeraldedErrors, heralded_errors
+from qecsweep_kernels.decoders.models.windows import Timeline
 from qecsweep_kernels.decoders.stages.composed import JudgedBy
 from qecsweep_kernels.decoders.stages.handover import HandingOver
 from qecsweep_kernels.decoders.stages.interface import (
@@ -31,6 +32,7 @@ from qecsweep_kernels.decoders.stages.interface import (
 )
 from qecsweep_kernels.decoders.stages.postselection import DiscardingUnsolved
 from qecsweep_kernels.decoders.stages.priors import WithPriors
+from qecsweep_kernels.decoders.stages.windows import Sliding
 from qecsweep_kernels.errors import InputError
 
 # Their product must fit the kernels' 32 bits.
@@ -42,18 +44,25 @@ Scaling = Annotated[float, Field(ge=1 / ONE, le=1)]
 UNCONVERGED = "unconverged"
 _SEARCH_WIDTHS = (64, 256)  # for the shots in doubt
 _FALLBACK_ORDER = 10
+_SHARED_EDGES = 48_000  # that fit an H100's shared memory. No count may depend on the card
+_LEAST_OVERLAP = 4
 
 
 class _Belief(Stage):
     can = Abilities("heralded", gives_gaps=True, is_ours=True)
 
     unsolved: Literal["error", "discard"] = "error"
+    windows: bool = True
 
     def predicting(self, task: DecodingTask, target: Target) -> CompiledStage:
         raise NotImplementedError
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        stage = self.predicting(replace(task, gaps=False), target)
+        plain = replace(task, gaps=False)
+        if self.windows and (chosen := windows_for(plain)):
+            stage: CompiledStage = Sliding(*chosen, self.predicting, plain, target)
+        else:
+            stage = self.predicting(plain, target)
         if task.gaps:
             stage = JudgedBy(stage, widening_searches(GAP_WIDTH, GAP_WIDTH), task, target)
         return DiscardingUnsolved(stage) if self.unsolved == "discard" else stage
@@ -99,7 +108,7 @@ class Relay(_Belief):
         errors = heralded_errors(task.model)
         if self.fallback and len(errors.errors) <= FEW_ERRORS:
             return Exhaustive(one_basis=self.one_basis).compile(task, target)
-        if not self.shortcuts or not can_screen(errors):
+        if not self.shortcuts or task.carry or not can_screen(errors):
             return self._thorough(task, target)
         screen = Screen(errors, self.plan(), target, self.one_basis)
         return HandingOver(screen, partial(self._thorough, task, target), target.xp, "to relay")
@@ -111,7 +120,7 @@ class Relay(_Belief):
             # The other basis only sets priors, so it gets less of the work.
             legs = self.plan()._replace(solutions=-(-self.solutions // 2), legs=self.legs // 4)
             first = after_other_basis(whole, legs, target)
-        last = BeliefPass(errors, self.plan(), target, own_priors=first is not None)
+        last = BeliefPass(errors, self.plan(), target, own_priors=first is not None, carry=task.carry)
         if not self.fallback:
             return WithPriors(last, errors, target, first)
         solving = (
@@ -156,6 +165,19 @@ class BeliefPropagation(_Belief):
         return WithPriors(
             _then_ordered_statistics(only, self.order) if self.ordered_statistics else only, errors, target
         )
+
+
+def windows_for(task: DecodingTask) -> tuple[Timeline, int, int] | None:
+    """With the window and the commit, if the graph is too large for shared memory and long enough to cut."""
+    if task.carry or len(task.model.table.detectors) <= _SHARED_EDGES:
+        return None
+    timeline = Timeline(task.model)
+    if (fitting := _SHARED_EDGES // timeline.edges_per_layer) >= timeline.num_layers:
+        return None
+    # A chain of errors from a window's far end can mislead it, and must be far rarer than a logical error.
+    overlap = max(-(-3 * timeline.distance // 4), _LEAST_OVERLAP)
+    window = max(fitting, 3 * overlap // 2)
+    return (timeline, window, window - overlap) if window + overlap < timeline.num_layers else None
 
 
 def _then_ordered_statistics(first: BeliefPass, order: int) -> TakesPriors:

@@ -48,9 +48,9 @@ class Matching(PyMatching):
             return MatchingDecoder(problem, TwinMatcher, np)
         return super().compile_on_cpu(task)
 
-    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+    def compile_for_device(self, task: DecodingTask, target: Target) -> CompiledStage:
         if target.device == "cpu":
-            return super().compile(task, target)
+            return super().compile_for_device(task, target)
         matcher = partial(DeviceMatcher, kernels=gpu_kernels(target.xp))
         return MatchingDecoder(self.problem(task), matcher, target.xp)
 

@@ -69,7 +69,8 @@ def _check_s_for_t(model: ErrorModel, program: Program, line: int) -> None:
 
 def check_users_model(model: ErrorModel, program: Program) -> None:
     with located("decoder_model"):
-        dem = model.unmerged.dem
+        _ = model.for_matching.unmerged
+    dem = model.unmended.dem
     contents = program.contents
     virtual_nodes = max(dem.num_detectors - contents.num_detectors, 0) * isinstance(model.source, str)
     corrects = dem.num_observables - contents.num_observables

@@ -44,14 +44,7 @@ class HeraldedErrors:
 
     @cached_property
     def distance(self) -> int:
-        """The fewest errors that a short search finds to flip an observable unseen. 1 if it finds none."""
-        errors = self.errors
-        if not errors.observables.nnz:
-            return 1
-        matrices = errors.detectors.astype(np.uint8), errors.observables.astype(np.uint8)
-        batches = logical_errors(*matrices, np.ones(len(errors)), np.random.default_rng(0))
-        sizes = np.hstack([np.diff(batch.indptr) for batch in islice(batches, _SEARCH_BATCHES)])
-        return int(sizes.min()) if len(sizes) else 1
+        return estimated_distance(self.errors)
 
     @property
     def watched(self) -> NDArray[np.bool_]:
@@ -90,6 +83,16 @@ class HeraldedErrors:
         return HeraldedErrors(merged, self.by_herald.renumbered(errors=numbers)), numbers
 
 
+def estimated_distance(errors: ErrorMatrix) -> int:
+    """The fewest errors that a short search finds to flip an observable unseen. 1 if it finds none."""
+    if not errors.observables.nnz:
+        return 1
+    matrices = errors.detectors.astype(np.uint8), errors.observables.astype(np.uint8)
+    batches = logical_errors(*matrices, np.ones(len(errors)), np.random.default_rng(0))
+    sizes = np.hstack([np.diff(batch.indptr) for batch in islice(batches, _SEARCH_BATCHES)])
+    return int(sizes.min()) if len(sizes) else 1
+
+
 @lru_cache(maxsize=1)
 def heralded_errors(model: ErrorModel) -> HeraldedErrors:
     """They come in order of falling degree."""
@@ -99,9 +102,9 @@ def heralded_errors(model: ErrorModel) -> HeraldedErrors:
     is_silent = np.isin(np.arange(len(listed)), herald_errors, invert=True)
 
     # Each part of a herald's errors becomes an error of its own.
-    by_part = replace(table, probabilities=table.probabilities[table.error_of_part])
-    by_part = replace(by_part, error_of_part=np.arange(len(table.error_of_part)))
-    parts = ErrorMatrix.of_table(by_part, model.num_detectors, model.num_observables).masked(~model.is_herald)
+    parts = ErrorMatrix.of_table(table.by_part(), model.num_detectors, model.num_observables).masked(
+        ~model.is_herald
+    )
     told = np.flatnonzero(~is_silent[table.error_of_part] & (parts.degrees > 0) & (parts.probabilities > 0))
     silent, parts = listed.rows(is_silent), parts.rows(told)
     rows = ErrorMatrix(

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
 
@@ -23,6 +23,7 @@ from qecsweep_kernels.decoders.models.refusals import check_graphlike, naming_ra
 from qecsweep_kernels.decoders.models.sharing import SharedModel, shared_model
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices, error_table
 from qecsweep_kernels.decoders.models.text import parse_model
+from qecsweep_kernels.decoders.models.transversal import graphs_by_observable
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, stand_in
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.hardware.shelf import current_shelf, key_of
@@ -93,9 +94,12 @@ class ErrorModel:
     form: Form
     undoes_likely_errors: bool = False  # each of the `likely_errors` is replaced by the one that undoes it
     is_blind: bool = False  # no fault of leakage or loss is tied to its herald, whatever the form
+    known_heralds: tuple[int, ...] | None = (
+        None  # of a piece of a model, in which the signs of them may be cut
+    )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.source, self.form, self.undoes_likely_errors, self.is_blind)
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     def use_shelf(self) -> None:
         """Takes what every decoder asks for from the run's other processes, or finds it for them."""
@@ -113,12 +117,22 @@ class ErrorModel:
             )
 
     def in_form(self, form: Form) -> "ErrorModel":
+        if form != self.form and self.known_heralds is not None:
+            return replace(self, form=form)
         return self if form == self.form else error_model(self.source, form, self.undoes_likely_errors)
 
     @cached_property
     def blind(self) -> "ErrorModel":
         """For a decoder that ignores heralds. Faults tied to them would mislead it more than none."""
         return replace(self, is_blind=True) if self._ties_to_heralds and self.leakage_heralds else self
+
+    @cached_property
+    def for_matching(self) -> "ErrorModel":
+        """Itself, unless its edges need a graph for each observable, as those of transversal gates do."""
+        if self.form != "edges" or self.unmended.table.part_sizes.max(initial=0) <= 2 or self.is_herald.any():
+            return self
+        text = graphs_by_observable(self.in_form("whole").merged_errors)
+        return self if text is None else ErrorModel(text, "edges")
 
     @property
     def _ties_to_heralds(self) -> bool:
@@ -169,6 +183,8 @@ class ErrorModel:
     @cached_property
     def is_herald(self) -> NDArray[np.bool_]:
         """By detector."""
+        if self.known_heralds is not None:
+            return np.isin(np.arange(self.num_detectors), self.known_heralds)
         if self.unmended.shared:
             return self.unmended.shared.is_herald
         found = model_heralds(self.unmended.table, self.num_detectors, self.num_observables)

@@ -5,8 +5,9 @@ Stim's own objects cost microseconds each from Python, so this reads the model's
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import stim
@@ -35,6 +36,26 @@ class ErrorTable:
     @cached_property
     def part_sizes(self) -> Indices:
         return np.bincount(self.part_of_detector, minlength=len(self.error_of_part))
+
+    def by_part(self) -> "ErrorTable":
+        """Each part as an error of its own."""
+        chances = self.probabilities[self.error_of_part]
+        return replace(self, probabilities=chances, error_of_part=np.arange(len(chances)))
+
+    def lines(self) -> list[str]:
+        """In Stim's format."""
+        parts = [""] * len(self.error_of_part)
+        for letter, indices, owners in (
+            ("D", self.detectors, self.part_of_detector),
+            ("L", self.observables, self.part_of_observable),
+        ):
+            for index, part in zip(indices.tolist(), owners.tolist(), strict=True):
+                parts[part] += f" {letter}{index}"
+        bounds = pairwise(
+            np.searchsorted(self.error_of_part, np.arange(len(self.probabilities) + 1)).tolist()
+        )
+        chances = self.probabilities.tolist()
+        return [f"error({p!r}){' ^'.join(parts[a:b])}" for p, (a, b) in zip(chances, bounds, strict=True)]
 
     def errors_flipping(self, detectors: NDArray[np.bool_]) -> Indices:
         return np.unique(self.error_of_part[self.part_of_detector[detectors[self.detectors]]])

@@ -137,6 +137,7 @@ class DecodingTask:
     scored: tuple[int, ...]  # the observables whose mistakes are errors
     gaps: bool = False  # whether they are wanted
     gap_cap: int = MAX_GAP  # a larger gap need not be exact: a stage may give any value from this one up
+    carry: int = 0  # in a window: so many last observables are only detectors of the next one
 
     @property
     def is_scored(self) -> NDArray[np.bool_]:

@@ -10,6 +10,7 @@ from typing import Any
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.stages.cache import Cached
+from qecsweep_kernels.decoders.stages.copies import WithCopies
 from qecsweep_kernels.decoders.stages.explained import OnlyExplained
 from qecsweep_kernels.decoders.stages.interface import (
     CompiledStage,
@@ -34,6 +35,11 @@ class CpuStage(Stage):
         return model.merged_errors
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        model = task.model.for_matching
+        stage = self.compile_for_device(replace(task, model=model), target)
+        return stage if model is task.model else WithCopies(stage, task.model, target.xp)
+
+    def compile_for_device(self, task: DecodingTask, target: Target) -> CompiledStage:
         return Cached(_FromDevice(Portable(self, task), target), task.model.num_detectors, target)
 
 

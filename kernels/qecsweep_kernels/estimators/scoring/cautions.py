@@ -11,6 +11,7 @@ from qecsweep_kernels.decoders.models.model import HERALDING_FORMS, ErrorModel
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.estimators.scoring.exp_vals import exp_val_warnings
 from qecsweep_kernels.sampler.program import Program
+from qecsweep_kernels.shots.bits import word_count
 
 
 def circuit_warnings(task: Task) -> Iterator[tuple[str, str]]:
@@ -54,7 +55,9 @@ def program_warnings(spec: DecoderSpec, program: Program) -> Iterator[tuple[str,
 
 
 def _distance_two(model: ErrorModel, is_live: np.ndarray, gaps: bool) -> str:
-    ends = model.unmerged.edges.ends[model.ambiguity.edges]
+    graph = model.for_matching
+    ends = graph.unmerged.edges.ends[graph.ambiguity.edges]
+    ends = np.where(ends == BOUNDARY, BOUNDARY, ends % (64 * word_count(model.num_detectors) or 1))
     ends = ends[is_live[ends].all(axis=1)]
     if not len(ends):
         return ""

@@ -71,9 +71,8 @@ def _scorer(program: Program, spec: DecoderSpec, target: Target) -> Scorer:
                 decoder, model.num_detectors, program.contents.num_detectors, target.xp
             )
     rule = exp_val_rule(spec, program)
-    return Scorer(
-        decoder, program.contents, program.scored, spec.postselect_observables, target, rule, spec.min_gap
-    )
+    settings = rule, spec.min_gap, spec.counts_combinations
+    return Scorer(decoder, program.contents, program.scored, spec.postselect_observables, target, *settings)
 
 
 def scored_in_model(spec: DecoderSpec, program: Program) -> tuple[int, ...]:

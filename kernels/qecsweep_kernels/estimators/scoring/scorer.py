@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, Target
 from qecsweep_kernels.estimators.scoring.exp_vals import ExpValRule
-from qecsweep_kernels.shots.bits import bit_column, pack, word_count
+from qecsweep_kernels.shots.bits import bit_column, from_words, pack, word_count
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.records import DeviceArray, Records, ShotReader, on_host
 
 UNSOLVED = "unsolved"
+COMBINATION = (
+    "obs_mistake_mask="  # sinter's key, before an E for each wrong observable and a _ for the others
+)
 BATCH_BYTES = {"cpu": 2**22, "gpu": 2**29}
 _MOST_GROWTH = 4  # of a batch that would leave the decoder idle: with stragglers, or with few kept shots
 
@@ -41,6 +44,7 @@ class Scorer:
     target: Target
     exp_vals: ExpValRule = field(default_factory=ExpValRule)
     min_gap: int = 0
+    counts_combinations: bool = False
 
     def batches(
         self, reader: ShotReader, shots: int, shot_offset: int, most_rows: int | None = None
@@ -88,6 +92,8 @@ class Scorer:
             custom_counts |= {f"{'CE'[i % 2]}{i // 2}": int(bins[i]) for i in np.flatnonzero(bins)}
             if self.min_gap:
                 kept, failed = kept.without(gaps < self.min_gap, xp), failed[gaps >= self.min_gap]
+        if self.counts_combinations:
+            custom_counts |= kept.combinations(failed, self.contents.num_observables)
         counts = Counts(
             shots,
             shots - len(failed),
@@ -157,6 +163,13 @@ class _Kept:
         """An unsolved shot is wrong in every observable, so that no rate takes it for a success."""
         wrong = self.mistakes[:, observable // 64] & np.uint64(1 << observable % 64) != 0
         return wrong if self.decoded.unsolved is None else wrong | self.decoded.unsolved
+
+    def combinations(self, failed: DeviceArray, observables: int) -> dict[str, int]:
+        mistakes = on_host(self.mistakes[failed])
+        mistakes[on_host(self.decoded.flags("unsolved")[failed])] = pack(np.ones(observables, bool))
+        distinct, counts = np.unique(mistakes, axis=0, return_counts=True)
+        masks = np.where(from_words(distinct, observables, False, np), "E", "_")
+        return {COMBINATION + "".join(mask): int(count) for mask, count in zip(masks, counts, strict=True)}
 
     def exp_val_sums(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
         if not len(values := self.exp_vals):
