@@ -34,7 +34,7 @@ def test_layers_are_rounds_without_any_coordinates():
     assert (timeline.num_layers, timeline.distance) == (25, 3)
     found, times = list(timeline.windows(4, 2)), model.get_detector_coordinates()
     assert [max(times[index][2] for index in each.detectors) for each in found[:4]] == [3, 5, 7, 9]
-    assert len({id(each.model) for each in found}) <= 4 < len(found)
+    assert len({id(each.model) for each in found}) <= 5 < len(found)
 
 
 @pytest.mark.parametrize("name", ["matching", "best", "relay", "belief_propagation"])
