@@ -121,6 +121,7 @@ def test_a_lost_qubit_flips_once_and_then_blinks():
             ]
         ),
         ("pymatching", "", 5, "LOSS(0.008)", 5000),
+        ("pymatching-correlated", "", 5, "LOSS(0.008)", 5000),
         ("relay", UNHERALDED, 3, "LOSS(0.03)", 1500),
         ("relay", "", 3, "LOSS(0.02)", 300),
     ],
@@ -139,6 +140,12 @@ def test_the_model_is_never_worse_than_one_that_leaves_the_absences_out(
     ours, without = wrong(text), wrong(memory(distance, distance))
     sigmas = (ours.sum() - without.sum()) / np.sqrt((ours ^ without).sum())
     assert sigmas < (1 if decoder == "relay" else -2)  # relay is too slow here to show its small gain
+
+
+@pytest.mark.parametrize("decoder", ["pymatching", "pymatching-correlated"])
+def test_a_decoder_that_cannot_use_the_heralds_says_so(decoder):
+    with pytest.warns(UserWarning, match=f"{decoder} ignores heralds"):
+        Decoder(memory(3, 3, "LOSS(0.01)"), decoder, device="cpu")
 
 
 def test_an_edge_is_as_likely_as_the_loss_is_to_have_come_before_it():

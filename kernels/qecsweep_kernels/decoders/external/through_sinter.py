@@ -53,7 +53,7 @@ class _SintersOwn(SinterStage):
 
 class PyMatchingCorrelated(_SintersOwn):
     name = "pymatching-correlated"
-    can = Abilities("edges")
+    can = Abilities("edges", uses_leakage_heralds=False)
 
     def dem(self, model: ErrorModel) -> stim.DetectorErrorModel:
         return model.dem  # its correlations are in the parts

@@ -107,10 +107,9 @@ class ErrorModel:
             return {name: getattr(self, name) for name in _FINDINGS + ("ambiguity",) * (self.form == "edges")}
 
         source = self.source if isinstance(self.source, str) else circuit_digest(self.source)
+        key = key_of("model", source, self.form, self.undoes_likely_errors, self.is_blind)
         with suppress(InputError):  # it is raised again where there is more to say about it
-            vars(self).update(
-                shelf.fetch(key_of("model", source, self.form, self.undoes_likely_errors), findings)
-            )
+            vars(self).update(shelf.fetch(key, findings))
 
     def in_form(self, form: Form) -> "ErrorModel":
         return self if form == self.form else error_model(self.source, form, self.undoes_likely_errors)

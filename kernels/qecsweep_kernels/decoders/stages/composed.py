@@ -37,7 +37,7 @@ class Composed(Stage):
             parts[0].form,
             **{
                 name: all(getattr(part, name) for part in parts)
-                for name in ("gives_gaps", "uses_heralds", "is_fast")
+                for name in ("gives_gaps", "uses_heralds", "uses_leakage_heralds", "is_fast")
             },
             may_crash=any(part.may_crash for part in parts),
         )

@@ -151,6 +151,7 @@ class Abilities:
     form: Form  # of the model that it reads
     gives_gaps: bool = False
     uses_heralds: bool = True
+    uses_leakage_heralds: bool = True  # each of which tells of many faults, where an erasure's tells of few
     takes_likely_errors: bool = False  # else it gets no error likelier than 1/2
     gives_weights: bool = False
     is_ours: bool = False  # then `sinter_decoders()` offers it

@@ -23,7 +23,8 @@ def model_warnings(spec: DecoderSpec, task: Task) -> Iterator[tuple[str, str]]:
     if not spec.decodes:
         return
     model, is_matching = spec.error_model(task.circuit), spec.abilities.form == "edges"
-    ignored = [] if model.form in HERALDING_FORMS else model.leakage_heralds
+    uses_them = model.form in HERALDING_FORMS and spec.abilities.uses_leakage_heralds
+    ignored = [] if uses_them else model.leakage_heralds
     if not spec.abilities.uses_heralds:
         ignored = np.flatnonzero(model.is_herald).tolist()
     if live := set(ignored).difference(task.postselect):
