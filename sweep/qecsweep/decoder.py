@@ -1,18 +1,23 @@
 """Decoding a caller's own shots, in this process."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from qecsweep.points.in_process import CircuitOrModel, point_of, recorded_source, warn_of
+from qecsweep.points.recordings import check_sweep_bits, conversion_of
 from qecsweep.points.settings import Settings
+from qecsweep_kernels.decoders.stages.interface import Target
 from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.estimators.scoring.arrays import batch_rows, decoded_columns
 from qecsweep_kernels.estimators.scoring.sources import RecordedSource
 from qecsweep_kernels.hardware.devices import resolve_device
-from qecsweep_kernels.shots.bits import to_words
+from qecsweep_kernels.shots.bits import from_words, to_words
 from qecsweep_kernels.shots.collection import Columns, collected
+from qecsweep_kernels.shots.conversion import Converter
 from qecsweep_kernels.shots.records import DeviceArray, on_host
 
 
@@ -24,6 +29,7 @@ class Predictions:
     discarded: DeviceArray
     unsolved: DeviceArray  # the decoder found no errors that explain the shot
     gaps: DeviceArray | None = None  # in decibels, if the decoder was given gaps=True
+    observables: DeviceArray | None = None  # the flips that were measured, if it was given measurements
 
 
 class Decoder:
@@ -38,6 +44,7 @@ class Decoder:
         point = point_of(recorded_source(model), Settings(), decoder, options)
         assert isinstance(point.source, RecordedSource)
         self._scorer = point.source.scorer(point.decoder, resolve_device(device))
+        self._model = point.source.model
         warn_of(point)
 
     @property
@@ -55,38 +62,98 @@ class Decoder:
 
         A CuPy array gives CuPy arrays if the decoder is on the GPU. Any other gives NumPy arrays.
         """
-        target = self._scorer.target
-        is_on_gpu = hasattr(detectors, "__cuda_array_interface__")
-        with located("detectors"):
-            if is_on_gpu:
-                rows = on_host(detectors) if target.device == "cpu" else target.xp.asarray(detectors)
-            else:
-                rows = np.asarray(detectors)
-            self._check_form(rows, bit_packed)
-        most = batch_rows(self.num_detectors, bit_packed, target.device)
-        batches = (self._decoded(rows[i : i + most], bit_packed) for i in range(0, max(len(rows), 1), most))
-        return Predictions(**collected(batches, len(rows), target.xp, on_device=is_on_gpu))
+        given = _Bits("detectors", self.num_detectors, bit_packed, self._scorer.target)
+        rows = given.checked(detectors)
+        return self._collected(
+            lambda part: self._decoded(given.words(rows[part]), bit_packed),
+            detectors,
+            given.count,
+            bit_packed,
+        )
 
-    def _check_form(self, rows: DeviceArray, bit_packed: bool) -> None:
-        count = self.num_detectors
-        if rows.ndim != 2:
-            raise InputError(f"The shape is {rows.shape}. Give a row for each shot, also for only one.")
-        if not (rows.dtype == np.uint8 if bit_packed else rows.dtype.kind in "biu"):
-            raise InputError(f"The type is {rows.dtype}. Give bools, or uint8 with bit_packed=True.")
-        if rows.shape[1] != (-(-count // 8) if bit_packed else count):
+    def decode_measurements(
+        self, measurements: Any, sweep_bits: Any = None, *, bit_packed: bool = False
+    ) -> Predictions:
+        """Decode what the circuit measured, with its sweep bits if it has any. Rows are as for `decode`.
+
+        The result's `observables` are the flips that were measured, so a shot is an error where they differ
+        from its `predictions`.
+        """
+        convert, target = self._converter, self._scorer.target
+        check_sweep_bits(convert.conversion, given=sweep_bits is not None)
+        kinds = [_Bits("measurements", convert.conversion.num_measurements, bit_packed, target)]
+        if sweep_bits is not None:
+            kinds.append(_Bits("sweep_bits", convert.conversion.num_sweep_bits, bit_packed, target))
+        arrays = [kind.checked(given) for kind, given in zip(kinds, (measurements, sweep_bits), strict=False)]
+        if len(arrays[0]) != len(arrays[-1]):
             raise InputError(
-                f"A row has {rows.shape[1]:,} {'bytes' if bit_packed else 'bits'}, but the model has "
-                f"{count:,} detectors, or {-(-count // 8):,} bytes with bit_packed=True."
+                f"measurements has {len(arrays[0]):,} shots, but sweep_bits has {len(arrays[-1]):,}. "
+                "Give a row of each for every shot."
             )
 
-    def _decoded(self, rows: DeviceArray, bit_packed: bool) -> Columns:
-        xp, count = self._scorer.target.xp, self.num_detectors
+        def decoded(part: slice) -> Columns:
+            detectors, flips = convert(*(k.words(a[part]) for k, a in zip(kinds, arrays, strict=True)))
+            measured = from_words(flips, self.num_observables, bit_packed, target.xp)
+            return self._decoded(detectors, bit_packed) | {"observables": measured}
+
+        return self._collected(decoded, measurements, kinds[0].count, bit_packed)
+
+    @cached_property
+    def _converter(self) -> Converter:
+        return Converter(conversion_of(self._model), self._scorer.target.xp)
+
+    def _collected(
+        self, decoded: Callable[[slice], Columns], given: Any, bits: int, bit_packed: bool
+    ) -> Predictions:
+        target, shots = self._scorer.target, len(given)
+        most = batch_rows(bits, bit_packed, target.device)
+        batches = (decoded(slice(first, first + most)) for first in range(0, max(shots, 1), most))
+        return Predictions(**collected(batches, shots, target.xp, on_device=_is_on_gpu(given)))
+
+    def _decoded(self, detectors: DeviceArray, bit_packed: bool) -> Columns:
+        decoded = self._scorer.decoder.decode(detectors)
+        return decoded_columns(decoded, self.num_observables, bit_packed, self._scorer.target.xp)
+
+
+@dataclass(frozen=True, slots=True)
+class _Bits:
+    """An argument that has a row of bits for each shot."""
+
+    name: str
+    count: int
+    bit_packed: bool
+    target: Target
+
+    def checked(self, given: Any) -> DeviceArray:
+        if _is_on_gpu(given):
+            rows = on_host(given) if self.target.device == "cpu" else self.target.xp.asarray(given)
+        else:
+            rows = np.asarray(given)
+        count, bit_packed, noun = self.count, self.bit_packed, self.name.replace("_", " ")
+        with located(self.name):
+            if rows.ndim != 2:
+                raise InputError(f"The shape is {rows.shape}. Give a row for each shot, also for only one.")
+            if not (rows.dtype == np.uint8 if bit_packed else rows.dtype.kind in "biu"):
+                raise InputError(f"The type is {rows.dtype}. Give bools, or uint8 with bit_packed=True.")
+            if rows.shape[1] != (-(-count // 8) if bit_packed else count):
+                raise InputError(
+                    f"A row has {rows.shape[1]:,} {'bytes' if bit_packed else 'bits'}, but the model has "
+                    f"{count:,} {noun}, or {-(-count // 8):,} bytes with bit_packed=True."
+                )
+        return rows
+
+    def words(self, rows: DeviceArray) -> DeviceArray:
+        xp, count = self.target.xp, self.count
         rows = xp.asarray(rows)
-        if bit_packed and count % 8 and (rows[:, -1] >> count % 8).any():
+        if self.bit_packed and count % 8 and (rows[:, -1] >> count % 8).any():
+            way_out = "Leave out the observables." if self.name == "detectors" else "Check the circuit."
+            raise InputError(f"{self.name}: A row has bits past the model's {count:,}. {way_out}")
+        if not self.bit_packed and rows.dtype != bool and (rows >> 1).any():
             raise InputError(
-                f"detectors: A row has bits past the model's {count:,}. Leave out the observables."
+                f"{self.name}: Some are neither 0 nor 1. For packed bytes, give bit_packed=True."
             )
-        if not bit_packed and rows.dtype != bool and (rows >> 1).any():
-            raise InputError("detectors: Some are neither 0 nor 1. For packed bytes, give bit_packed=True.")
-        decoded = self._scorer.decoder.decode(to_words(rows, bit_packed, xp))
-        return decoded_columns(decoded, self.num_observables, bit_packed, xp)
+        return to_words(rows, self.bit_packed, xp)
+
+
+def _is_on_gpu(array: Any) -> bool:
+    return hasattr(array, "__cuda_array_interface__")

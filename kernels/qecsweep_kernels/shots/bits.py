@@ -64,3 +64,23 @@ def from_words(words: DeviceArray, count: int, bit_packed: bool, xp: Any) -> Dev
         return np.unpackbits(rows, axis=1, count=count, bitorder="little").view(np.bool_)
     bits = xp.unpackbits(flat, bitorder="little").reshape(len(words), 64 * words.shape[1])
     return xp.ascontiguousarray(bits[:, :count]).view(np.bool_)
+
+
+def transposed(rows: DeviceArray, xp: Any) -> DeviceArray:
+    """Bit j of row i becomes bit i of row j. Rows of zeros fill the last 64."""
+    blocks, words = word_count(len(rows)), rows.shape[1]
+    padded = xp.zeros((64 * blocks, words), np.uint64)
+    padded[: len(rows)] = rows
+    # Each 64 x 64 square swaps its off-diagonal halves, then quarters, and so on. The squares lie along the
+    # last axis, which makes NumPy's inner loops long.
+    squares = xp.ascontiguousarray(padded.reshape(blocks, 64, words).transpose(1, 2, 0))
+    for span in (32, 16, 8, 4, 2, 1):
+        halves = squares.reshape(32 // span, 2, span * words * blocks)
+        low, high = halves[:, 0], halves[:, 1]
+        swapped = low >> np.uint64(span)
+        swapped ^= high
+        swapped &= np.uint64((2**64 - 1) // (2**span + 1))
+        high ^= swapped
+        swapped <<= np.uint64(span)
+        low ^= swapped
+    return xp.ascontiguousarray(squares.transpose(1, 0, 2)).reshape(64 * words, blocks)

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from qecsweep.config.schema import Config, Find, NoiseTable, Stop
+from qecsweep.config.schema import Config, Find, NoiseTable, RecordedTable, Stop
 from qecsweep.inputs.files import read_text
 from qecsweep.inputs.values import plain
 from qecsweep.points.settings import in_words
@@ -24,6 +24,7 @@ KEYS = (
     *(f"noise.{key}" for key in NoiseTable.model_fields),
     *(f"stop.{key}" for key in Stop.model_fields),
     *(f"find.{key}" for key in Find.model_fields),
+    *(f"recorded.{key}" for key in RecordedTable.model_fields),
 )
 
 
@@ -95,10 +96,24 @@ def _checked(document: dict[str, Any]) -> Config:
         config = Config.model_validate(_without_none(document))
     except ValidationError as error:
         raise InputError(_explained(error.errors()[0], parameters, document)) from None
+    if config.recorded:
+        return _for_recorded_shots(config)
     if bool(config.circuits) == bool(config.generator):
         raise InputError('Give either circuits = ["my_circuit.stim"] or a generator, and not both.')
     if config.stop == Stop() and not config.find:
         raise InputError(f"stop: Give at least one of {', '.join(Stop.model_fields)} under [stop].")
+    return config
+
+
+def _for_recorded_shots(config: Config) -> Config:
+    """They need no stop rule, as their files end."""
+    for key in ("circuits", "generator", "method", "find", "reference", "precision", "score", "leakage"):
+        if getattr(config, key) != Config.model_fields[key].default:
+            raise InputError(
+                f"{key}: This is for sampled shots, and those of [recorded] are read. Remove it."
+            )
+    if config.has_budget:
+        raise InputError("noise.budget: The noise of recorded shots cannot be varied. Remove it.")
     return config
 
 

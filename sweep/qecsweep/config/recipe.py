@@ -7,6 +7,7 @@ from pathlib import Path
 from qecsweep.config.circuit_texts import ModelFiles, circuit_texts
 from qecsweep.config.grid import with_inputs
 from qecsweep.config.noise import NoiseLayers
+from qecsweep.config.recorded import RecordedFolder, recorded_folders
 from qecsweep.config.schema import Config
 from qecsweep.config.variants import varied
 from qecsweep.inputs.expression import Expression
@@ -24,7 +25,7 @@ from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 from qecsweep_kernels.errors import InputError, located
-from qecsweep_kernels.estimators.scoring.sources import CircuitSource, ModelSource
+from qecsweep_kernels.estimators.scoring.sources import CircuitSource, ModelSource, PointSource
 
 _parsed = lru_cache(maxsize=4)(parse_circuit)
 
@@ -33,7 +34,8 @@ class Recipe:
     def __init__(self, config: Config, folder: Path) -> None:
         self.config, self.method = config, method_named(config.method)
         self.noise = NoiseLayers(config.noise, folder)
-        self.texts = {text.name: text for text in circuit_texts(config, folder, self.noise)}
+        recorded = recorded_folders(config.recorded, folder) if config.recorded else None
+        self.texts = {text.name: text for text in recorded or circuit_texts(config, folder, self.noise)}
         self.decoders = _decoders(config, folder)
         self._is_generated = bool(config.generator) or self.noise.rewrites
         with located("decoder_model"):
@@ -41,9 +43,12 @@ class Recipe:
 
     def point(self, label: Label) -> Point:
         with located(label):
-            source, choice = self.source(label), self.decoders[label.decoder]
-            self._check_outputs(source.task.circuit)
-            model = self._decoder_model(label.parameters) if choice.decodes else None
+            sampled, choice = self.source(label), self.decoders[label.decoder]
+            self._check_outputs(sampled.task.circuit)
+            source: PointSource = sampled
+            if isinstance(origin := self.texts[label.circuit], RecordedFolder):
+                source = origin.source(sampled, label.parameters)
+            model = self._decoder_model(self._for_model(label)) if choice.decodes else None
             point = build_point(source, choice, self.config, model, label.parameters)
         return replace(point, label=label, method=self.method.identity, is_generated=self._is_generated)
 
@@ -74,7 +79,7 @@ class Recipe:
         names.update(self.noise.names(label.parameters))
         names.update(Expression(rule).names if isinstance(rule, str) and rule.lower() not in WORDS else ())
         names.update(self.config.leakage.names if self.config.leakage else ())
-        names.update(self._models.names(label.parameters) if self._models else ())
+        names.update(self._models.names(self._for_model(label)) if self._models else ())
         return with_inputs(self.config, names)
 
     def _circuit_names(self, label: Label) -> set[str]:
@@ -107,6 +112,12 @@ class Recipe:
                 f"reference: There are {len(reference)} bits for {counted.num_detectors} detectors "
                 f"and {counted.num_observables} observables. Give one for each."
             )
+
+    def _for_model(self, label: Label) -> Parameters:
+        """The path of a recording's model may begin with its `{folder}`."""
+        origin = self.texts[label.circuit]
+        own = {"folder": str(origin.path)} if isinstance(origin, RecordedFolder) else {}
+        return {**own, **label.parameters}
 
     def _decoder_model(self, parameters: Parameters) -> Circuit | str | None:
         if not self._models:

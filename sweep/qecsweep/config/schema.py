@@ -200,6 +200,25 @@ class Find(Table):
     size: Annotated[str | None, PlainValidator(values.text)] = None
 
 
+FileName = Annotated[str | None, PlainValidator(values.text)]
+
+
+class RecordedTable(Table):
+    folders: Annotated[list[str], PlainValidator(lambda v: [*map(values.text, values.listed(v))])]
+    circuit: Annotated[str, PlainValidator(values.text)]
+    measurements: FileName = None
+    sweep: FileName = None
+    detectors: FileName = None
+    observables: FileName = None
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_shots(self) -> "RecordedTable":
+        given = {key for key in ("measurements", "sweep", "detectors", "observables") if getattr(self, key)}
+        if given - {"sweep"} != {"measurements"} and given != {"detectors", "observables"}:
+            raise InputError("Give either measurements, with any sweep bits, or detectors and observables.")
+        return self
+
+
 class Config(Settings):
     circuits: Annotated[list[str], PlainValidator(lambda v: [*map(values.text, values.listed(v))])] = []
     generator: Annotated[list[str | Callable[..., Any]], PlainValidator(_generators)] = []
@@ -214,6 +233,7 @@ class Config(Settings):
     noise: Annotated[tuple[NoiseTable, ...], WrapValidator(_layers)] = ()
     stop: Stop = Stop()
     find: Find | None = None
+    recorded: RecordedTable | None = None
 
     @property
     def has_budget(self) -> bool:

@@ -17,7 +17,7 @@ from qecsweep.config.sweep import Sweep
 from qecsweep.driver.succession import Succession
 from qecsweep.methods.interface import JobPoints, Run
 from qecsweep.points.point import Label, Point
-from qecsweep.scheduling.entry import Stream
+from qecsweep.scheduling.entry import RECORDED, Stream
 from qecsweep.scheduling.part import WHOLE, SweepPart
 from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.scheduler import Scheduler
@@ -74,7 +74,9 @@ class PointLoader:
         else:
             self._seed = part.own_seed(self._seed)
         first_shot = 0 if self._own_shots is None else self._own_shots.start
-        self.planner = sweep.method.planner(Run(scheduler, self.ledger, self._seed, first_shot))
+        self.planner = sweep.method.planner(
+            Run(scheduler, self.ledger, self._seed, first_shot, sweep.stop, part)
+        )
         self._succession = Succession(writer.catalog.values())
         self._unseen = self.size
         self._points = self._build_all()
@@ -162,7 +164,7 @@ class PointLoader:
         listings = {
             point.point_id: Listing(
                 point.label,
-                self.sweep.stop,
+                self.sweep.stop.within(point.source.recorded_shots),
                 True,
                 self.method.name,
                 point.scored_observables,
@@ -207,7 +209,7 @@ class PointLoader:
                 f"{self.writer.folder} holds imported counts of {listing.label}. New shots could repeat "
                 "those unnoticed, so choose another --out."
             )
-        if self._holds_other_parts(point_id):
+        if self._holds_other_parts(point_id, listing.stop):
             raise InputError(
                 f"{self.writer.folder} holds shots of {listing.label} that are not of part {self._part}. "
                 "Give each part an --out of its own. To raise max_shots, merge the parts and run on that "
@@ -219,9 +221,11 @@ class PointLoader:
         self.writer.list_point(point_id, listing)
         self.names[point_id] = printable(listing.label)
 
-    def _holds_other_parts(self, point_id: str) -> bool:
+    def _holds_other_parts(self, point_id: str, stop: StopRule | None) -> bool:
         edges = self.ledger.ranges.get(Stream(point_id, str(self._seed)), RangeSet()).edges
         own = self._own_shots
+        if stop and stop.max_shots and (recorded := self.ledger.ranges.get(Stream(point_id, RECORDED))):
+            edges, own = recorded.edges, None if self._part == WHOLE else self._part.shots(stop.max_shots)
         return own is not None and bool(edges) and (edges[0] < own.start or edges[-1] > own.stop)
 
     def _spool_job(self, point_id: str, job: bytes) -> None:

@@ -38,14 +38,22 @@ class TrialWorker:
             plain = replace(job, decoder=DecoderSpec(), work=DIRECT.work)
             self._sample({f"{point.point_id} undecoded": plain.packed()}, Order(0, 1), patience)
             patience = PATIENCE_SECONDS
-        packed, order = {point.point_id: job.packed()}, Order(0, _ANY_SHOTS, stratum, _WARM_UP * seconds)
+        recorded = point.source.recorded_shots
+        packed = {point.point_id: job.packed()}
+        order = Order(0, recorded or _ANY_SHOTS, stratum, _WARM_UP * seconds)
         self._call(patience, "compile", packed)
         first = self._sample(packed, order, patience)
-        order = replace(order, shot_offset=first.counts.shots, seconds=seconds - order.seconds)
-        second = self._sample(packed, order, patience)
+        order = replace(order, seconds=seconds - order.seconds)
+
+        def after(done: int) -> Order:
+            """A recording that has run out starts again."""
+            start = done % order.shots
+            return replace(order, shot_offset=start, shots=order.shots - start)
+
+        second = self._sample(packed, after(first.counts.shots), patience)
         if second.seconds > 2 * seconds and patience == _PATIENCE_WITH_KERNELS:  # it has built a kernel
             first = replace(first, counts=first.counts + second.counts)
-            second = self._sample(packed, replace(order, shot_offset=first.counts.shots), patience)
+            second = self._sample(packed, after(first.counts.shots), patience)
         return Trial(first.counts + second.counts, second.counts.shots / second.seconds)
 
     def close(self) -> None:

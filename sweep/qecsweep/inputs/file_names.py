@@ -15,7 +15,7 @@ def parameters_in_name(stem: str, taken: Container[str] = ()) -> Parameters:
         len(term) == 2 and term[0] and "=" not in re.sub(r"[(\[{].*[)\]}]", "", term[1]) for term in terms
     ):
         return {}
-    return {PREFIX * (name in taken) + name: _typed(value) for name, value in terms}
+    return {PREFIX * (name in taken) + name: typed(value) for name, value in terms}
 
 
 def _terms(stem: str) -> list[str]:
@@ -33,7 +33,7 @@ def _depth(text: str) -> int:
     return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
 
 
-def _typed(value: str) -> Value:
+def typed(value: str) -> Value:
     if re.fullmatch(r"[-+]?\d+", value):
         return int(value) if abs(int(value)) <= MAX_COUNT else value
     return float(value) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", value) else value

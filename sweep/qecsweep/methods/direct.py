@@ -7,7 +7,7 @@ import numpy as np
 
 from qecsweep.methods.interface import JobPoints, Method, Planner, Run
 from qecsweep.points.point import Point
-from qecsweep.scheduling.entry import Finished, Stream
+from qecsweep.scheduling.entry import RECORDED, Finished, Stream
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.sharing import Partnerships
@@ -25,25 +25,31 @@ class DirectPlanner(Planner):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._partnerships = Partnerships()
+        self._streams: dict[str, Stream] = {}
 
     def jobs(self, point: Point | None) -> Iterator[JobPoints]:
         if point is not None:
             # Without records the sampler is faster still, and would lose by waiting for any decoder.
             is_fast = point.decoder.abilities.is_fast and point.decoder.needs_records
-            yield JobPoints([point], [point.source_id, is_fast])
+            yield JobPoints([point], [point.source_id, is_fast, point.source.recorded_shots])
 
     def schedule(self, point_ids: Sequence[str], facts: Sequence[Any], decoder: str) -> bool:
-        (point_id,), (source_id, is_fast) = point_ids, facts
-        taken = self._ledger.ranges.get(Stream(point_id, self._seed), RangeSet()).copy()
-        if self._run.first_shot:
-            taken.add(0, self._run.first_shot)
+        (point_id,), (source_id, is_fast, recorded), run = point_ids, facts, self._run
+        stream = self._streams[point_id] = Stream(point_id, RECORDED if recorded else self._seed)
+        taken = self._ledger.ranges.get(stream, RangeSet()).copy()
         point = PointState(point_id, self._tally(point_id), taken, decoder=decoder, has_fast_decoder=is_fast)
+        first_shot = run.first_shot
+        if recorded:
+            stop = run.stop.within(recorded)
+            point.stop, first_shot = run.part.share(stop), run.part.shots(stop.max_shots or 0).start
+        if first_shot:
+            taken.add(0, first_shot)
         self._partnerships.join(point, source_id)
         self._scheduler.add_point(point)
         return point in self._scheduler.active
 
     def record(self, finished: Finished) -> None:
-        stream, sampled = Stream(finished.point.point_id, self._seed), finished.sampled
+        stream, sampled = self._streams[finished.point.point_id], finished.sampled
         tally = Tally(sampled.counts, sampled.seconds)
         self._ledger.add(finished.entry(DIRECT.name, stream, finished.shot_offset, tally))
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from qecsweep.points.point import Point
 from qecsweep.scheduling.entry import Entry, Finished, Stream
+from qecsweep.scheduling.part import WHOLE, SweepPart
 from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.scheduling.stop import StopRule
@@ -51,6 +52,8 @@ class Run:
     ledger: Stored
     seed: int
     first_shot: int = 0  # above 0 only for a method that `divides_by_range`
+    stop: StopRule = StopRule()  # noqa: RUF009 - frozen. Of the whole sweep
+    part: SweepPart = WHOLE
 
 
 class Planner(ABC):

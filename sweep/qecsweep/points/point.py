@@ -16,7 +16,7 @@ from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.spec import DecoderSpec
-from qecsweep_kernels.estimators.scoring.sources import CircuitSource, PointSource
+from qecsweep_kernels.estimators.scoring.sources import PointSource, RecordedSource
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +62,12 @@ class Point:
 
     @cached_property
     def _source_identity(self) -> dict[str, Any]:
-        assert isinstance(self.source, CircuitSource), "a recording is not decided by its task"
+        recorded = {}
+        if isinstance(self.source, RecordedSource):
+            assert self.source.census, "a recording is not decided by its task"
+            recorded = {"recording": self.source.census.digest}
         return {
+            **recorded,
             "circuit": circuit_digest(self.task.circuit).hex(),
             "postselect": self.task.postselect,
             "observables": self.task.observables,

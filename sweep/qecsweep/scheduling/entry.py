@@ -9,6 +9,8 @@ from qecsweep.scheduling.tally import Tally
 from qecsweep_actors.worker.job import Sampled, Worker
 from qecsweep_kernels.build import build_id
 
+RECORDED = "recorded"  # in place of a seed, so that no run under another counts a recorded shot again
+
 
 class Stream(NamedTuple):
     """A sequence of shots. Those of different streams are independent."""

@@ -1,6 +1,6 @@
 """When a point has had enough shots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,3 +12,7 @@ class StopRule:
     max_kept: int | None = None
     max_seconds: float | None = None  # summed worker time
     relative_error: float | None = None  # standard error of the error rate, over that rate
+
+    def within(self, shots: int | None) -> "StopRule":
+        """For a point that has only so many."""
+        return replace(self, max_shots=min(shots, self.max_shots or shots)) if shots else self

@@ -23,10 +23,7 @@ _BATCH_BYTES = 64 << 20  # as text
 class Decoding:
     def __init__(self, counter: ShotCounter, recording: Recording) -> None:
         self._reader, self._scorer, self._counts = counter.reader, counter.scorer, Counts()
-        # Whether the files' forms would not show it if the true flips were missing.
-        self._may_lack_flips = recording.appends_truths and recording.events.form != "01"
-        if recording.truths:
-            self._may_lack_flips = recording.truths.form == "dets"
+        self._may_lack_flips = recording.may_lack_flips
 
     def count(self) -> None:
         for _ in self._batches():

@@ -16,6 +16,7 @@ from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.decoders.spec import options_in
+from qecsweep_kernels.estimators.scoring.sources import RecordedSource
 
 SCHEMA = pa.schema(
     [
@@ -45,6 +46,7 @@ def definition(point: Point) -> Row:
         "reference": task.reference,
         "precision": task.precision,
         **decoder.identity(),
+        **_recorded(point),
         **({"options": options_in(decoder.stage, with_defaults=True)} if decoder.stage else {}),
     }
     return {
@@ -55,6 +57,13 @@ def definition(point: Point) -> Row:
         "version": build_id(),
         "source_lines": [instruction.line for instruction in written(task.circuit)],
     }
+
+
+def _recorded(point: Point) -> dict[str, Any]:
+    """What a plot needs of the files, which a results folder outlives."""
+    if not isinstance(point.source, RecordedSource) or not (census := point.source.census):
+        return {}
+    return {"recording": {"digest": census.digest, "shots": census.shots, "detections": census.detections}}
 
 
 def stored_task(row: Row) -> Task:

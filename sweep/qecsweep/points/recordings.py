@@ -1,0 +1,60 @@
+"""A recording from the files that a config or a command names."""
+
+from pathlib import Path
+
+from qecsweep.inputs.parquet_shots import ParquetShots
+from qecsweep_kernels.circuit.contents import contents_of
+from qecsweep_kernels.circuit.leakage import has_leakage
+from qecsweep_kernels.circuit.model import Circuit, written
+from qecsweep_kernels.decoders.models.twirl import clifford_proxy, eighth_turns
+from qecsweep_kernels.errors import CircuitError, InputError
+from qecsweep_kernels.shots.conversion import Conversion
+from qecsweep_kernels.shots.recorded import READERS, Recording, ShotFile
+
+FORMATS = (*READERS, "parquet")
+ENDINGS = ", ".join(f".{form}" for form in FORMATS)
+
+
+def shot_file(path: Path, form: str | None = None, hint: str = "") -> ShotFile:
+    """By default, its format is its ending."""
+    if (form := form or path.suffix.lower().removeprefix(".")) not in FORMATS:
+        raise InputError(f"{path} ends in none of {ENDINGS}. Name it after its format.")
+    return (ParquetShots if form == "parquet" else ShotFile)(path, form, hint)
+
+
+def of_detectors(events: ShotFile, truths: ShotFile | None, appends_truths: bool) -> Recording:
+    if appends_truths and events.form == "parquet":  # they are a column of their own
+        return Recording(events, events)
+    return Recording(events, truths, appends_truths)
+
+
+def of_measurements(model: Circuit | str, measurements: ShotFile, sweep_bits: ShotFile | None) -> Recording:
+    conversion = conversion_of(model)
+    check_sweep_bits(conversion, given=sweep_bits is not None)
+    return Recording(measurements, conversion=conversion, sweep_bits=sweep_bits)
+
+
+def check_sweep_bits(conversion: Conversion, given: bool) -> None:
+    if given and not conversion.num_sweep_bits:
+        raise InputError("The circuit has no sweep[k]. Give the circuit that was run, or no sweep bits.")
+    if not given and conversion.needs_sweep_bits:
+        raise InputError(
+            f"The circuit's outputs depend on its {conversion.num_sweep_bits:,} sweep bits. "
+            "Give each shot's beside its measurements."
+        )
+
+
+def conversion_of(model: Circuit | str) -> Conversion:
+    way_out = "Give detection events in place of measurements."
+    if isinstance(model, str):
+        raise InputError("An error model does not say what its detectors measure. Give its circuit.")
+    if t_gate := next(filter(eighth_turns, written(model)), None):
+        raise CircuitError(f"Only a Clifford circuit's measurements are converted. {way_out}", t_gate.line)
+    if (
+        has_leakage(model)
+        or (proxy := clifford_proxy(model)).num_measurements != contents_of(model).num_measurements
+    ):
+        raise InputError(f"Measurements are not converted under leakage, loss or READOUT_NOISE. {way_out}")
+    if not proxy.num_measurements:
+        raise InputError("The circuit measures nothing. Give the circuit that was run.")
+    return Conversion.of(model, proxy)
