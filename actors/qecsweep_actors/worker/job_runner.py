@@ -106,7 +106,7 @@ class JobRunner:
             self._evict(len(self._warm) - 1)
         job = Job.unpacked(packed)
         work = pkgutil.resolve_name(job.work)(job, self._device, self._decoders)
-        self._warnings[job_id] = tuple(model_warnings(job.decoder, job.source.task))
+        self._warnings[job_id] = tuple(model_warnings(job.decoder, job.source.checked_task))
         return PacedWork(work, job.decoder.abilities.is_fast)
 
     def _evict(self, kept: int) -> None:

@@ -4,12 +4,37 @@ from collections.abc import Iterator
 
 from qecsweep_kernels.circuit.contents import rotates
 from qecsweep_kernels.circuit.gates import GATES, Takes
-from qecsweep_kernels.circuit.limits import MAX_CORE_OPERATIONS, MAX_UNROLLED_SIZE
+from qecsweep_kernels.circuit.limits import MAX_CORE_OPERATIONS, MAX_PASSES, MAX_UNROLLED_SIZE
+from qecsweep_kernels.circuit.long_loop import LongLoop
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Repeat
+from qecsweep_kernels.circuit.once import once_per_circuit
 from qecsweep_kernels.errors import CircuitError
 
 
 def check_size(circuit: Circuit) -> None:
+    """It must be short enough to write out, or to stream."""
+    long_loop(circuit)
+
+
+def long_loop(circuit: Circuit) -> LongLoop | None:
+    """None for a circuit that can be written out."""
+    try:
+        check_unrolled(circuit)
+    except CircuitError:
+        if not (loop := LongLoop.of(circuit)):
+            raise
+        if loop.count > MAX_PASSES:
+            raise CircuitError(
+                f"the limit is {MAX_PASSES:,} passes. Use fewer rounds.", loop.loop.line
+            ) from None
+        check_unrolled(loop.sample)
+        return loop
+    return None
+
+
+@once_per_circuit
+def check_unrolled(circuit: Circuit) -> None:
+    """For all that writes its loops out."""
     size = rotations = 0
     for item, passes in _with_passes(circuit, 1):
         size += passes * _size(item)
@@ -21,7 +46,8 @@ def check_size(circuit: Circuit) -> None:
             if count > limit:
                 raise CircuitError(
                     f"with its loops written out, the circuit passes the limit of {limit:,} {what} here. "
-                    "Use fewer rounds.",
+                    "Use fewer rounds. Only a Clifford circuit with one long loop may be longer, for counts "
+                    "by direct sampling.",
                     item.line,
                 )
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.size import check_unrolled
 from qecsweep_kernels.circuit.task import Precision, Task
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit
@@ -111,6 +112,7 @@ class Program:
 
 
 def compile_task(task: Task, *, measurements: bool = False) -> Program:
+    check_unrolled(task.circuit)
     for engine in ENGINES:
         program: Program | None = resolve_name(engine).program_for(task, measurements)
         if program is not None:

@@ -82,6 +82,8 @@ def _cells(finding: "Finding", parameters: Container[str]) -> dict[str, str]:
         "shots/s": estimate if isinstance(estimate, str) else f"{estimate.shots_per_second:.2g}",
         "time": "unknown" if isinstance(estimate, str) else _duration(estimate.seconds, estimate.is_bound),
     }
+    if finding.is_streamed:
+        cells |= {"post-selected": "none", "faults per shot": "a stream"}
     return {name + " (found)" * (name in parameters): text for name, text in cells.items()}
 
 
@@ -90,7 +92,7 @@ def _rows_without_noise(findings: list["Finding"], parameters: dict[str, None]) 
     from qecsweep.store.display import point_cells
 
     rows: dict[tuple[str, ...], dict[str, str]] = {}
-    for finding in findings:
+    for finding in (finding for finding in findings if not finding.is_streamed):
         label, counts = finding.label, without_noise(finding.program.task.circuit)
         cells = {
             _HEADINGS[place]: f"{quiet:,} of {total:,}" if total else ""

@@ -14,6 +14,7 @@ from qecsweep.codes.layers import MEASURE, RESET, checked_rounds, layer_lines, p
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.values import text
 from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
+from qecsweep_kernels.circuit.long_loop import SAMPLE_PASSES
 from qecsweep_kernels.errors import InputError, located
 
 Checks = Sequence[Sequence[int]]  # the data qubits of each
@@ -79,7 +80,7 @@ def _check_size(matrices: tuple[Matrix, Matrix], rounds: int) -> None:
             f"the limit of {MAX_QUBITS:,} qubits. Use a smaller code."
         )
     depth = sum(max(matrix.sum(axis=axis).max(initial=0) for axis in (0, 1)) for matrix in matrices)
-    if int(depth) * qubits * rounds > MAX_UNROLLED_SIZE:
+    if int(depth) * qubits * min(rounds, SAMPLE_PASSES) > MAX_UNROLLED_SIZE:
         raise InputError(
             f"With {depth:,} layers in a round, the circuit passes the limit of {MAX_UNROLLED_SIZE:,} "
             "instructions and targets. Use fewer rounds, or lighter checks."

@@ -16,7 +16,7 @@ from qecsweep.codes.distillation import fifteen_to_one
 from qecsweep.codes.layers import MAX_DISTANCE
 from qecsweep.codes.surface import cz_memory
 from qecsweep.inputs.values import whole_number
-from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
+from qecsweep_kernels.circuit.limits import MAX_PASSES, MAX_QUBITS
 from qecsweep_kernels.errors import InputError, located
 
 STIM_TASKS = (
@@ -40,7 +40,7 @@ def stim_memory(task: str, d: int, rounds: int | None = None) -> str:
     with located("d"):
         d = whole_number(d, 2, MAX_DISTANCE)
     with located("rounds"):
-        rounds = whole_number(d if rounds is None else rounds, 1, MAX_UNROLLED_SIZE // d)
+        rounds = whole_number(d if rounds is None else rounds, 1, MAX_PASSES)
     try:
         circuit = stim.Circuit.generated(
             task, distance=d, rounds=rounds, **dict.fromkeys(_NOISE_OPTIONS, 0.125)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from qecsweep.inputs.values import whole_number
-from qecsweep_kernels.circuit.limits import MAX_UNROLLED_SIZE
+from qecsweep_kernels.circuit.limits import MAX_PASSES
 from qecsweep_kernels.errors import located
 
 Layer = Mapping[str, Sequence[int]]  # each gate's targets
@@ -37,7 +37,7 @@ def repeated(count: int, body: Iterable[str]) -> list[str]:
 
 def checked_rounds(rounds: object) -> int:
     with located("rounds"):
-        return whole_number(rounds, 1, MAX_UNROLLED_SIZE)
+        return whole_number(rounds, 1, MAX_PASSES)
 
 
 def _line(head: str, targets: Sequence[int]) -> list[str]:

@@ -39,6 +39,7 @@ class Finding:
     label: Label
     program: Program
     estimate: TimeEstimate | str  # or why there is none
+    is_streamed: bool = False  # then the program is that of a short copy
 
 
 def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
@@ -53,7 +54,10 @@ def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
         # In no order, so that the points for which there is time stand for the rest.
         shuffled = random.Random(0).sample(range(len(points)), len(points))
         estimates = {index: timer.estimate(points[index], programs[index]) for index in shuffled}
-    return [Finding(label, programs[index], estimates[index]) for index, label in enumerate(labels)]
+    return [
+        Finding(label, programs[i], estimates[i], points[i].source.is_streamed)
+        for i, label in enumerate(labels)
+    ]
 
 
 def total_seconds(findings: list[Finding], points: int) -> float | None:

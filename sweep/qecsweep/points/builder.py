@@ -13,6 +13,7 @@ from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.estimators.scoring.sources import PointSource
+from qecsweep_kernels.estimators.scoring.stream import check_streamable
 
 
 def build_point(
@@ -33,7 +34,9 @@ def build_point(
     with located("decoder"):
         spec = replace(choice.spec(parameters, decoder_model), postselect_observables=discarding)
     task, spec = _with_scoring(task, spec, settings)
-    if spec.stage and (added := spec.stage.postselected(spec.error_model(task.circuit))):
+    if source.is_streamed:
+        check_streamable(task, spec)
+    elif spec.stage and (added := spec.stage.postselected(spec.error_model(task.circuit))):
         task = replace(task, postselect=tuple(sorted({*task.postselect, *added})))
     return Point(replace(source, task=task), spec)
 

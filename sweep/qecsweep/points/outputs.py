@@ -56,7 +56,7 @@ def compile_point(point: Point, watch: OutputWatch, trials: DecoderTrials | None
     """Without `trials`, only the decoder's model is checked."""
     with located(point.label):
         with quoting(partial(format_circuit, point.task.circuit) if point.is_generated else None):
-            program = compile_task(point.task)
+            program = compile_task(point.source.checked_task)
         if isinstance(point.source, RecordedSource):
             point.source.checked_contents(point.decoder)
         if trials:
@@ -72,7 +72,7 @@ def compile_point(point: Point, watch: OutputWatch, trials: DecoderTrials | None
 def point_warnings(point: Point, program: Program | None) -> Iterator[tuple[str, str]]:
     """Each with a key for its kind. Recorded shots have no program."""
     yield from circuit_warnings(point.task)
-    yield from model_warnings(point.decoder, point.task)
+    yield from model_warnings(point.decoder, point.source.checked_task)
     yield from program_warnings(point.decoder, program) if program else ()
     if program and point.task.reference == "noiseless" and (random := random_outputs(program)):
         advice = 'If that is not meant, check the circuit, or set reference = "raw".'

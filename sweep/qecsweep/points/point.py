@@ -58,6 +58,8 @@ class Point:
     @property
     def source_id(self) -> str:
         """Equal for points that have the very same shots under one seed."""
+        if self.source.is_streamed:  # its shots are never whole, so they cannot be handed to a second decoder
+            return self.point_id
         return _hashed(self._source_identity)
 
     @cached_property

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from qecsweep.inputs.expression import Expression
 from qecsweep_kernels.circuit.contents import contents_of, detector_coordinates
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.size import check_unrolled
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.errors import InputError, located
 
@@ -17,6 +18,8 @@ def postselected_detectors(
     """The indices, sorted, with those of DISCARD. An expression sees `index`, `coords` and the parameters."""
     counted = contents_of(circuit)
     with located("postselect"):
+        if rule not in ("none", []):
+            check_unrolled(circuit)
         if not isinstance(rule, str):
             chosen = checked_indices(rule, counted.num_detectors, "detector")
         elif rule.lower() in WORDS:

@@ -32,7 +32,7 @@ from qecsweep_kernels.decoders.stages.interface import (
 )
 from qecsweep_kernels.decoders.stages.postselection import DiscardingUnsolved
 from qecsweep_kernels.decoders.stages.priors import WithPriors
-from qecsweep_kernels.decoders.stages.windows import Sliding
+from qecsweep_kernels.decoders.stages.windows import Sliding, steps_of
 from qecsweep_kernels.errors import InputError
 
 # Their product must fit the kernels' 32 bits.
@@ -60,7 +60,8 @@ class _Belief(Stage):
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
         plain = replace(task, gaps=False)
         if self.windows and (chosen := windows_for(plain)):
-            stage: CompiledStage = Sliding(*chosen, self.predicting, plain, target)
+            steps = steps_of(*chosen, self.predicting, plain, target)
+            stage: CompiledStage = Sliding(steps, chosen[1], task.model, target)
         else:
             stage = self.predicting(plain, target)
         if task.gaps:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.size import check_unrolled
 from qecsweep_kernels.circuit.text import circuit_digest, format_circuit
 from qecsweep_kernels.decoders.models import repairs
 from qecsweep_kernels.decoders.models.edges import Edges, edges_of, odd_chances
@@ -206,6 +207,7 @@ class ErrorModel:
         if isinstance(self.source, str):
             given = parse_model(self.source)
             return Draft.of(given.without_tags() if self.form == "edges" else given)
+        check_unrolled(self.source)
         with naming_random_outputs(self.source):
             if has_leakage(self.source):
                 derive = partial(_derived, form=self.form)

@@ -7,6 +7,7 @@ Invariant: each error of the observables' basis is committed by one window. The 
 so nothing of it is carried, and a window sees its errors cut off at both ends.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,13 +15,16 @@ from functools import cached_property
 import numpy as np
 
 from qecsweep_kernels.decoders.models.basis import basis_detectors, families
+from qecsweep_kernels.decoders.models.conditionals import Floats
+from qecsweep_kernels.decoders.models.edges import odd_chances
 from qecsweep_kernels.decoders.models.heralded import estimated_distance
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices
 
 _NEVER = 2**40  # in place of a layer
-_HINDSIGHT = 2  # layers of the other basis before a window, so that its first hints are not cut off
+HINDSIGHT = 2  # layers of the other basis before a window, so that its first hints are not cut off
+_Models = defaultdict[bytes, list[tuple[Floats, ErrorModel]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +35,13 @@ class Window:
 
 
 class Timeline:
-    def __init__(self, model: ErrorModel) -> None:
+    def __init__(self, model: ErrorModel, layers: Indices | None = None) -> None:
+        """`layers` is by detector, and no error may span more than two. By default they are found."""
         self._model, table = model, model.table
         parts = ErrorMatrix.of_table(table.by_part(), model.num_detectors, model.num_observables)
         errors = parts.masked(~model.is_herald).merged()
         self._errors = errors.rows(errors.degrees > 0)
-        self._layers = np.where(model.is_herald, -1, _layers(self._errors))
+        self._layers = np.where(model.is_herald, -1, _layers(self._errors) if layers is None else layers)
         self.num_layers = int(self._layers.max(initial=0)) + 1
 
     @cached_property
@@ -62,7 +67,7 @@ class Timeline:
         return estimated_distance(inside)
 
     def windows(self, size: int, commit: int) -> Iterator[Window]:
-        table, models = self._model.table, dict[bytes, ErrorModel]()
+        table, models = self._model.table, _Models(list)
         layers, is_carried = self._layers[table.detectors], self._is_carried[table.detectors]
         starts = np.full(len(table.error_of_part), _NEVER)
         np.minimum.at(starts, table.part_of_detector[is_carried], layers[is_carried])
@@ -72,7 +77,7 @@ class Timeline:
         for first in range(0, self.num_layers, commit):
             is_last = first + size >= self.num_layers
             end = self.num_layers if is_last else first + commit
-            seen = by_layer[bounds[max(first - _HINDSIGHT, 0)] : bounds[min(first + size, self.num_layers)]]
+            seen = by_layer[bounds[max(first - HINDSIGHT, 0)] : bounds[min(first + size, self.num_layers)]]
             seen = seen[~is_carried[seen] | (entry_starts[seen] >= first)]
             carried = seen[is_carried[seen] & (entry_starts[seen] < end) & (layers[seen] >= end)]
             heralds = table.detectors[herald_entries]
@@ -82,9 +87,7 @@ class Timeline:
             if is_last:
                 return
 
-    def _window(
-        self, entries: Indices, flips: Indices, carried: Indices, models: dict[bytes, ErrorModel]
-    ) -> Window:
+    def _window(self, entries: Indices, flips: Indices, carried: Indices, models: _Models) -> Window:
         """From entries of the table's detectors, of its observables, and of its detectors again."""
         whole, table = self._model, self._model.table
         detectors, numbers = np.unique(table.detectors[entries], return_inverse=True)
@@ -97,13 +100,25 @@ class Timeline:
         order = np.lexsort((observables, flipping))
         columns = error_of_part, numbers, part_of_detector, observables[order], flipping[order]
         own = ErrorTable(table.probabilities[errors], *columns)
+        names, chances = _distinct_errors(own)
         # Stim's sums differ in their last digits from round to round.
-        key = b"|".join(column.tobytes() for column in (own.probabilities.astype(np.float32), *columns))
-        if key not in models:
+        alike = [model for other, model in models[names] if np.allclose(other, chances, 1e-9, 0)]
+        if not alike:
             declared = [f"logical_observable L{index}" for index in range(whole.num_observables + len(carry))]
             heralds = tuple(np.flatnonzero(whole.is_herald[detectors]).tolist())
-            models[key] = ErrorModel("\n".join([*own.lines(), *declared]), whole.form, known_heralds=heralds)
-        return Window(detectors, carry, models[key])
+            alike = [ErrorModel("\n".join([*own.lines(), *declared]), whole.form, known_heralds=heralds)]
+            models[names].append((chances, alike[0]))
+        return Window(detectors, carry, alike[0])
+
+
+def _distinct_errors(table: ErrorTable) -> tuple[bytes, Floats]:
+    """Their hashes and their chances, which are the same however the table orders or repeats them."""
+    sizes = (int(indices.max(initial=0)) + 1 for indices in (table.detectors, table.observables))
+    parts = ErrorMatrix.of_table(table.by_part(), *sizes).keys
+    names = np.zeros(len(table.probabilities), np.uint64)
+    np.add.at(names, table.error_of_part, parts)  # a sum, as an XOR would not tell how an error is split
+    distinct, groups = np.unique(names, return_inverse=True)
+    return distinct.tobytes(), odd_chances(groups, table.probabilities, len(distinct))
 
 
 def _layers(errors: ErrorMatrix) -> Indices:

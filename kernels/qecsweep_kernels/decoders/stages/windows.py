@@ -1,12 +1,13 @@
 """Decoding in windows that slide through time, with any decoder in each."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any
 
 from pydantic import Field, InstanceOf, model_validator
 
+from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.models.windows import Timeline
 from qecsweep_kernels.decoders.stages.composed import Composed
 from qecsweep_kernels.decoders.stages.interface import (
@@ -22,6 +23,9 @@ from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import from_words, to_words
 from qecsweep_kernels.shots.records import DeviceArray
 
+Compile = Callable[[DecodingTask, Target], CompiledStage]
+
+MARKS = ("unsolved", "discarded")  # a shot has those of any of its windows
 _DETECTORS_AT_ONCE = {"cpu": 2**25, "gpu": 2**31}
 
 
@@ -51,46 +55,62 @@ class Windows(Composed):
             raise InputError(
                 "Windows cannot match through transversal gates. Give them a decoder such as relay."
             )
-        return Sliding(Timeline(model), self.window, self.commit, self.stage.compile, task, target)
+        steps = steps_of(Timeline(model), self.window, self.commit, self.stage.compile, task, target)
+        return Sliding(steps, self.window, model, target)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A window, compiled."""
+
+    detectors: DeviceArray
+    carry: DeviceArray
+    stage: CompiledStage
+    xp: Any
+
+    def answers(self, syndromes: DeviceArray, observables: int) -> tuple[DeviceArray, DeviceArray]:
+        """As bools: the flips of the observables and then of the carry, and the two `MARKS`."""
+        decoded = self.stage.decode(syndromes)
+        flips = from_words(decoded.predictions, observables + len(self.carry), False, self.xp)
+        return flips, self.xp.stack([decoded.flags(name) for name in MARKS], axis=1)
+
+    def apply(self, lit: DeviceArray, flipped: DeviceArray, marks: DeviceArray) -> None:
+        """Changes these bools, which are of the whole shot."""
+        own = flipped.shape[1]
+        flips, own_marks = self.answers(to_words(lit.take(self.detectors, axis=1), False, self.xp), own)
+        flipped ^= flips[:, :own]
+        lit[:, self.carry] ^= flips[:, own:]
+        marks |= own_marks
+
+
+def steps_of(
+    timeline: Timeline, window: int, commit: int, compile_inner: Compile, task: DecodingTask, target: Target
+) -> list[Step]:
+    xp = target.xp
+    compiled = cache(lambda model, carry: compile_inner(replace(task, model=model, carry=carry), target))
+    return [
+        Step(xp.asarray(each.detectors), xp.asarray(each.carry), compiled(each.model, len(each.carry)), xp)
+        for each in timeline.windows(window, commit)
+        if len(each.detectors)
+    ]
 
 
 class Sliding(CompiledStage):
-    def __init__(
-        self,
-        timeline: Timeline,
-        window: int,
-        commit: int,
-        compile_inner: Callable[[DecodingTask, Target], CompiledStage],
-        task: DecodingTask,
-        target: Target,
-    ) -> None:
-        xp: Any = target.xp
-        compiled = cache(lambda model, carry: compile_inner(replace(task, model=model, carry=carry), target))
-        self._steps = [
-            (xp.asarray(each.detectors), xp.asarray(each.carry), compiled(each.model, len(each.carry)))
-            for each in timeline.windows(window, commit)
-            if len(each.detectors)
-        ]
-        self.has_stragglers = any(stage.has_stragglers for *_, stage in self._steps)
-        self._xp, self._title = xp, f"to windows of {window}"
-        self._detectors, self._observables = task.model.num_detectors, task.model.num_observables
+    def __init__(self, steps: list[Step], window: int, model: ErrorModel, target: Target) -> None:
+        self.has_stragglers = any(step.stage.has_stragglers for step in steps)
+        self._steps, self._xp, self._title = steps, target.xp, f"to windows of {window}"
+        self._detectors, self._observables = model.num_detectors, model.num_observables
         self._rows = max(_DETECTORS_AT_ONCE[target.device] // max(self._detectors, 1), 1)
 
     def decode(self, syndromes: DeviceArray) -> Decoded:
         return in_batches(self._decode, self._rows, self._xp, syndromes)
 
     def _decode(self, syndromes: DeviceArray) -> Decoded:
-        xp, shots, own = self._xp, len(syndromes), self._observables
-        lit, predictions = from_words(syndromes, self._detectors, False, xp), xp.zeros((shots, own), bool)
-        unsolved, discarded = xp.zeros(shots, bool), xp.zeros(shots, bool)
-        for detectors, carry, stage in self._steps:
-            decoded = stage.decode(to_words(lit.take(detectors, axis=1), False, xp))
-            flips = from_words(decoded.predictions, own + len(carry), False, xp)
-            predictions ^= flips[:, :own]
-            lit[:, carry] ^= flips[:, own:]
-            unsolved |= decoded.flags("unsolved")
-            discarded |= decoded.flags("discarded")
-        whole = Decoded(
-            to_words(predictions, False, xp), discarded=discarded, custom_counts={self._title: shots}
-        )
+        xp, shots = self._xp, len(syndromes)
+        lit = from_words(syndromes, self._detectors, False, xp)
+        flipped, marks = xp.zeros((shots, self._observables), bool), xp.zeros((shots, len(MARKS)), bool)
+        for step in self._steps:
+            step.apply(lit, flipped, marks)
+        unsolved, discarded = marks.T.copy()
+        whole = Decoded(to_words(flipped, False, xp), discarded=discarded, custom_counts={self._title: shots})
         return whole.with_unsolved(unsolved)

@@ -4,11 +4,12 @@ A source is plain data, which the driver can send to any worker. Once opened, it
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 from qecsweep_kernels.circuit.contents import Contents, contents_of
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.size import long_loop
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import scale_model
 from qecsweep_kernels.decoders.spec import DecoderSpec
@@ -18,6 +19,7 @@ from qecsweep_kernels.decoders.stages.postselection import Postselecting
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.scoring.counter import ShotCounter, open_counter
 from qecsweep_kernels.estimators.scoring.scorer import Scorer
+from qecsweep_kernels.estimators.scoring.stream import Stream, check_streamable
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.engine import open_engine
 from qecsweep_kernels.sampler.program import compile_task
@@ -29,6 +31,16 @@ from qecsweep_kernels.shots.recorded import RecordedShots, Recording
 @dataclass(frozen=True)
 class PointSource(ABC):
     task: Task  # the circuit that draws its shots, if any does, and which of them are kept
+
+    @property
+    def is_streamed(self) -> bool:
+        return long_loop(self.task.circuit) is not None
+
+    @property
+    def checked_task(self) -> Task:
+        """For checks and warnings. A short copy stands in for a circuit that is streamed."""
+        loop = long_loop(self.task.circuit)
+        return replace(self.task, circuit=loop.sample) if loop else self.task
 
     def own_model(self) -> Circuit | str | None:
         """What a decoder gets unless it is given another. None stands for the task's circuit."""
@@ -53,8 +65,13 @@ class CircuitSource(PointSource):
     def open(
         self, spec: DecoderSpec, seed: int, device: Device, pool: DecoderPool | None = None
     ) -> ShotCounter:
-        program = compile_task(self.task, measurements=self.measurements)
-        return open_counter(open_engine(program, seed, device), spec, pool)
+        if loop := long_loop(self.task.circuit):
+            check_streamable(self.task, spec)
+        program = compile_task(self.checked_task, measurements=self.measurements)
+        counter = open_counter(open_engine(program, seed, device), spec, pool)
+        if loop:
+            return replace(counter, shortcut=Stream(self.task, loop, spec, seed, counter.scorer).counts)
+        return counter
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,137 @@
+"""Circuits that are too long to write out. The limit is lowered, so that Stim can still check them."""
+
+import numpy as np
+import pymatching
+import pytest
+import stim
+from scipy.stats import fisher_exact
+
+from harness import in_process
+from matching.problems import memory_circuit
+from oracles.sampling import assert_binomial
+from qecsweep import Decoder, InputError, Sampler
+from qecsweep.codes.generators import GENERATORS
+from qecsweep_kernels.circuit import size
+from qecsweep_kernels.estimators.scoring import stream
+
+MEMORY = memory_circuit(3, 0.002, rounds=150)
+ERASED = """
+R 0 1 2
+MPP Z0*Z1 Z1*Z2
+MPAD 0 0 0
+REPEAT 700 {
+    HERALDED_ERASE(0.03) 0 1 2
+    MPP Z0*Z1 Z1*Z2
+    DETECTOR rec[-5]
+    DETECTOR rec[-4]
+    DETECTOR rec[-3]
+    DETECTOR rec[-2] rec[-10]
+    DETECTOR rec[-1] rec[-9]
+    MPAD 0 0 0
+}
+M 0
+OBSERVABLE_INCLUDE(0) rec[-1]
+"""
+
+
+@pytest.fixture
+def low_limit(monkeypatch):
+    monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", 14_000)
+
+
+def repetition(rounds, p):
+    """With perfect checks, each round fails by itself."""
+    return stim.Circuit.generated(
+        "repetition_code:memory", distance=3, rounds=rounds, before_round_data_depolarization=1.5 * p
+    )
+
+
+def odd_of(rounds, chance):
+    return (1 - (1 - 2 * chance) ** rounds) / 2
+
+
+def streamed(circuit, shots, device, decoder="matching"):
+    counts = Sampler(circuit, decoder=decoder, seed=1, device=device).counts(shots)
+    assert any("windows" in key for key in counts.custom_counts)
+    return counts.errors
+
+
+def assert_alike(errors, others, shots):
+    assert others > 100
+    assert fisher_exact([[errors, shots - errors], [others, shots - others]]).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("rounds", [1000, 1003])
+def test_rounds_fail_as_the_formula_says(rounds, low_limit, device):
+    p = 0.01
+    assert_binomial(streamed(repetition(rounds, p), 3000, device), 3000, odd_of(rounds, 3 * p**2 - 2 * p**3))
+
+
+def test_heralds_count_in_a_stream(low_limit, device):
+    assert_binomial(streamed(ERASED, 3000, device), 3000, odd_of(700, 0.03**3 / 2))
+
+
+def test_a_stream_errs_as_stim_and_pymatching_do_on_the_whole_circuit(low_limit, device):
+    events, flips = MEMORY.compile_detector_sampler(seed=1).sample(10_000, separate_observables=True)
+    peer = pymatching.Matching.from_detector_error_model(MEMORY.detector_error_model(decompose_errors=True))
+
+    assert_alike(streamed(MEMORY, 10_000, device), int(np.sum(peer.decode_batch(events) != flips)), 10_000)
+
+
+def test_relay_decodes_a_stream_as_it_does_the_whole_circuit(monkeypatch, device):
+    colour = GENERATORS["color_code:superdense_memory_z"](d=3, rounds=90).replace("{p}", "0.001")
+    decoder = {"name": "relay", "fallback": False}
+    whole = Sampler(colour, decoder=decoder, seed=2, device=device).counts(700).errors
+    monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", 12_000)
+
+    assert_alike(streamed(colour, 700, device, decoder), whole, 700)
+
+
+@pytest.mark.parametrize(
+    "decoder", ["matching", {"name": "windows", "stage": "matching", "window": 2, "commit": 1}]
+)
+def test_batches_change_no_count(decoder, low_limit, monkeypatch, device):
+    sampler = Sampler(memory_circuit(3, 0.01, rounds=150), decoder=decoder, seed=1, device=device)
+    together = [sampler.counts(shots, 0).errors for shots in range(1, 13)]
+
+    for most in 1, 1500:
+        monkeypatch.setitem(stream._DETECTORS_AT_ONCE, device, most)
+        assert np.cumsum([sampler.counts(1, shot).errors for shot in range(12)]).tolist() == together
+
+
+def test_a_loop_that_turns_its_observable_is_streamed_in_whole_periods(monkeypatch):
+    turning = GENERATORS["color_code:memory_xyz"](d=3, rounds=301).replace("{p}", "0.0002")
+    whole = Sampler(turning, decoder="belief_propagation", seed=2).counts(500).errors
+    monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", 9000)
+
+    assert_alike(streamed(turning, 500, "cpu", "belief_propagation"), whole, 500)
+
+
+def test_a_sweep_streams_each_listed_decoder(low_limit, tmp_path):
+    config = {"generator": "repetition_code:memory", "decoder": ["matching", "correlated_matching"]}
+    config |= {"grid": {"d": 3, "p": 0.003, "rounds": 2000}, "stop": {"max_shots": 200}, "seed": 1}
+
+    assert all(20 < errors < 110 for errors in in_process.run(config, tmp_path).errors)
+    with pytest.raises(Exception, match="direct sampling"):
+        in_process.run(config | {"method": "stratified", "stop": {"max_shots": 10}}, tmp_path / "rare")
+
+
+LONG = repetition(10**9, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Sampler(LONG), "a decoder of ours"),
+        (lambda: Sampler(LONG, decoder="matching", gaps=True), "no gaps"),
+        (lambda: Sampler(LONG, decoder="matching", postselect="all"), "fewer rounds"),
+        (lambda: Sampler(LONG, decoder="matching").sample(1), "for counts by direct sampling"),
+        (lambda: Sampler(repetition(5, 0.01), decoder="matching", decoder_model=LONG), "fewer rounds"),
+        (lambda: Decoder(LONG), "fewer rounds"),
+        (lambda: Sampler(repetition(10**9 + 2, 0.01), decoder="matching"), "1,000,000,000 passes"),
+        (lambda: Sampler(f"T 9\n{LONG}", decoder="matching"), "Only a Clifford circuit"),
+    ],
+)
+def test_what_a_stream_cannot_do_is_refused_at_once(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
