@@ -37,7 +37,7 @@ class Composed(Stage):
             parts[0].form,
             **{
                 name: all(getattr(part, name) for part in parts)
-                for name in ("gives_gaps", "uses_heralds", "is_fast")
+                for name in ("gives_gaps", "uses_heralds", "uses_leakage_heralds", "is_fast")
             },
             may_crash=any(part.may_crash for part in parts),
         )
@@ -71,7 +71,8 @@ class Handover(Composed):
         return self
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        first = self.first.compile(task.for_stage(self.first, task.gaps or self.below_gap > 0), target)
+        capped = replace(task, gap_cap=max(self.below_gap, task.gap_cap * task.gaps) or MAX_GAP)
+        first = self.first.compile(capped.for_stage(self.first, task.gaps or self.below_gap > 0), target)
         if self.below_gap:
             first = DoubtingSmallGaps(first, self.below_gap, keeps_gaps=task.gaps)
         then = partial(self.then.compile, task.for_stage(self.then, task.gaps), target)
