@@ -34,9 +34,9 @@ class _Analyst:
 
         job = Job.unpacked(packed)
         with suppress(InputError):
-            compile_task(job.source.task)
+            compile_task(task := job.source.checked_task)
             if job.decoder.decodes:
-                job.decoder.error_model(job.source.task.circuit).use_shelf()
+                job.decoder.error_model(task.circuit).use_shelf()
         return self._shelf.room > 0
 
 

@@ -29,6 +29,7 @@ from qecsweep_kernels.hardware.devices import Device, device_name, resolve_devic
 from qecsweep_kernels.hardware.shelf import Shelf, use_shelf
 
 _WARM_SHARE = 0.25  # of a worker's memory. The job that comes next sizes its tables by what is free.
+_GARBAGE_THRESHOLD = 50_000
 
 Result = TypeVar("Result")
 
@@ -55,6 +56,8 @@ class JobRunner:
                 return Rejected(fault)
         else:
             backend_type("cpu")  # its libraries must not pass for memory that jobs hold
+        gc.freeze()  # searching the libraries and each new circuit for garbage would add a third to a setup
+        gc.set_threshold(_GARBAGE_THRESHOLD)
         self._memory = memory_of(self._device)
         return Prepared(device_name(self._device), int(self._share * self._memory.total))
 

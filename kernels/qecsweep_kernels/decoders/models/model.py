@@ -112,7 +112,7 @@ class ErrorModel:
             return {name: getattr(self, name) for name in _FINDINGS + ("ambiguity",) * (self.form == "edges")}
 
         source = self.source if isinstance(self.source, str) else circuit_digest(self.source)
-        key = key_of("model", source, self.form, self.undoes_likely_errors, self.is_blind)
+        key = key_of("model", source, *(getattr(self, f.name) for f in fields(self) if f.name != "source"))
         with suppress(InputError):  # it is raised again where there is more to say about it
             vars(self).update(shelf.fetch(key, findings))
 
