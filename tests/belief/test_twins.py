@@ -69,7 +69,7 @@ def test_two_passes_with_heralds_on_the_host_give_the_twins_answers():
 
 
 @pytest.mark.parametrize(
-    ("text", "width", "shared_bytes"), [(MIXED, 32, 2**16), (ERASED, 128, 10_000)], ids=["narrow", "wide"]
+    ("text", "width", "shared_bytes"), [(MIXED, 32, 2**16), (ERASED, 128, 1024)], ids=["narrow", "wide"]
 )
 def test_the_search_on_the_host_gives_the_twins_answers(text, width, shared_bytes):
     assert_same_answers(text, BEAM[0], BEAM[1] | {"width": width}, 5, cupy_on_host(shared_bytes))

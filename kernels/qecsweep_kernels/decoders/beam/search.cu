@@ -20,17 +20,13 @@ struct States {
     unsigned bits[WORDS][WIDTH + 1];  // the words of one state lie in different banks
 };
 
-// The first to leave shared memory as a beam grows, as these are read in order and take no atomics.
-struct Lists {
-    States states[2];
-    Candidate candidates[NEAR_CANDIDATES];
-};
-
 struct Beam {
+    States states[2];
     // A hash table of the next states. A key is odd, and 0 marks a free place.
     Word keys[PLACES];
     int greatest[PLACES];
     unsigned sums[PLACES];
+    Candidate candidates[NEAR_CANDIDATES];
     int scores[WIDTH];
     unsigned short movers[WIDTH], places[WIDTH];
     unsigned terms[SLOTS];  // of the errors that are still to come
@@ -85,17 +81,19 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
     const int* __restrict__ powers, const unsigned* __restrict__ scored, int steps, int scale, int most_depth,
     int growth, int* taken, Word* scratch, Candidate* all_far_candidates, unsigned* __restrict__ predictions,
     int* __restrict__ outcomes) {
-    static_assert(sizeof(Beam) <= BEAM_BYTES && sizeof(Lists) <= LISTS_BYTES);
+    static_assert(sizeof(Beam) <= BEAM_BYTES);
+#if IN_SHARED
     extern __shared__ Word shared[];
-    Word* const far = scratch + size_t(blockIdx.x) * ((BEAM_BYTES + LISTS_BYTES) / 8);
-    Beam& beam = *reinterpret_cast<Beam*>(SHARED_BYTES ? shared : far);
-    Lists& lists = *reinterpret_cast<Lists*>((SHARED_BYTES > BEAM_BYTES ? shared : far) + BEAM_BYTES / 8);
+    Beam& beam = *reinterpret_cast<Beam*>(shared);
+#else
+    Beam& beam = *reinterpret_cast<Beam*>(scratch + size_t(blockIdx.x) * (BEAM_BYTES / 8));
+#endif
     __shared__ Tally tallies[2];
     __shared__ int bins[3][32], next_shot, run_edges[RUN + 1], run_weights[RUN + 1];
     __shared__ Word run_keys[RUN + 1];
     Candidate* const far_candidates = all_far_candidates + size_t(blockIdx.x) * WIDTH * (RUN + 1);
     const auto candidate = [&](int index) -> Candidate& {
-        return index < NEAR_CANDIDATES ? lists.candidates[index] : far_candidates[index];
+        return index < NEAR_CANDIDATES ? beam.candidates[index] : far_candidates[index];
     };
     const int lane = threadIdx.x % 32, errors = first_errors[steps];
     for (int place = threadIdx.x; place < PLACES; place += THREADS)
@@ -108,8 +106,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
         if (threadIdx.x == 0) {
             next_shot = atomicAdd(taken, 1);
             tallies[turn] = {NOTHING, NOTHING, 0, 0, 0};
-            lists.states[turn].keys[0] = 1, lists.states[turn].chances[0] = 0;
-            for (int word = 0; word < WORDS; ++word) lists.states[turn].bits[word][0] = 0;
+            beam.states[turn].keys[0] = 1, beam.states[turn].chances[0] = 0;
+            for (int word = 0; word < WORDS; ++word) beam.states[turn].bits[word][0] = 0;
         }
         __syncthreads();
         const long long shot = next_shot;
@@ -123,8 +121,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
 
         int count = 1, depth = most_depth, least_depth = most_depth;
         for (int step = 0, first = 0; step < steps && count; turn ^= 1) {
-            const States& now = lists.states[turn];
-            States& next = lists.states[turn ^ 1];
+            const States& now = beam.states[turn];
+            States& next = beam.states[turn ^ 1];
             Tally& tally = tallies[turn];
             const int last = first_errors[step + 1], own_slot = closed_slots[step], detector = detectors[step];
             const unsigned is_lit = syndromes[shot * stride + detector / 64] >> detector % 64 & 1;
@@ -176,7 +174,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
                 const bool stays = is_real && (is_right || !closes), moves = is_real && !(is_right && closes);
                 const int mover = allotted(tally.movers, moves), index = allotted(tally.candidates, stays);
                 if (moves) beam.movers[mover] = state, beam.scores[mover] = score;
-                if (stays) lists.candidates[index] = {score, unsigned(now.keys[state] >> (64 - TIE_BITS)), STAYS, unsigned(state)};
+                if (stays) beam.candidates[index] = {score, unsigned(now.keys[state] >> (64 - TIE_BITS)), STAYS, unsigned(state)};
                 raise_to(tally.best_stay, stays ? score : NOTHING);
             }
             __syncthreads();
@@ -278,7 +276,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
         // What is left differs only in the observables.
         __syncthreads();
         if (threadIdx.x) continue;
-        const States& now = lists.states[turn];
+        const States& now = beam.states[turn];
         int best = 0, runner_up = NOTHING;
         for (int state = 1; state < count; ++state)
             if (now.chances[state] > now.chances[best] || (now.chances[state] == now.chances[best] && now.keys[state] < now.keys[best])) best = state;

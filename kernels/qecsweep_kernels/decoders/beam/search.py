@@ -11,7 +11,6 @@ Each state's chance is that of real sets of errors, so a class's is a lower boun
 """
 
 import math
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -97,29 +96,22 @@ class Search:
         return Found(predictions, outcomes[:, 0], outcomes[:, 1], outcomes[:, 2])
 
     @property
-    def _bytes(self) -> tuple[int, int]:
-        """At least the sizes of search.cu's `Beam` and `Lists`."""
-        return 40 * self._width + 8 * self._slots, (48 + 8 * self._words) * self._width + 8 * (
-            self._words + 1
-        )
+    def _beam_bytes(self) -> int:
+        """At least the size of search.cu's `Beam`."""
+        return self._width * (88 + 8 * self._words) + 8 * (self._slots + self._words + 1)
 
     @property
-    def _most_shared(self) -> int:
-        return int(self._xp.cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"])
-
-    @property
-    def _shared_bytes(self) -> int:
-        sizes = 0, *accumulate(self._bytes)
-        return max(size for size in sizes if not size or size + _RESERVED_BYTES <= self._most_shared)
+    def _blocks_in_shared(self) -> int:
+        most = self._xp.cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"]
+        return int(most // (self._beam_bytes + _RESERVED_BYTES))
 
     @property
     def defines(self) -> cuda.Defines:
         return {
             "THREADS": min(self._width, 1024),
             "WIDTH": self._width,
-            "SHARED_BYTES": self._shared_bytes,
-            "BEAM_BYTES": self._bytes[0],
-            "LISTS_BYTES": self._bytes[1],
+            "IN_SHARED": int(self._blocks_in_shared > 0),
+            "BEAM_BYTES": self._beam_bytes,
             "SLOT_WORDS": self._slots // 32,
             "FLIP_WORDS": self._flip_words,
             "RUN": RUN,
@@ -139,17 +131,17 @@ class Search:
     def _launch(
         self, syndromes: DeviceArray, priors: DeviceArray, guidance: Guidance, *outputs: DeviceArray
     ) -> None:
-        xp, defines, shared_bytes = self._xp, self.defines, self._shared_bytes
+        xp, defines, fitting = self._xp, self.defines, self._blocks_in_shared
         threads = int(defines["THREADS"])
-        resident = max(min(self._most_shared // (shared_bytes + _RESERVED_BYTES), 32, 2048 // threads), 1)
+        resident = min(fitting or 32, 32, max(2048 // threads, 1))
         blocks = min(len(syndromes), resident * xp.cuda.Device().attributes["MultiProcessorCount"])
         kernel = cuda.load_module(SEARCH_SOURCE, defines).get_function("search")
-        kernel.max_dynamic_shared_size_bytes = shared_bytes
+        kernel.max_dynamic_shared_size_bytes = shared_bytes = self._beam_bytes * bool(fitting)
         arguments = (
             *(syndromes, np.int64(syndromes.strides[0] // 8), np.int32(len(syndromes))),
             *(priors, np.int64(priors.strides[0] // 4), *guidance, *self._tables),
             *(np.int32(len(self._sweep.common.detectors)), *self._limits, xp.zeros(1, np.int32)),
-            xp.empty(blocks * sum(self._bytes) // 8, np.uint64),
+            xp.empty(1 if fitting else blocks * self._beam_bytes // 8, np.uint64),
             xp.empty(blocks * self._width * (RUN + 1), np.uint64),
             *outputs,
         )
