@@ -20,7 +20,8 @@ from scipy.stats import binomtest
 import qecsweep
 
 CORES = len(os.sched_getaffinity(0))
-PAPERS = {"two_passes": False, "shortcuts": False, "fallback": False, "prior_noise": 0, "scaling": 1}
+PAPERS = {"two_passes": False, "shortcuts": False, "fallback": False, "windows": False}
+PAPERS |= {"prior_noise": 0, "scaling": 1}
 PAPERS |= {"first_iterations": 80, "legs": 300, "iterations": 60, "least_memory": -0.23, "most_memory": 0.62}
 VARIANTS = {
     "one_basis": {"name": "relay", "one_basis": True},

@@ -30,6 +30,18 @@ def bit_column(rows: DeviceArray, index: int) -> DeviceArray:
     return (rows[:, index // 64] >> np.uint64(index % 64)) & np.uint64(1)
 
 
+def bit_range(rows: DeviceArray, start: int, count: int, xp: Any) -> DeviceArray:
+    """So many bits of each row, moved to its start. Those past its end are 0."""
+    (first, shift), words = divmod(start, 64), word_count(count)
+    taken = xp.zeros((len(rows), words), np.uint64)
+    low, high = rows[:, first : first + words], rows[:, first + 1 : first + 1 + words]
+    taken[:, : low.shape[1]] = low >> np.uint64(shift)
+    if shift:
+        taken[:, : high.shape[1]] |= high << np.uint64(64 - shift)
+    taken[:, count // 64 :] &= np.uint64(2 ** (count % 64) - 1)
+    return taken
+
+
 def count_bits(rows: DeviceArray) -> DeviceArray:
     """Of each row. CuPy has no `bitwise_count`, so bits are added in pairs, fours and bytes."""
     rows = rows - (rows >> np.uint64(1) & np.uint64(0x5555555555555555))

@@ -52,18 +52,12 @@ class _Belief(Stage):
     can = Abilities("heralded", gives_gaps=True, is_ours=True)
 
     unsolved: Literal["error", "discard"] = "error"
-    windows: bool = True
 
     def predicting(self, task: DecodingTask, target: Target) -> CompiledStage:
         raise NotImplementedError
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        plain = replace(task, gaps=False)
-        if self.windows and (chosen := windows_for(plain)):
-            steps = steps_of(*chosen, self.predicting, plain, target)
-            stage: CompiledStage = Sliding(steps, chosen[1], task.model, target)
-        else:
-            stage = self.predicting(plain, target)
+        stage = self.predicting(replace(task, gaps=False), target)
         if task.gaps:
             stage = JudgedBy(stage, widening_searches(GAP_WIDTH, GAP_WIDTH), task, target)
         return DiscardingUnsolved(stage) if self.unsolved == "discard" else stage
@@ -85,6 +79,7 @@ class Relay(_Belief):
     scaling: Scaling = 0.9
     shortcuts: bool = True
     fallback: bool = True
+    windows: bool = True
 
     @model_validator(mode="after")
     def _memories_are_in_order(self) -> "Relay":
@@ -106,6 +101,11 @@ class Relay(_Belief):
         )
 
     def predicting(self, task: DecodingTask, target: Target) -> CompiledStage:
+        if self.windows and (chosen := windows_for(task)):
+            return Sliding(steps_of(*chosen, self._at_once, task, target), chosen[1], task.model, target)
+        return self._at_once(task, target)
+
+    def _at_once(self, task: DecodingTask, target: Target) -> CompiledStage:
         errors = heralded_errors(task.model)
         if self.fallback and len(errors.errors) <= FEW_ERRORS:
             return Exhaustive(one_basis=self.one_basis).compile(task, target)

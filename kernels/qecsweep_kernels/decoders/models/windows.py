@@ -36,7 +36,11 @@ class Window:
 
 class Timeline:
     def __init__(self, model: ErrorModel, layers: Indices | None = None) -> None:
-        """`layers` is by detector, and no error may span more than two. By default they are found."""
+        """`layers` is by detector, and no error may span more than two. By default they are found.
+
+        With them, a window has all detectors between its first and its last, even those that it ignores.
+        """
+        self._are_ranges = layers is not None
         self._model, table = model, model.table
         parts = ErrorMatrix.of_table(table.by_part(), model.num_detectors, model.num_observables)
         errors = parts.masked(~model.is_herald).merged()
@@ -90,7 +94,10 @@ class Timeline:
     def _window(self, entries: Indices, flips: Indices, carried: Indices, models: _Models) -> Window:
         """From entries of the table's detectors, of its observables, and of its detectors again."""
         whole, table = self._model, self._model.table
-        detectors, numbers = np.unique(table.detectors[entries], return_inverse=True)
+        detectors = np.unique(table.detectors[entries])
+        if self._are_ranges and len(detectors):
+            detectors = np.arange(detectors[0], detectors[-1] + 1)
+        numbers = np.searchsorted(detectors, table.detectors[entries])
         carry, carry_numbers = np.unique(table.detectors[carried], return_inverse=True)
         parts, part_of_detector = np.unique(table.part_of_detector[entries], return_inverse=True)
         errors, error_of_part = np.unique(table.error_of_part[parts], return_inverse=True)

@@ -11,7 +11,6 @@ import hashlib
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -28,11 +27,11 @@ from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.scoring.scorer import UNSOLVED, Scorer
 from qecsweep_kernels.sampler.engine import Engine, open_engine
 from qecsweep_kernels.sampler.program import compile_task
-from qecsweep_kernels.shots.bits import from_words, to_words, word_count
+from qecsweep_kernels.shots.bits import bit_range, from_words, to_words, word_count
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.records import DeviceArray, Records
 
-_DETECTORS_AT_ONCE = {"cpu": 2**23, "gpu": 2**30}
+_DETECTORS_AT_ONCE = {"cpu": 2**25, "gpu": 2**33}
 _LEAST_OVERLAP = 4
 _ASK_FOR_FEWER = "Use fewer rounds, so that the circuit can be written out."
 
@@ -77,8 +76,7 @@ class Stream:
         self._head, self._block = engine(True, False, False), engine(False, True, False)
         self._tail = engine(False, True, True)
         self._shift, self._contents = block * loop.detectors_per_pass, self._head.program.contents
-        self._block_start = loop.first_detector + head * loop.detectors_per_pass
-        self._reach = 1 + -(-3 // plan.commit)  # in blocks, of the detectors that one block's faults flip
+        self._loop_end = loop.first_detector + sum(passes) * loop.detectors_per_pass
 
         steps = _steps(loop, sum(passes), span, plan, spec, scorer)
         index = before // plan.commit
@@ -91,6 +89,10 @@ class Stream:
                 f"The loop's errors do not repeat after {block} passes, as when each pass changes the "
                 "observables. Put a whole period into the REPEAT block, or use fewer rounds."
             )
+        self._window = int(self._repeated.detectors[0]), len(self._repeated.detectors)
+        assert int(self._repeated.detectors[-1]) + 1 == sum(self._window), "its detectors are one range"
+        self._carry_width = max(self._repeated.carry.tolist(), default=0) + 1 - self._shift - self._window[0]
+        self._carry_width = max(self._carry_width, 0)
         self._title = f"to windows of {plan.window}"
         self._scorer = replace(scorer, decoder=NoFlips(word_count(self._contents.num_observables), self._xp))
 
@@ -104,17 +106,22 @@ class Stream:
         )
 
     def _counts(self, shots: int, first: int, most_blocks: int) -> Counts:
-        xp = self._xp
+        xp, count = self._xp, self._contents.num_detectors
         lit, wrong = self._bits(self._head.records(shots, first))
         marks = xp.zeros((shots, len(MARKS)), bool)
         for step in self._early:
             step.apply(lit, wrong, marks)
         for done in range(0, self._blocks, most_blocks):
             blocks = min(most_blocks, self._blocks - done)
-            lit = xp.concatenate([lit, xp.zeros((shots, blocks * self._shift), bool)], axis=1)
-            self._add_blocks(lit, wrong, self._block.records(shots * blocks, first * self._blocks + done))
-            self._decode_blocks(lit, wrong, marks, blocks)
-            lit = lit[:, blocks * self._shift :].copy()
+            drawn = self._block.records(shots * blocks, first * self._blocks + done)
+            if bit_range(drawn.detectors, self._loop_end, count - self._loop_end, xp).any():
+                raise InputError(f"A fault of the loop flips a detector after it. {_ASK_FOR_FEWER}")
+            syndromes, ahead = self._joined(to_words(lit, False, xp), drawn.detectors, blocks)
+            flips, own_marks = self._decoded(syndromes, blocks, own := wrong.shape[1])
+            lit = from_words(ahead, count, False, xp)
+            lit[:, self._repeated.carry - self._shift] ^= flips[blocks - 1 :: blocks, own:]
+            wrong ^= _sums(flips[:, :own] ^ from_words(drawn.observables, own, False, xp), shots) % 2 == 1
+            marks |= _sums(own_marks, shots) > 0
         last_lit, last_wrong = self._bits(self._tail.records(shots, first))
         lit, wrong = lit ^ last_lit, wrong ^ last_wrong
         for step in self._late:
@@ -132,42 +139,43 @@ class Stream:
             from_words(records.observables, self._contents.num_observables, False, self._xp),
         )
 
-    def _add_blocks(self, lit: DeviceArray, wrong: DeviceArray, drawn: Records) -> None:
-        xp, shots, shift, start = self._xp, len(lit), self._shift, self._block_start
-        end = min(start + self._reach * shift, self._contents.num_detectors)
-        if drawn.detectors[:, word_count(end) :].any():
-            raise InputError(f"A fault of the loop flips detectors many passes later. {_ASK_FOR_FEWER}")
-        words = drawn.detectors[:, start // 64 : word_count(end)]
-        bits = from_words(words, 64 * words.shape[1], False, xp)[:, start % 64 :]
-        blocks = len(bits) // shots
-        for ahead, behind in pairwise([*range(0, bits.shape[1], shift), bits.shape[1]]):
-            part = xp.zeros((len(bits), shift), bool)
-            part[:, : behind - ahead] = bits[:, ahead:behind]
-            place = lit[:, start + ahead : start + ahead + blocks * shift]
-            place ^= part.reshape(shots, -1)[:, : place.shape[1]]
-        flips = from_words(drawn.observables, wrong.shape[1], False, xp)
-        wrong ^= flips.reshape(shots, blocks, -1).sum(axis=1) % 2 == 1
+    def _joined(self, lit: DeviceArray, drawn: DeviceArray, blocks: int) -> tuple[DeviceArray, DeviceArray]:
+        """Each block's window, and what is lit after the last. A block lies `_shift` after the one before."""
+        xp, count, shift, shots = self._xp, self._contents.num_detectors, self._shift, len(lit)
+        start, width = self._window
+        syndromes = xp.zeros((shots, blocks, word_count(width)), np.uint64)
+        ahead = bit_range(lit, blocks * shift, count, xp)
+        for later in range(min(blocks + 1, -(-count // shift))):
+            if later < blocks:
+                syndromes[:, later] ^= bit_range(lit, start + later * shift, width, xp)
+            if 0 < later < blocks and start + later * shift < self._loop_end:
+                seen = bit_range(drawn, start + later * shift, width, xp).reshape(syndromes.shape)
+                syndromes[:, later:] ^= seen[:, :-later]
+            if later:
+                ahead ^= bit_range(drawn[blocks - later :: blocks], later * shift, count, xp)
+        return syndromes.reshape(shots * blocks, -1), ahead
 
-    def _decode_blocks(self, lit: DeviceArray, wrong: DeviceArray, marks: DeviceArray, blocks: int) -> None:
+    def _decoded(self, syndromes: DeviceArray, blocks: int, own: int) -> tuple[DeviceArray, DeviceArray]:
         """All at once, and again wherever the carry from the block before has changed, until none does."""
-        xp, step, (shots, own) = self._xp, self._repeated, wrong.shape
-        columns = step.detectors + self._shift * xp.arange(blocks)[:, None]
-        syndromes = to_words(lit.take(columns.ravel(), axis=1).reshape(shots * blocks, -1), False, xp)
-        places = xp.searchsorted(step.detectors, step.carry - self._shift)
-        flips, own_marks = (xp.zeros((len(syndromes), n), bool) for n in (own + len(places), len(MARKS)))
+        xp, step = self._xp, self._repeated
+        places = step.carry - self._shift - self._window[0]
+        flips, marks = (xp.zeros((len(syndromes), n), bool) for n in (own + len(places), len(MARKS)))
         rows = xp.arange(len(syndromes))
         while len(rows):
-            found, own_marks[rows] = step.answers(syndromes[rows], own)
+            found, marks[rows] = step.answers(syndromes[rows], own)
             change, flips[rows] = (found ^ flips[rows])[:, own:], found
-            is_passed = change.any(axis=1) & (rows % blocks < blocks - 1)
-            rows = rows[is_passed] + 1
-            carried = xp.zeros((len(rows), len(step.detectors)), bool)
-            carried[:, places] = change[is_passed]
-            syndromes[rows] ^= to_words(carried, False, xp)
-        flips = flips.reshape(shots, blocks, -1)
-        wrong ^= flips[:, :, :own].sum(axis=1) % 2 == 1
-        marks |= own_marks.reshape(shots, blocks, -1).any(axis=1)
-        lit[:, step.carry + (blocks - 1) * self._shift] ^= flips[:, -1, own:]
+            carried = xp.zeros((len(rows), self._carry_width), bool)
+            carried[:, places] = change
+            carried = to_words(carried, False, xp)
+            passed = xp.flatnonzero(carried.any(axis=1) & (rows % blocks < blocks - 1))
+            rows = rows[passed] + 1
+            syndromes[rows, : carried.shape[1]] ^= carried[passed]
+        return flips, marks
+
+
+def _sums(rows: DeviceArray, shots: int) -> DeviceArray:
+    """Over the blocks of each shot. Transposed, so that each sum runs along memory."""
+    return rows.T.copy().reshape(rows.shape[1], shots, len(rows) // shots).sum(axis=2).T
 
 
 def _plan(loop: LongLoop, spec: DecoderSpec) -> tuple[Windows, int]:
