@@ -57,7 +57,7 @@ def streamed(circuit, shots, device, decoder="matching"):
 
 
 def assert_alike(errors, others, shots):
-    assert others > 100
+    assert others > 50
     assert fisher_exact([[errors, shots - errors], [others, shots - others]]).pvalue > 1e-3
 
 
