@@ -125,7 +125,7 @@ def test_an_unsolved_shot_can_be_discarded(name):
 
 def test_relay_solves_every_shot_that_errors_explain(monkeypatch):
     monkeypatch.setattr(
-        "qecsweep_kernels.decoders.beam.stages._MOST_LIT_AT_ONCE", 0
+        "qecsweep_kernels.decoders.beam.stages._LIT_PER_DOUBLING", 0
     )  # as for a far larger code
     text = random_model(1, 90, 300, 0.06, (2, 3, 4), observables=None)
     syndromes, _ = shots_of(text, 200)

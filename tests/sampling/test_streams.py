@@ -100,7 +100,7 @@ def test_batches_change_no_count(decoder, low_limit, monkeypatch, device):
 
 
 def test_a_loop_that_turns_its_observable_is_streamed_in_whole_periods(monkeypatch):
-    turning = GENERATORS["color_code:memory_xyz"](d=3, rounds=181).replace("{p}", "0.001")
+    turning = GENERATORS["color_code:memory_xyz"](d=3, rounds=181).replace("{p}", "0.0015")
     decoder = {"name": "beam", "width": 32, "iterations": 1}
     whole = Sampler(turning, decoder=decoder, seed=2).counts(500).errors
     monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", 9000)
