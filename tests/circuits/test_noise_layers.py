@@ -51,7 +51,7 @@ def noisy(tmp_path, monkeypatch):
 def calibrated(noisy, tmp_path):
     def circuit(table, text=DEVICE_CIRCUIT, **keys):
         (tmp_path / "device.csv").write_bytes(table.encode())
-        return noisy(text, {"model": "calibration", "table": "device.csv", **keys})
+        return noisy(text, {"model": "calibration", "table": "device.csv", "twirl": True, **keys})
 
     return circuit
 

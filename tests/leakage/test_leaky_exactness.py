@@ -8,11 +8,17 @@ import numpy as np
 import pymatching
 import pytest
 import stim
-from scipy.stats import hypergeom
 
 from oracles import levels
 from oracles.dense import as_text
-from oracles.sampling import assert_binomial, assert_distribution, engine_for, histogram, sample
+from oracles.sampling import (
+    assert_binomial,
+    assert_distribution,
+    assert_same_rates,
+    engine_for,
+    histogram,
+    sample,
+)
 from qecsweep import CircuitError, Sampler
 from qecsweep_kernels.sampler.frames.engines import FrameEngine
 
@@ -122,11 +128,6 @@ def test_an_expectation_value_sees_a_depolarized_partner(device):
     assert_binomial(round(engine_for(text, device).counts(SHOTS, 0).exp_val_square_sum[0] * 2), SHOTS, 1)
     mean = engine_for(text, device).counts(SHOTS, 0).exp_val_sum[0] / SHOTS
     assert mean == pytest.approx(0.8 * 0.5**0.5, abs=0.01)
-
-
-def assert_same_rates(ours, theirs, our_shots, their_shots):
-    chance = hypergeom(our_shots + their_shots, np.add(ours, theirs), our_shots)
-    assert np.minimum(chance.cdf(ours), chance.sf(np.subtract(ours, 1))).min() > 1e-7
 
 
 @pytest.mark.parametrize("name", ["loss_d3", "loss_d5", "leak_d5"])

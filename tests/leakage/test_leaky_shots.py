@@ -72,7 +72,7 @@ def test_the_gpu_and_the_cpu_make_the_same_shots(engine):
 def test_the_circuit_decides_the_engine_and_neither_lets_its_faults_be_counted(name, kind):
     engine = engine_for(CIRCUITS[name])
     assert type(engine) is kind
-    with pytest.raises(InputError, match="Leakage and loss are not independent Pauli faults"):
+    with pytest.raises(InputError, match=r"Leakage, loss, .* are not independent Pauli faults"):
         counted_faults(engine.program)
 
 

@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 import stim
+from scipy.linalg import expm
 
 PAULIS = {
     "I": np.eye(2),
@@ -85,12 +86,45 @@ def simulate(circuit, num_qubits):
             exp_vals.append(sum(np.trace(pauli @ rho).real for rho in branches.values()))
             continue
         following = defaultdict(complex)
+        if name == "READOUT_NOISE":
+            branches = misread(branches, args, targets)
+            continue
         terms = None if _is_feedback(targets) else _kraus(num_qubits, name, args, targets)
         for records, rho in branches.items():
             for bit, weight, matrix in terms or _feedback(num_qubits, name, targets, records):
                 following[records + bit] += weight * matrix @ rho @ matrix.conj().T
         branches = following
     return {records: np.trace(rho).real for records, rho in branches.items()}, exp_vals
+
+
+def misread(branches, args, targets):
+    """Branches go by their records, or by a pair that starts with them."""
+    following, at = defaultdict(complex), int(targets[0][4:-1])
+    for key, rho in branches.items():
+        bits = list(key if isinstance(key, str) else key[0])
+        chance, bits[at] = args[-int(bits[at])], "10"[int(bits[at])]
+        following[key] += (1 - chance) * rho
+        following["".join(bits) if isinstance(key, str) else ("".join(bits), key[1])] += chance * rho
+    return following
+
+
+def relaxation_kraus(name, args):
+    """(weight, operator) pairs. Thermal relaxation solves its Lindblad equation."""
+    down = np.array([[0, 1], [0, 0]])
+    if name == "AMPLITUDE_DAMPING":
+        return [(1, np.diag([1, (1 - args[0]) ** 0.5])), (args[0], down)]
+    decay, dephasing, excited = [*args, 0][:3]
+    jumps = [
+        (decay * (1 - excited), down),
+        (decay * excited, down.T),
+        (dephasing / 2 - decay / 4, PAULIS["Z"]),
+    ]
+    one = np.eye(2)
+    generator = sum(
+        rate * (np.kron(a, a) - (np.kron(a.T @ a, one) + np.kron(one, a.T @ a)) / 2) for rate, a in jumps
+    )
+    weights, vectors = np.linalg.eigh(expm(generator).reshape(2, 2, 2, 2).transpose(0, 2, 1, 3).reshape(4, 4))
+    return [(max(weight, 0), vector.reshape(2, 2)) for weight, vector in zip(weights, vectors.T, strict=True)]
 
 
 def likeliest_records(circuit, num_qubits):
@@ -137,6 +171,11 @@ def _kraus(num_qubits, name, args, targets):
         ]
     words = list(product("IXYZ", repeat=len(targets)))
     paulis = [operator(num_qubits, dict(zip(targets, word, strict=True))) for word in words]
+    if name in ("AMPLITUDE_DAMPING", "THERMAL_RELAXATION"):
+        before, after = np.eye(2 ** targets[0]), np.eye(2 ** (num_qubits - 1 - targets[0]))
+        return [
+            ("", weight, reduce(np.kron, [before, k, after])) for weight, k in relaxation_kraus(name, args)
+        ]
     if name in ("R", "MR"):
         recorded = name == "MR"
         return [

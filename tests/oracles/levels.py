@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 import stim
 
-from oracles.dense import PAULIS
+from oracles.dense import PAULIS, misread, relaxation_kraus
 
 LEAKED, LOST = 2, 3
 DEFAULTS = {
@@ -18,6 +18,7 @@ DEFAULTS = {
     "lost_partner": [0, 0, 0],
     "spread": 0,
     "seepage": 0,
+    "leaked_return": 0.5,
     "leaked_readout": 0.5,
     "lost_readout": 0.5,
     "reset_restores": 1,
@@ -50,6 +51,9 @@ def simulate(circuit, num_qubits, rules):
     start[(0,) * 2 * num_qubits] = 1
     branches = {("", ""): start}
     for name, args, targets in circuit:
+        if name == "READOUT_NOISE":
+            branches = misread(branches, args, targets)
+            continue
         for qubits in [[qubit] for qubit in range(num_qubits)] if name == "TICK" else [targets]:
             following = defaultdict(complex)
             is_feedback = str(qubits[0]).startswith("rec")
@@ -83,12 +87,17 @@ def _applied(channel, rho, qubits):
 def _kraus(name, args, targets, rules):
     """(record, herald, weight, operator) for each way that the instruction can go."""
     chance = {"RL": 1, "TICK": rules["seepage"]}.get(name, args[0] if args else 0)
-    if name in ("LEAKAGE", "LOSS"):
+    if name in ("AMPLITUDE_DAMPING", "THERMAL_RELAXATION"):
+        terms = [(1, OUT), *((weight, np.pad(k, (0, 2))) for weight, k in relaxation_kraus(name, args))]
+    elif name == "LEAKAGE" and len(args) == 2:
+        terms = [(1, np.diag(np.sqrt([1 - args[0], 1 - args[1], 1, 1])))]
+        terms += [(args[start], jump(LEAKED, start)) for start in (0, 1)]
+    elif name in ("LEAKAGE", "LOSS"):
         to = LEAKED if name == "LEAKAGE" else LOST
         terms = [(1 - chance, LEVELS), *((chance, jump(max(to, start), start)) for start in range(4))]
     elif name in ("RELAX", "RL", "TICK"):
         terms = [(1 - chance, LEVELS), (chance, LEVELS - jump(LEAKED, LEAKED))]
-        terms += [(chance / 2, jump(to, LEAKED)) for to in (0, 1)]
+        terms += [(chance * abs(1 - to - rules["leaked_return"]), jump(to, LEAKED)) for to in (0, 1)]
     elif name.startswith("HERALD_"):
         seen = jump(*[LOST if "LOSS" in name else LEAKED] * 2)
         return [("1", "0", 1 - chance, seen), ("0", "0", chance, seen), ("0", "0", 1, LEVELS - seen)]

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
-from scipy.stats import binom
+from scipy.stats import binom, hypergeom
 
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
@@ -62,3 +62,8 @@ def assert_binomial(hits, trials, probability, label=""):
 def assert_distribution(counts, exact, shots, label=""):
     keys = sorted(counts.keys() | exact.keys())
     assert_binomial([counts[key] for key in keys], shots, [exact.get(key, 0) for key in keys], (label, keys))
+
+
+def assert_same_rates(ours, theirs, our_shots, their_shots):
+    chance = hypergeom(our_shots + their_shots, np.add(ours, theirs), our_shots)
+    assert np.minimum(chance.cdf(ours), chance.sf(np.subtract(ours, 1))).min() > 1e-7

@@ -37,7 +37,7 @@ def test_a_malformed_circuit_is_refused_at_its_line(case):
         ("I[LEAKAGE_TRANSITION_1: (0.1, 1-->2)] 0", "Only U-->2 and 2-->U"),
         ("X_ERROR[CONDITIONED_ON_SELF: 2](0.1) 0", "CONDITIONED_ON_SELF"),
         ("I[leaky<0>] 0", r"I\[leaky\]"),
-        ("M 0\nREADOUT_NOISE(0.1, 0.2) rec[-1]", "depends on the bit's value"),
+        ("M 0\nREADOUT_NOISE(0.1, 0.2, 0.3) rec[-1]", "takes 1 or 2 argument"),
         ("DEPOLARISE1(0.1) 0", "Did you mean 'DEPOLARIZE1'"),
         ("X_ERROR (0.1) 0", "Remove the space"),
         ("X_ERROR({p}) 0", "placeholder"),

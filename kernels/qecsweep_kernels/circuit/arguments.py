@@ -4,7 +4,7 @@ import math
 import re
 from functools import lru_cache
 
-from qecsweep_kernels.circuit.gates import Gate, Kind
+from qecsweep_kernels.circuit.gates import BY_LEVEL, Gate, Kind
 from qecsweep_kernels.circuit.limits import MAX_HALF_TURNS, MAX_OBSERVABLES
 from qecsweep_kernels.errors import CircuitError
 
@@ -33,11 +33,13 @@ def parse_arguments(text: str | None) -> tuple[float, ...]:
 def check_arguments(gate: Gate, args: tuple[float, ...]) -> None:
     if gate.num_args is not None and len(args) not in gate.num_args:
         raise CircuitError(_wrong_count(gate, len(args)))
-    if gate.args_are_probabilities:
+    if gate.name == "THERMAL_RELAXATION":
+        _check_relaxation(*args)
+    elif gate.args_are_probabilities:
         for value in args:
             if not 0 <= value <= 1:
                 raise CircuitError(f"{gate.name} has probability {value!r}, but it must lie in [0, 1].")
-        if sum(args) > 1 + _SUM_TOLERANCE:
+        if sum(args) > 1 + _SUM_TOLERANCE and gate.name not in BY_LEVEL:
             raise CircuitError(f"the cases of {gate.name} sum to {sum(args)!r}, but may sum to at most 1.")
     if gate.kind is Kind.NON_CLIFFORD and (angle := max(map(abs, args), default=0)) > MAX_HALF_TURNS:
         raise CircuitError(
@@ -51,12 +53,18 @@ def check_arguments(gate: Gate, args: tuple[float, ...]) -> None:
         )
 
 
-def _wrong_count(gate: Gate, count: int) -> str:
-    if gate.name == "READOUT_NOISE" and count == 2:
-        return (
-            "READOUT_NOISE(p01, p10) depends on the bit's value, which Pauli noise cannot express. "
-            "Give one flip probability."
+def _check_relaxation(decay: float, dephasing: float, excited: float = 0) -> None:
+    # The slack is for a T2 of just 2 T1 whose ratios were rounded.
+    if decay < 0 or dephasing < decay / 2 * (1 - 1e-9):
+        raise CircuitError(
+            f"THERMAL_RELAXATION has t/T1 = {decay!r} and t/T2 = {dephasing!r}. The first must be at "
+            "least 0 and the second at least half of it, as no qubit's T2 is above 2 T1."
         )
+    if not 0 <= excited <= 1:
+        raise CircuitError(f"THERMAL_RELAXATION has the excited share {excited!r}. It must lie in [0, 1].")
+
+
+def _wrong_count(gate: Gate, count: int) -> str:
     if gate.kind is Kind.CLIFFORD and gate.arity == 2 and count == 4:
         return (
             f"{gate.name} has deltakit-stim's rates of spreading and moving leakage, which are not read. "

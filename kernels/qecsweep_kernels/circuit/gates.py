@@ -84,14 +84,17 @@ _ALL = [
     Gate("HERALDED_PAULI_CHANNEL_1", Kind.NOISE, num_args=(4,), heralded=True),
     Gate("I_ERROR", Kind.NOISE, num_args=None),
     Gate("II_ERROR", Kind.NOISE, arity=2, num_args=None),
-    Gate("READOUT_NOISE", Kind.NOISE, Takes.RECORDS, num_args=(1,)),
-    *(Gate(name, Kind.NOISE, num_args=(1,)) for name in ("LEAKAGE", "LOSS", "RELAX")),
+    Gate("READOUT_NOISE", Kind.NOISE, Takes.RECORDS, num_args=(1, 2)),
+    Gate("THERMAL_RELAXATION", Kind.NOISE, num_args=(2, 3)),
+    Gate("LEAKAGE", Kind.NOISE, num_args=(1, 2)),
+    *(Gate(name, Kind.NOISE, num_args=(1,)) for name in ("AMPLITUDE_DAMPING", "LOSS", "RELAX")),
     Gate("RL", Kind.NOISE),
     Gate("HERALD_LEAKAGE_EVENT", Kind.NOISE, num_args=(0, 1), heralded=True),
     Gate("HERALD_LOSS_EVENT", Kind.NOISE, num_args=(0, 1), heralded=True),
     Gate("LEAKAGE_RULE", Kind.ANNOTATION, Takes.NOTHING, num_args=None),
     Gate("T", Kind.NON_CLIFFORD, basis="Z"),
     Gate("T_DAG", Kind.NON_CLIFFORD, basis="Z"),
+    Gate("CROSSTALK", Kind.NON_CLIFFORD, arity=2, num_args=(1,), basis="Z"),
     Gate("U3", Kind.NON_CLIFFORD, num_args=(3,)),
     Gate("R_PAULI", Kind.NON_CLIFFORD, Takes.PRODUCTS, num_args=(1,)),
     Gate("TPP", Kind.NON_CLIFFORD, Takes.PRODUCTS),
@@ -109,6 +112,8 @@ _ALL = [
 
 GATES = {gate.name: gate for gate in _ALL}
 WITH_PROBABILITIES = frozenset(gate.name for gate in _ALL if gate.args_are_probabilities)
+DAMPING = ("THERMAL_RELAXATION", "AMPLITUDE_DAMPING")
+BY_LEVEL = ("READOUT_NOISE", "LEAKAGE")  # two arguments are the chances for a 0 and for a 1
 
 ALIASES = {alias: name for name, data in stim.gate_data().items() for alias in data.aliases} | {
     "U": "U3",
@@ -122,7 +127,7 @@ FEEDBACK = {"CX": {0: "X"}, "CY": {0: "Y"}, "CZ": {0: "Z", 1: "Z"}, "XCZ": {1: "
 
 # Other simulators' instructions that cannot be sampled here, each with the way out.
 REFUSED = {
-    "LEVEL_TRANSITION": "Use LEAKAGE, LOSS and RELAX, which do not depend on the qubit's state.",
+    "LEVEL_TRANSITION": "Use LEAKAGE(p0, p1), LOSS and RELAX.",
     "LEAKAGE_INTERACTION": "Set leaked_partner and spread under [leakage]; they hold for every gate.",
     "LOSS_INTERACTION": "Set lost_partner under [leakage]; it holds for every gate.",
 }

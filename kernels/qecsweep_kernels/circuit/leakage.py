@@ -43,6 +43,7 @@ class LeakageRules:
     lost_partner: Paulis = SKIP
     spread: float = 0  # that the working partner of a leaked qubit leaks too
     seepage: float = 0  # that a leaked qubit returns, at each TICK
+    leaked_return: float = 0.5  # that it returns as |1>, by seepage, RELAX or RL
     leaked_readout: float = 0.5  # of reading 1
     lost_readout: float = 0.5
     reset_restores: float = 1  # a leaked qubit

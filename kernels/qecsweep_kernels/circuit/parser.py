@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from qecsweep_kernels.circuit.arguments import check_arguments, parse_arguments
 from qecsweep_kernels.circuit.contents import records_appended, rotates
-from qecsweep_kernels.circuit.gates import ALIASES, FEEDBACK, GATES, REFUSED, Gate, Takes
+from qecsweep_kernels.circuit.gates import ALIASES, COHERENT_NOISE_TAG, FEEDBACK, GATES, REFUSED, Gate, Takes
 from qecsweep_kernels.circuit.leakage import RULE, check_rule, resolve_leakage_tag
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS, MAX_NESTING
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, written
@@ -75,7 +75,8 @@ class _CircuitReader:
         check_arguments(gate, args)
         if gate.name == RULE:
             check_rule(head[2] or "", args)
-        instruction = Instruction(gate.name, args, targets, head[2] or "", line)
+        tag = COHERENT_NOISE_TAG if gate.name == "CROSSTALK" else head[2] or ""
+        instruction = Instruction(gate.name, args, targets, tag, line)
         for resolved in resolve_leakage_tag(resolve_tag(instruction)) if instruction.tag else [instruction]:
             self._append(resolved)
         return ""

@@ -10,7 +10,7 @@ from qecsweep_kernels.errors import CircuitError
 
 
 def scale_noise(circuit: Circuit, factor: float) -> Circuit:
-    """Multiply every probability by `factor`. Rotations are left alone."""
+    """Multiply every probability, and every time of relaxation, by `factor`. Rotations are left alone."""
 
     def scaled(instruction: Instruction) -> list[Instruction]:
         gate = GATES[instruction.name]
@@ -18,6 +18,8 @@ def scale_noise(circuit: Circuit, factor: float) -> Circuit:
             return [instruction]
         # 15 digits, so that 0.001 scaled to 0.003 is the circuit that says 0.003.
         args = tuple(float(f"{arg * factor:.15g}") for arg in instruction.args)
+        if gate.name == "THERMAL_RELAXATION":  # its excited share is a temperature
+            args = args[:2] + instruction.args[2:]
         try:
             check_arguments(gate, args)
         except CircuitError as error:

@@ -33,6 +33,7 @@ class Engine(ABC):
     A subclass is opened with its program, the key of the draws, the device and the size of the branch cache.
     """
 
+    name: ClassVar[str]  # as `check` shows it
     # Its noise that is not independent Pauli faults, in a user's words. Only direct sampling takes that.
     uncounted_noise: ClassVar[str] = ""
 
@@ -82,15 +83,17 @@ class Engine(ABC):
 class PauliEngine(Engine):
     """The compiled sampler, for any gates under Pauli noise. It counts without writing records."""
 
+    name = "Pauli faults"
+
     @staticmethod
-    def program_for(task: Task, measurements: bool) -> Program:
+    def program_for(task: Task, measurements: bool) -> Program | None:
         return Program(task, compile_shared(task.circuit, measurements))
 
     def __init__(self, program: Program, key: int, device: Device, cache_bytes: int | None) -> None:
         self._runner = runner = open_runner(program, device, cache_bytes)
         super().__init__(program, key, device, sum(runner.packed.row_words))
         self._noise = runner.load(
-            program.rates, poisson_draws(runner.packed, program.rates, runner.keeps_clean)
+            program.pauli_rates, poisson_draws(runner.packed, program.pauli_rates, runner.keeps_clean)
         )
 
     def counts(self, shots: int, shot_offset: int) -> Counts:

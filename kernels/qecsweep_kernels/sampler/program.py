@@ -21,6 +21,7 @@ from qecsweep_kernels.sampler.tables.tree import TERMINAL_BYTES_PER_AMPLITUDE
 ENGINES = (
     "qecsweep_kernels.sampler.frames.engines:FrameEngine",
     "qecsweep_kernels.sampler.frames.engines:InjectionEngine",
+    "qecsweep_kernels.sampler.gadget_engine:GadgetEngine",
     "qecsweep_kernels.sampler.engine:PauliEngine",
 )
 
@@ -43,6 +44,10 @@ class Program:
     def pauli_circuit(self) -> Circuit:
         """With the same outputs as the task's, and only Pauli noise."""
         return self.task.circuit
+
+    @property
+    def engine_name(self) -> str:
+        return str(resolve_name(self.engine).name)
 
     @property
     def width(self) -> int:

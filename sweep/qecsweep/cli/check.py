@@ -47,8 +47,10 @@ def command(
     print_table(rows, keys=2 + len(names))
     shown = f", of which {len(findings)} are shown" if len(findings) < len(sweep) else ""
     print_text(f"Points: {len(sweep):,}{shown}.")
-    if variant := sweep.labels[0].noise_model:
-        print_text(f"Noise model {variant}.")
+    variants = [finding.label.noise_model for finding in findings]
+    for variant in filter(None, dict.fromkeys(variants)):
+        where = f", as at {findings[variants.index(variant)].label}" * (len(set(variants)) > 1)
+        print_text(f"Noise model {variant}{where}.")
     if quiet := _rows_without_noise(findings, names):
         print_text("Operations that get no noise, at the first point with these counts:")
         print_table(quiet, keys=2 + len(names))
@@ -79,6 +81,7 @@ def _cells(finding: "Finding", parameters: Container[str]) -> dict[str, str]:
         "post-selected": f"{len(program.task.postselect)} of {program.contents.num_detectors}",
         "random outputs": str(len(random_outputs(program))),
         "faults per shot": f"{program.faults_per_shot:.3g}",
+        "engine": program.engine_name,
         "shots/s": estimate if isinstance(estimate, str) else f"{estimate.shots_per_second:.2g}",
         "time": "unknown" if isinstance(estimate, str) else _duration(estimate.seconds, estimate.is_bound),
     }

@@ -12,7 +12,9 @@ from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.values import Parameters, number
 from qecsweep.noise.add_noise import is_marked, require_clean
 from qecsweep.noise.calibration_csv import read_calibration
+from qecsweep.noise.exactness import Fallbacks, Twirled
 from qecsweep.noise.layers import LAYERS
+from qecsweep.noise.models import is_twirled
 from qecsweep.noise.perfect_ends import NOISY_TAG
 from qecsweep.points.lines import quoting
 from qecsweep_kernels.circuit.model import Circuit, rewritten, written
@@ -27,7 +29,7 @@ class _NamedLayer:
     def __init__(self, table: NoiseTable, folder: Path) -> None:
         self.name, given = str(table.model), table.given
         self._kind = kind = LAYERS[self.name]
-        self.is_base = kind.needs_clean
+        self.is_base, self.falls_back = kind.needs_clean, kind.falls_back
         self._formulas = {name: given[name] for name in kind.parameters if name in given}
         self._settings = {name: given.get(name, default) for name, default in kind.settings.items()}
         shown = {name: formula.text for name, formula in self._formulas.items()} | self._settings
@@ -41,13 +43,25 @@ class _NamedLayer:
         own = {name for name in self._kind.parameters if name not in self._formulas}
         return own.union(*(formula.names for formula in self._formulas.values()))
 
-    def applied(self, circuit: Circuit, parameters: Parameters, must_act: bool) -> Circuit:
+    def fallbacks(self, parameters: Parameters, must_twirl: bool) -> Fallbacks:
+        return Fallbacks(self._settings["table"], is_twirled(self._own(parameters)) or must_twirl)
+
+    def _own(self, parameters: Parameters) -> Parameters:
         own = dict(parameters)
         for name, formula in self._formulas.items():
             with located(f"noise.{name}"):
                 own[name] = formula(parameters)
-        noisy = self._kind.apply(circuit, own, **self._settings)
+        return own
+
+    def applied(self, circuit: Circuit, parameters: Parameters, must_act: bool, twirled: Twirled) -> Circuit:
+        settings = self._settings | ({"twirled": twirled} if self.falls_back else {})
+        noisy = self._kind.apply(circuit, self._own(parameters), **settings)
         if must_act and _size(noisy) == _size(circuit):
+            if self.name == "crosstalk":
+                raise InputError(
+                    "The noise layer 'crosstalk' changes nothing: in each moment, neighbours share a gate "
+                    "or the operations are [noiseless]."
+                )
             if "after" not in self._settings:
                 raise InputError(
                     f"The noise layer {self.name!r} changes nothing: each operation is tagged [noiseless], "
@@ -100,6 +114,11 @@ class NoiseLayers:
         own = {"p"} if self.rescale_from else set()
         return own.union(*(layer.names(parameters) for layer in self._layers))
 
+    def fallbacks(self, parameters: Parameters, must_twirl: bool) -> Fallbacks | None:
+        """Those of its calibration, if it has one."""
+        layers = (layer for layer in self._layers if isinstance(layer, _NamedLayer) and layer.falls_back)
+        return next((layer.fallbacks(parameters, must_twirl) for layer in layers), None)
+
     def scale(self, parameters: Parameters) -> float:
         """The factor of `rescale_from`."""
         if not self.rescale_from:
@@ -118,7 +137,12 @@ class NoiseLayers:
         )
 
     def applied(
-        self, circuit: Circuit, parameters: Parameters, with_base: bool = True, must_act: bool = True
+        self,
+        circuit: Circuit,
+        parameters: Parameters,
+        twirled: Twirled,
+        with_base: bool = True,
+        must_act: bool = True,
     ) -> Circuit:
         layers = [layer for layer in self._layers if with_base or not layer.is_base]
         if any(isinstance(layer, _NamedLayer) and layer.is_base for layer in layers):
@@ -129,7 +153,7 @@ class NoiseLayers:
                     lines.enter_context(quoting(text := layer.text(circuit, parameters)))
                     circuit = parse_circuit(text)
                 else:
-                    circuit = layer.applied(circuit, parameters, must_act)
+                    circuit = layer.applied(circuit, parameters, must_act, twirled)
         return circuit
 
 

@@ -39,10 +39,10 @@ class BuiltPoints:
         self._points: dict[int, Point] = {}  # by the id of its label
         self._room = _KEPT_INSTRUCTIONS
 
-    def keep(self, point: Point) -> None:
+    def keep(self, label: Label, point: Point) -> None:
         self._room -= sum(1 for _ in written(point.task.circuit))
         if self._room >= 0:
-            self._points[id(point.label)] = point
+            self._points[id(label)] = point
 
     def peek(self, label: Label) -> Point | None:
         return self._points.get(id(label))
@@ -82,7 +82,7 @@ def check_edges(
         point = recipe.point(label)
         watch.add(label, circuit_warnings(point.task))
         if built:
-            built.keep(point)
+            built.keep(label, point)
         return point.point_id
 
     for _, group in itertools.groupby(labels, key=lambda label: label.circuit):

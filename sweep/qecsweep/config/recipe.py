@@ -14,6 +14,7 @@ from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.values import Parameters
 from qecsweep.methods.registry import method_named
 from qecsweep.noise.add_noise import is_clean
+from qecsweep.noise.exactness import Twirled
 from qecsweep.points.builder import build_point
 from qecsweep.points.decoders import DecoderChoice, decoder_choice, with_settings
 from qecsweep.points.lines import numbered_as_printed, quoting
@@ -43,17 +44,22 @@ class Recipe:
 
     def point(self, label: Label) -> Point:
         with located(label):
-            sampled, choice = self.source(label), self.decoders[label.decoder]
+            (sampled, remark), choice = self._source(label), self.decoders[label.decoder]
             self._check_outputs(sampled.task.circuit)
             source: PointSource = sampled
             if isinstance(origin := self.texts[label.circuit], RecordedFolder):
                 source = origin.source(sampled, label.parameters)
             model = self._decoder_model(self._for_model(label)) if choice.decodes else None
             point = build_point(source, choice, self.config, model, label.parameters)
+        label = replace(label, noise_model=self.noise.variant + remark) if remark else label
         return replace(point, label=label, method=self.method.identity, is_generated=self._is_generated)
 
     def source(self, label: Label) -> CircuitSource:
         """With all its noise."""
+        return self._source(label)[0]
+
+    def _source(self, label: Label) -> tuple[CircuitSource, str]:
+        """The text says what of a calibration is exact, and what is twirled."""
         parameters = label.parameters
         template, is_model = self.texts[label.circuit].template(parameters)
         if is_model and self.noise.variant:
@@ -63,14 +69,23 @@ class Recipe:
         with quoting(template.text if self.config.generator else None):
             text = template.filled(parameters)
             circuit = self._rescaled((model_circuit if is_model else _parsed)(text), label)
-            circuit = self.noise.applied(circuit, parameters)
-        circuit = varied(self.config.with_leakage(circuit, parameters), parameters)
+            circuit, remark = self._noisy(circuit, parameters)
+        circuit = varied(circuit, parameters)
         task = Task(numbered_as_printed(circuit) if self._is_generated else circuit)
-        return (
-            ModelSource(task, text=text, scale=self.noise.scale(parameters))
-            if is_model
-            else CircuitSource(task)
-        )
+        if is_model:
+            return ModelSource(task, text=text, scale=self.noise.scale(parameters)), remark
+        return CircuitSource(task), remark
+
+    def _noisy(self, circuit: Circuit, parameters: Parameters) -> tuple[Circuit, str]:
+        def noisy(twirled: Twirled) -> Circuit:
+            return self.config.with_leakage(self.noise.applied(circuit, parameters, twirled), parameters)
+
+        # Other methods count Pauli faults, and the noise of recorded shots is only their decoder's model.
+        needs_paulis = not self.method.counts_give_rates or bool(self.config.recorded)
+        if not (fallbacks := self.noise.fallbacks(parameters, needs_paulis)):
+            return noisy(Twirled.NOTHING), ""
+        twirled, chosen = fallbacks.chosen(noisy)
+        return chosen, fallbacks.remark(twirled)
 
     def names_read(self, label: Label) -> set[str]:
         """The parameters that building this point looks at, directly or through [derive]."""
@@ -130,7 +145,9 @@ class Recipe:
             takes_p = "p" in with_inputs(self.config, self._models.names(parameters))
             if self.noise.rescale_from and not takes_p:
                 model = self.noise.rescaled(model, parameters)
-            return self.noise.applied(model, parameters, with_base=is_clean(model), must_act=False)
+            return self.noise.applied(
+                model, parameters, Twirled.ALL, with_base=is_clean(model), must_act=False
+            )
 
 
 def _decoders(config: Config, folder: Path) -> dict[str, DecoderChoice]:

@@ -138,7 +138,7 @@ class Finder:
             if label := self._label(like, strength):
                 point = self._recipe.point(label)
                 listing = self._writer.catalog.get(point.point_id)
-                if not (listing and listing.in_config) or listing.label == label:
+                if not (listing and listing.in_config) or listing.label == point.label:
                     return point
         return None
 

@@ -55,8 +55,8 @@ def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
         shuffled = random.Random(0).sample(range(len(points)), len(points))
         estimates = {index: timer.estimate(points[index], programs[index]) for index in shuffled}
     return [
-        Finding(label, programs[i], estimates[i], points[i].source.is_streamed)
-        for i, label in enumerate(labels)
+        Finding(point.label, programs[i], estimates[i], point.source.is_streamed)
+        for i, point in enumerate(points)
     ]
 
 

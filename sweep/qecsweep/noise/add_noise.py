@@ -3,6 +3,7 @@
 Invariant: a REPEAT block gets the noise that it would get if it were written out.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,9 +14,18 @@ from typing import NamedTuple
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Gate, Kind
 from qecsweep_kernels.circuit.limits import MAX_UNROLLED_SIZE
-from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, Target, written
+from qecsweep_kernels.circuit.model import (
+    Circuit,
+    Instruction,
+    Inverted,
+    Product,
+    Record,
+    Repeat,
+    Target,
+    written,
+)
 from qecsweep_kernels.circuit.size import check_size
-from qecsweep_kernels.circuit.targets import groups
+from qecsweep_kernels.circuit.targets import groups, measured_product
 from qecsweep_kernels.errors import CircuitError
 
 NOISELESS_TAG = "noiseless"
@@ -54,6 +64,10 @@ class NoiseRules:
         return False
 
     def result_flip(self, gate: Gate, site: Qubits) -> float | None:
+        return None
+
+    def result_bias(self, gate: Gate, site: Qubits) -> tuple[float, float] | None:
+        """The chances that a 0 and a 1 are misread, where they differ."""
         return None
 
     def after(self, gate: Gate, sites: list[Qubits]) -> Iterable[Instruction]:
@@ -164,10 +178,20 @@ class _NoiseAdder:
         for flip, alike in groupby(zip(flips, run, strict=True), key=itemgetter(0)):
             args = instruction.args if flip is None else (flip + sum(instruction.args) * (1 - 2 * flip),)
             yield replace(instruction, args=args, targets=tuple(each for _, group in alike for each in group))
+        yield from self._biases(instruction, run) if gate.appends_records else ()
         for _, same_size in groupby(filter(None, sites), key=len):
             yield from (
                 replace(each, line=instruction.line) for each in self._rules.after(gate, [*same_size])
             )
+
+    def _biases(self, measurement: Instruction, run: list[Group]) -> Iterator[Instruction]:
+        gate, records = GATES[measurement.name], defaultdict[tuple[float, float], list[Record]](list)
+        for index, group in enumerate(run):
+            if bias := self._rules.result_bias(gate, qubits_of(group)):
+                is_inverted = measured_product(gate, group)[1]  # the device reads first, and `!` comes after
+                records[(bias[1], bias[0]) if is_inverted else bias].append(Record(len(run) - index))
+        for bias, targets in records.items():
+            yield Instruction("READOUT_NOISE", bias, tuple(targets), line=measurement.line)
 
 
 @contextmanager

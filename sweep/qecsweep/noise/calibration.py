@@ -1,4 +1,4 @@
-"""A device's own noise: each operation's error from its calibration, and relaxation while a qubit waits."""
+"""A device's own noise: each operation's error from its calibration, relaxation in waits, and crosstalk."""
 
 import math
 from collections import defaultdict
@@ -6,35 +6,64 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from qecsweep.noise.add_noise import COLLAPSES, Channel, Moment, NoiseRules, Qubits, reset_flip
-from qecsweep.noise.calibration_columns import DURATION, ERROR, T1, T2
+from qecsweep.noise.calibration_columns import DURATION, ERROR, P01, P10, T1, T2, ZZ
 from qecsweep.noise.calibration_table import CalibrationTable, CalibrationValue
+from qecsweep.noise.crosstalk import zz_noise
+from qecsweep.noise.exactness import Twirled
 from qecsweep.noise.models import depolarize, no_rule
 from qecsweep.noise.places import IDLE, MEASURE, RESET, places_of
 from qecsweep_kernels.circuit.gates import Gate, Kind
 from qecsweep_kernels.circuit.model import Instruction
-from qecsweep_kernels.errors import CircuitError
+from qecsweep_kernels.circuit.relaxation import Damping
+from qecsweep_kernels.errors import CircuitError, InputError
 
 _ROUNDING = 1e-9  # of sums of durations
+_SAME_MEAN = 0.01
 _MOST_T2_OVER_T1 = 20  # T1 drifts between measurements, but past this a unit is wrong
 
 
 class Calibrated(NoiseRules):
-    def __init__(self, table: CalibrationTable, scale: float, is_average: bool | None) -> None:
+    def __init__(
+        self, table: CalibrationTable, scale: float, is_average: bool | None, twirled: Twirled
+    ) -> None:
         """`scale` multiplies each error, and each rate of relaxation. `is_average` overrules the table."""
+        self._twirled, self._couplings = twirled, _couplings(table)
         self._table, self._scale, self._is_average = table, scale, is_average
         self._relaxes = table.has(T1) or table.has(T2)
         self._has_idle_error = table.has(ERROR, IDLE)
 
     @property
     def idles(self) -> bool:
-        return self._relaxes or self._has_idle_error
+        return self.knows_durations or self._has_idle_error
 
     @property
     def knows_durations(self) -> bool:
-        return self._relaxes
+        return self._relaxes or bool(self._couplings)
 
-    def result_flip(self, gate: Gate, site: Qubits) -> float:
-        return self._error(_half(gate, MEASURE), site)
+    def result_flip(self, gate: Gate, site: Qubits) -> float | None:
+        places = _half(gate, MEASURE)
+        if (both := self._readout_errors(places, site)) is None:
+            return self._error(places, site)
+        if self.result_bias(gate, site):
+            return None
+        # Beside the two, a table's own error is their mean to fewer digits or more.
+        error, first = (self._table.find(quantity, places, site) for quantity in (ERROR, P01))
+        is_mean = error and first and error.line == first.line and error.value < 1
+        is_mean = is_mean and math.isclose(self._error(places, site), sum(both) / 2, rel_tol=_SAME_MEAN)
+        return self._error(places, site) if is_mean else sum(both) / 2
+
+    def result_bias(self, gate: Gate, site: Qubits) -> tuple[float, float] | None:
+        both = None if Twirled.READOUT in self._twirled else self._readout_errors(_half(gate, MEASURE), site)
+        return both if both and both[0] != both[1] else None
+
+    def _readout_errors(self, places: tuple[str, ...], site: Qubits) -> tuple[float, float] | None:
+        """None if the table has just one. An error for these very qubits beats two for all."""
+        error, *both = (self._table.find(quantity, places, site) for quantity in (ERROR, P01, P10))
+        if not any(both) or (error and error.site and not any(each and each.site for each in both)):
+            return None
+        if error and error.value == 1:
+            return None  # it is out of service
+        return self._error(places, site, quantity=P01), self._error(places, site, quantity=P10)
 
     def after(self, gate: Gate, sites: list[Qubits]) -> Iterable[Instruction]:
         if gate.kind is Kind.MEASURE:
@@ -50,19 +79,29 @@ class Calibrated(NoiseRules):
     def idle(self, moment: Moment, idle: Qubits) -> Iterator[Instruction]:
         if self._has_idle_error:
             yield from _gathered((self._depolarizing((IDLE,), (qubit,)), (qubit,)) for qubit in idle)
+        if not self.knows_durations:
+            return
+        spent = self._spent(moment, idle)
+        length = max(spent.values(), default=0)  # a moment lasts as long as its busiest qubit takes
         if self._relaxes:
-            waits = self._waits(moment, idle)
-            yield from _gathered((self._relaxation(qubit, wait), (qubit,)) for qubit, wait in waits.items())
+            waits = {qubit: length - own for qubit, own in spent.items() if length - own > _ROUNDING * length}
+            channels = _gathered((self._relaxation(qubit, wait), (qubit,)) for qubit, wait in waits.items())
+            yield from sorted(channels, key=lambda channel: channel.name)  # those alike are sampled together
+        # An angle takes the root of the scale, as a small one flips with its square.
+        angles = {
+            pair: _rounded(rate * length * self._scale**0.5)
+            for pair, rate in self._couplings.items()
+            if spent.keys() >= set(pair)
+        }
+        yield from zz_noise(angles, moment, Twirled.CROSSTALK in self._twirled)
 
-    def _waits(self, moment: Moment, idle: Qubits) -> dict[int, float]:
-        """A moment lasts as long as the operations of its busiest qubit."""
+    def _spent(self, moment: Moment, idle: Qubits) -> dict[int, float]:
         spent = dict.fromkeys(sorted([*moment.busy, *idle]), 0.0)
         for gate, sites, times in moment.operations:
             for site in sites:
                 for qubit in site:
                     spent[qubit] += times * self._duration(gate, site)
-        length = max(spent.values(), default=0)
-        return {qubit: length - own for qubit, own in spent.items() if length - own > _ROUNDING * length}
+        return spent
 
     def _depolarizing(self, places: tuple[str, ...], site: Qubits) -> Channel:
         column = self._needed(ERROR, places, site).column
@@ -73,9 +112,11 @@ class Calibrated(NoiseRules):
             )
         return depolarize(len(site), self._error(places, site, 1 + 2.0 ** -len(site) if is_average else 1))
 
-    def _error(self, places: tuple[str, ...], site: Qubits, factor: float = 1) -> float:
-        entry = self._needed(ERROR, places, site)
-        if entry.value == 1:
+    def _error(
+        self, places: tuple[str, ...], site: Qubits, factor: float = 1, quantity: str = ERROR
+    ) -> float:
+        entry = self._needed(quantity, places, site)
+        if entry.value == 1 and quantity == ERROR:
             raise CircuitError(
                 f"Line {entry.line} of {self._table.name} gives {_named(places, site)} an error of 1, which "
                 "marks it as out of service. Use other qubits, or write its true error."
@@ -95,20 +136,17 @@ class Calibrated(NoiseRules):
         return sum(self._needed(DURATION, places, site).value for places in halves)
 
     def _relaxation(self, qubit: int, time: float) -> Channel:
-        """The Pauli twirl of amplitude and phase damping."""
         t1, t2 = (self._needed(quantity, (IDLE,), (qubit,)).value for quantity in (T1, T2))
         if _MOST_T2_OVER_T1 * t1 < t2:
             raise CircuitError(
                 f"In {self._table.name}, T2 of qubit {qubit} is {t2 / t1:.3g} times its T1, and no qubit's "
                 "is more than twice. Check their units."
             )
-        t2 = min(t2, 2 * t1)
-        flip, dephasing = (-math.expm1(-self._scale * time / lifetime) for lifetime in (t1, t2))
-        # Twelve digits, so that a point's id does not depend on the machine's expm1.
-        chances = (
-            float(f"{chance:.12g}") for chance in (flip / 4, flip / 4, max(0, dephasing / 2 - flip / 4))
-        )
-        return Channel("PAULI_CHANNEL_1", tuple(chances))
+        damping = Damping(self._scale * time / t1, self._scale * time / min(t2, 2 * t1))
+        # Without decay there is only dephasing, which is its own twirl.
+        if not damping.decay or (Twirled.LONG_T2 if t2 > t1 else Twirled.SHORT_T2) in self._twirled:
+            return Channel("PAULI_CHANNEL_1", tuple(map(_rounded, damping.twirl)))
+        return Channel("THERMAL_RELAXATION", (_rounded(damping.decay), _rounded(damping.dephasing)))
 
     def _needed(self, quantity: str, places: tuple[str, ...], site: Qubits) -> CalibrationValue:
         if (entry := self._table.find(quantity, places, site)) is None:
@@ -120,6 +158,21 @@ class Calibrated(NoiseRules):
                 f"{self._table.name} has no {quantity} for {what}. {way_out}, or a row with * for its qubits."
             )
         return entry
+
+
+def _rounded(value: float) -> float:
+    """Twelve digits, so that a point's id does not depend on the machine's arithmetic."""
+    return float(f"{value:.12g}")
+
+
+def _couplings(table: CalibrationTable) -> dict[Qubits, float]:
+    """Each pair once, with its ZZ in Hz."""
+    found: dict[Qubits, CalibrationValue] = {}
+    for entry in (entry for key, entry in table.entries.items() if key[0] == ZZ):
+        first = found.setdefault(tuple(sorted(entry.site)), entry)
+        if first.value != entry.value or entry.site[0] == entry.site[1]:
+            raise InputError(f"{table.name}, line {entry.line}: ZZ takes one value for two different qubits.")
+    return {pair: entry.value for pair, entry in found.items()}
 
 
 def _half(gate: Gate, kind: str) -> tuple[str, ...]:

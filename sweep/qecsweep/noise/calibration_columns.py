@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from qecsweep.noise.places import MEASURE, RESET, known_place
 from qecsweep_kernels.errors import InputError
 
-ERROR, DURATION, T1, T2 = QUANTITIES = "error", "duration", "T1", "T2"
+ERROR, DURATION, T1, T2, P01, P10, ZZ = QUANTITIES = "error", "duration", "T1", "T2", "p01", "p10", "ZZ"
 GATE, QUBITS = "gate", "qubits"
 # Of ten, for each unit. casefold() turns a micro sign into mu.
 POWERS = {"s": 0, "ms": -3, "us": -6, "\u03bcs": -6, "ns": -9, "%": -2}
+FREQUENCIES = {"hz": 0, "khz": 3, "mhz": 6}
+POWERS |= FREQUENCIES
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,9 @@ _QUANTITIES = {
     **dict.fromkeys(["duration", "time", "length"], Column(holds=DURATION)),
     **dict.fromkeys(["t1", "t 1", "t1 time"], Column(holds=T1)),
     **dict.fromkeys(["t2", "t 2", "t2 time", "t2 echo"], Column(holds=T2)),
+    **dict.fromkeys(["p01", "prob meas1 prep0"], Column(holds=P01)),
+    **dict.fromkeys(["p10", "prob meas0 prep1"], Column(holds=P10)),
+    **dict.fromkeys(["zz", "zz crosstalk", "zz rate"], Column(holds=ZZ)),
 }
 _GATE_HEADER = re.compile(r"(gate|operation|instruction)( name)?")
 _QUBITS_HEADER = re.compile(r"(qubits?|q|pair|control|target)(?: qubit)? ?([0-9ab]?)")
@@ -71,7 +76,7 @@ def column_of(header: str, is_ibm: bool = False) -> Column:
     for split in range(len(words)):
         prefix, column = " ".join(words[:split]), _QUANTITIES.get(" ".join(words[split:]))
         place = prefix and known_place(place_word(prefix, is_ibm).replace(" ", "_"))
-        if column and place is not None and not (place and column.holds in (T1, T2)):
+        if column and place is not None and not (place and column.holds in (T1, T2, ZZ)):
             is_average = True if is_ibm and "process" not in words else column.is_average
             return replace(column, header=header, place=place, unit=unit, is_average=is_average)
     return Column(header)

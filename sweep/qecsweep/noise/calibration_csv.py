@@ -14,12 +14,16 @@ from qecsweep.noise.add_noise import Qubits
 from qecsweep.noise.calibration_columns import (
     DURATION,
     ERROR,
+    FREQUENCIES,
     GATE,
+    P01,
+    P10,
     POWERS,
     QUANTITIES,
     QUBITS,
     T1,
     T2,
+    ZZ,
     Column,
     column_of,
     place_word,
@@ -27,7 +31,7 @@ from qecsweep.noise.calibration_columns import (
 )
 from qecsweep.noise.calibration_ibm import add_compiled_gates, is_ibm, without_remarks
 from qecsweep.noise.calibration_table import ANY, CalibrationTable, CalibrationValue
-from qecsweep.noise.places import IDLE, place_named, size_of
+from qecsweep.noise.places import IDLE, MEASURE, measures, place_named, size_of
 from qecsweep_kernels.errors import InputError, located
 
 Rows = list[tuple[int, list[str]]]  # each with its line
@@ -37,6 +41,11 @@ _MAYBE_THOUSANDS = re.compile(r"\+?[1-9][0-9]{0,2}([.,])[0-9]{3}(?![0-9eE])")
 _LISTED_PAIR = re.compile(
     r"(?:^|[;,])\s*(?:[a-z]*([0-9]{1,8})_)?([0-9]{1,8})\s*:"
 )  # 1_2: or the partner's 2:
+_OF_QUBITS = {
+    T1: IDLE,
+    T2: IDLE,
+    ZZ: "2q",
+}  # quantities that belong to no gate, and the places that hold them
 _BLANKS = ("", "-", "n/a", "na", "nan")
 
 
@@ -75,7 +84,7 @@ class _TableReader:
         if self._unread:
             headers = ", ".join(repr(column.header) for column in self._unread)
             warnings.warn(f"{table.name}: These columns are ignored: {headers}.", stacklevel=2)
-        if table.has(DURATION) and not (table.has(T1) or table.has(T2)):
+        if table.has(DURATION) and not any(map(table.has, (T1, T2, ZZ))):
             warnings.warn(f"{table.name}: Without T1 and T2, its durations change nothing.", stacklevel=2)
         if self._is_ibm:
             add_compiled_gates(table)
@@ -88,10 +97,15 @@ class _TableReader:
         row_site, gate = _site(_in_order(given, QUBITS)), place_word(_in_order(given, GATE), self._is_ibm)
         for column, cell in (pair for pair in given if pair[0].holds in QUANTITIES):
             named = column.place or gate or ("2q" if _LISTED_PAIR.match(cell) else "")
-            if not (named or column.holds in (T1, T2)):
+            named = named or (MEASURE if column.holds in (P01, P10) else "")
+            if not (named or column.holds in _OF_QUBITS):
                 raise InputError("The row names no gate. Add a column 'gate', or write 'CZ error'.")
-            place = IDLE if column.holds in (T1, T2) else place_named(named)
+            place = _OF_QUBITS.get(column.holds) or place_named(named)
             with located(column.header):
+                if column.holds in (P01, P10) and not measures(place):
+                    raise InputError(f"This belongs to a measurement, and is given for {place}.")
+                if column.holds == ZZ and row_site == ANY:
+                    raise InputError("The pairs with ZZ are the coupling graph, so name each in place of *.")
                 for site, number in _by_site(cell, row_site):
                     if site != ANY and (size := size_of(place)) not in (None, len(site)):
                         raise InputError(
@@ -101,13 +115,15 @@ class _TableReader:
                     table.add(place, CalibrationValue(self._value(column, number), line, column, site))
 
     def _value(self, column: Column, cell: str) -> float:
-        match = _NUMBER.fullmatch((cell.replace(",", ".") if self._decimal_comma else cell).casefold())
+        text = (cell.replace(",", ".") if self._decimal_comma else cell).casefold()
+        is_chance, is_rate = column.holds in (ERROR, P01, P10), column.holds == ZZ
+        match = _NUMBER.fullmatch(text.removeprefix("-") if is_rate else text)
         unit = (match[2] or column.unit) if match else ""
-        if not match or (unit and (unit == "%") != (column.holds == ERROR)):
-            example = "0.002 or 0.2%" if column.holds == ERROR else "35 or 35 ns"
+        if not match or (unit and (unit == "%") != is_chance) or (unit in FREQUENCIES) != is_rate:
+            example = "0.002 or 0.2%" if is_chance else "30 kHz" if is_rate else "35 or 35 ns"
             raise InputError(f"{cell!r} is not a number such as {example}.")
         exact = Decimal(match[1]).scaleb(POWERS.get(unit, 0))
-        if column.holds == ERROR:
+        if is_chance:
             if exact > 1:
                 raise InputError(f"{cell!r} is above 1. For percentages, put % in the header.")
             return float(1 - exact if column.is_fidelity else exact)
@@ -116,7 +132,7 @@ class _TableReader:
                 f"The {grouped[1]!r} of {cell!r} may be a decimal mark or a thousands separator. "
                 f"Write {grouped[0].replace(grouped[1], '')} or {grouped[0]}0."
             )
-        if (value := float(exact)) == (math.inf if column.holds == DURATION else 0):
+        if (value := float(exact)) == (math.inf if column.holds in (DURATION, ZZ) else 0):
             raise InputError(f"It cannot be {cell}.")
         if 0 < value < math.inf:
             self._time_by_has_unit.setdefault(bool(unit), column.header)
@@ -125,7 +141,7 @@ class _TableReader:
                 f"Some times have a unit, but one under {self._time_by_has_unit[False]!r} has none. "
                 "Put it in the header, as in 'T1 (us)'."
             )
-        return value
+        return -value if text.startswith("-") else value
 
 
 def _in_order(given: list[tuple[Column, str]], holds: str) -> str:

@@ -12,9 +12,7 @@ _ABOUT_Z = ("R_Z", "Z", "S", "S_DAG", "T", "T_DAG")
 _CONTROLLED = ("CX", "CY", "CZ", "XCX", "XCY", "XCZ", "YCX", "YCY", "YCZ")
 # For each native operation, those that cost one of it. IBM resets a qubit by measuring and flipping it.
 _SERVES = {"SQRT_X": ("1q",), "R_Z": _ABOUT_Z, "CX": _CONTROLLED, "CZ": _CONTROLLED, MEASURE: (RESET,)}
-_NOT_NOISE = re.compile(
-    r"(frequency|anharmonicity) ghz|prob meas. prep.|operational|(xslow|(measure|reset) [0-9]) error"
-)
+_NOT_NOISE = re.compile(r"(frequency|anharmonicity) ghz|operational|(xslow|(measure|reset) [0-9]) error")
 
 
 def is_ibm(rows: list[list[str]]) -> bool:
@@ -38,7 +36,9 @@ def add_compiled_gates(table: CalibrationTable) -> None:
     given = CalibrationTable(table.name, dict(table.entries))
     for (quantity, place, site), entry in given.entries.items():
         for served in _SERVES.get(place, ()):
-            if not given.has(quantity, *((RESET, "R") if served == RESET else (served,))):
+            if quantity in (ERROR, DURATION) and not given.has(
+                quantity, *((RESET, "R") if served == RESET else (served,))
+            ):
                 table.entries.setdefault((quantity, served, site), entry)
         if (quantity, place) == (ERROR, "R_Z"):  # it only shifts the phase of later pulses
             for served in _ABOUT_Z:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import groupby
 
 from qecsweep.noise.add_noise import qubits_of
-from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Kind, Takes
+from qecsweep.noise.crosstalk import CROSSTALK
+from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, DAMPING, GATES, Kind, Takes
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
 from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.circuit.targets import groups
@@ -77,7 +78,7 @@ def _is_coherent(instruction: Instruction) -> bool:
 def _own_kind(instruction: Instruction) -> str:
     gate = GATES[instruction.name]
     if _is_coherent(instruction):
-        return "rotations"
+        return CROSSTALK if gate.name == "CROSSTALK" else "rotations"
     if instruction.tag:
         return instruction.tag
     if gate.takes is Takes.BITS:  # the errors of a .dem, which belong to no operation
@@ -86,6 +87,8 @@ def _own_kind(instruction: Instruction) -> str:
         return MEASUREMENT
     if gate.takes is Takes.PAULIS:
         return "correlated"
+    if gate.name in DAMPING:
+        return "relaxation"
     return "leakage" if gate.name in _LEAKS else "erasure" if gate.heralded else ""
 
 

@@ -8,12 +8,13 @@ from typing import Any
 from qecsweep.inputs.values import Parameters
 from qecsweep.noise.add_noise import Channel, NoiseRules, add_noise
 from qecsweep.noise.calibration import Calibrated
+from qecsweep.noise.crosstalk import Crosstalk, neighbours
 from qecsweep.noise.erasure import with_erasures
-from qecsweep.noise.models import MODELS, NoiseModel, depolarize, parameter
+from qecsweep.noise.exactness import Twirled
+from qecsweep.noise.models import MODELS, NoiseModel, depolarize, is_twirled, over_rotation, parameter
 from qecsweep.noise.moments import scheduled
 from qecsweep.noise.perfect_ends import with_perfect_ends
 from qecsweep.noise.places import GATE_PLACES, AtPlaces
-from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG
 from qecsweep_kernels.circuit.model import Circuit
 
 AXES = ("X", "Y", "Z", "XX", "YY", "ZZ")
@@ -26,6 +27,7 @@ class LayerKind:
     apply: Callable[..., Circuit]  # to a circuit, the parameters, and the settings by name
     settings: Mapping[str, Any] = field(default_factory=dict)  # with their defaults; None if one is needed
     needs_clean: bool = False  # it stands in for the circuit's own Pauli noise
+    falls_back: bool = False  # `apply` also takes `twirled`, for what cannot be sampled exactly
 
 
 def _with_noise(circuit: Circuit, rules: NoiseRules) -> Circuit:
@@ -46,7 +48,7 @@ def _depolarizing(circuit: Circuit, parameters: Parameters, after: tuple[str, ..
 
 def _over_rotation(circuit: Circuit, parameters: Parameters, after: tuple[str, ...], axis: str) -> Circuit:
     theta = parameter(parameters, "theta", least=-2, most=2)
-    rotation = Channel(f"R_{axis}", (theta,), tag=COHERENT_NOISE_TAG)
+    rotation = over_rotation(axis, theta, is_twirled(parameters))
     places = frozenset(["2q"] if len(axis) == 2 and after == GATE_PLACES else after)
     return _with_noise(circuit, AtPlaces(places, lambda size: rotation if len(axis) in (1, size) else None))
 
@@ -63,11 +65,16 @@ def _erasure(circuit: Circuit, parameters: Parameters, after: tuple[str, ...]) -
 
 
 def _calibration(
-    circuit: Circuit, parameters: Parameters, table: Any, average_infidelity: bool | str
+    circuit: Circuit, parameters: Parameters, table: Any, average_infidelity: bool | str, twirled: Twirled
 ) -> Circuit:
     scale = parameter({"scale": 1, **parameters}, "scale")
     is_average = average_infidelity if isinstance(average_infidelity, bool) else None
-    return _with_noise(circuit, Calibrated(table, scale, is_average))
+    return _with_noise(circuit, Calibrated(table, scale, is_average, twirled))
+
+
+def _crosstalk(circuit: Circuit, parameters: Parameters) -> Circuit:
+    theta = parameter(parameters, "theta", least=-2, most=2)
+    return _with_noise(circuit, Crosstalk(dict.fromkeys(neighbours(circuit), theta), is_twirled(parameters)))
 
 
 _AFTER_GATES, _AFTER_PAIRS = {"after": GATE_PLACES}, {"after": ("2q",)}
@@ -79,12 +86,16 @@ LAYERS = {
     "depolarizing": LayerKind("depolarizing", ("p",), _depolarizing, _AFTER_GATES, needs_clean=True),
     "calibration": LayerKind(
         "calibration",
-        ("scale",),
+        ("scale", "twirl"),
         _calibration,
         {"table": None, "average_infidelity": "auto"},
         needs_clean=True,
+        falls_back=True,
     ),
-    "over_rotation": LayerKind("over_rotation", ("theta",), _over_rotation, {**_AFTER_GATES, "axis": "Z"}),
+    "crosstalk": LayerKind("crosstalk", ("theta", "twirl"), _crosstalk),
+    "over_rotation": LayerKind(
+        "over_rotation", ("theta", "twirl"), _over_rotation, {**_AFTER_GATES, "axis": "Z"}
+    ),
     "leakage": LayerKind("leakage", ("p_leak",), partial(_leaving, "LEAKAGE", "p_leak"), _AFTER_PAIRS),
     "loss": LayerKind("loss", ("p_loss",), partial(_leaving, "LOSS", "p_loss"), _AFTER_PAIRS),
     "erasure": LayerKind("erasure", ("erasure_fraction",), _erasure, _AFTER_GATES),

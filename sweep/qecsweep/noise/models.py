@@ -103,13 +103,24 @@ def _coherent(parameters: Parameters) -> NoiseRules:
         if "theta" in parameters
         else 2 * math.asin(p**0.5) / math.pi
     )
+    channel = over_rotation("Z", theta, is_twirled(parameters))
+    return replace(_everywhere(p, dict.fromkeys((1, 2, 3), channel)), after_measurement={})
+
+
+def is_twirled(parameters: Parameters) -> bool:
     if (twirl := parameters.get("twirl", False)) not in (True, False):
         raise InputError(f"twirl: {twirl!r} is not true or false.")
-    if twirl:
-        channel = Channel("Z_ERROR", (math.sin(math.pi * theta / 2) ** 2,))
-    else:
-        channel = Channel("R_Z", (theta,), tag=COHERENT_NOISE_TAG)
-    return replace(_everywhere(p, dict.fromkeys((1, 2, 3), channel)), after_measurement={})
+    return bool(twirl)
+
+
+def over_rotation(axis: str, theta: float, twirl: bool) -> Channel:
+    if not twirl:
+        return Channel(f"R_{axis}", (theta,), tag=COHERENT_NOISE_TAG)
+    chance = math.sin(math.pi * theta / 2) ** 2
+    if len(axis) == 1:
+        return Channel(f"{axis}_ERROR", (chance,))
+    pairs = list(map("".join, itertools.product("IXYZ", repeat=2)))[1:]
+    return Channel("PAULI_CHANNEL_2", tuple(chance * (pair == axis) for pair in pairs))
 
 
 def _everywhere(p: float, channels: dict[int, Channel]) -> _Everywhere:

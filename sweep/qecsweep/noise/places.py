@@ -34,6 +34,10 @@ def places_of(gate: Gate, size: int) -> tuple[str, ...]:
     return gate.name, *(_OF_COLLAPSES[gate.kind] if gate.kind in COLLAPSES else [f"{min(size, 3)}q"])
 
 
+def measures(place: str) -> bool:
+    return place == MEASURE or (place in GATES and GATES[place].appends_records)
+
+
 def size_of(place: str) -> int | None:
     """The number of qubits of its sites, or None if that varies."""
     if gate := GATES.get(place):

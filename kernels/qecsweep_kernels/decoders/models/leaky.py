@@ -8,6 +8,7 @@ import numpy as np
 import stim
 
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.relaxation import with_state_noise_twirled
 from qecsweep_kernels.decoders.models.blinks import Blinks
 from qecsweep_kernels.decoders.models.exposure import PROBE_TAG, Exposure, Share
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy
@@ -29,6 +30,7 @@ def leaky_model(
     Without, faults are as likely as they are on average, and each herald fires alone. `is_split` says
     that `derive` splits errors into edges.
     """
+    circuit = with_state_noise_twirled(circuit)
     exposure = Exposure(circuit)
     text = str(derive(clifford_proxy(tuple(exposure.instructions), keeps_tags=True)).flattened())
     symptoms = {int(probe): targets for probe, targets in _PROBE.findall(text)}

@@ -23,6 +23,7 @@ from qecsweep_kernels.circuit.model import (
     unrolled,
     written,
 )
+from qecsweep_kernels.circuit.relaxation import twirl_of
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.errors import CircuitError
 
@@ -49,6 +50,7 @@ def stand_in(circuit: Circuit, keeps_tags: bool = False) -> Circuit:
 
 
 def _for_stim(instruction: Instruction, keeps_tags: bool) -> Iterator[Instruction]:
+    instruction = twirl_of(instruction)
     name = instruction.name
     # Stim reads a backslash in a tag as an escape, and refuses those that it does not know.
     tag = _UNKNOWN_ESCAPE.sub(r"\\B", instruction.tag) if keeps_tags else ""
@@ -65,6 +67,10 @@ def _for_stim(instruction: Instruction, keeps_tags: bool) -> Iterator[Instructio
     elif name == "HERALDED_ERASE2":
         # Once the heralds are known, the two qubits' errors are independent.
         yield replace(instruction, name="HERALDED_ERASE", tag=tag)
+    elif name == "R":  # a gadget's reset may name the record that noise flips
+        yield replace(
+            instruction, targets=tuple(t for t in instruction.targets if isinstance(t, int)), tag=tag
+        )
     elif name not in ("EXP_VAL", RULE):
         yield replace(instruction, name="DETECTOR" if name == "DISCARD" else name, tag=tag)
 

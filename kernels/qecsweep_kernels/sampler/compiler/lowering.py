@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from qecsweep_kernels.circuit.contents import DETECTORS
 from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, Target, written
-from qecsweep_kernels.circuit.targets import disjoint_runs, feedback, groups, measured_product
+from qecsweep_kernels.circuit.targets import disjoint_runs, feedback, groups, measured_product, qubit_of
 from qecsweep_kernels.sampler.compiler.loops import LoopSpan
 from qecsweep_kernels.sampler.compiler.operations import (
     Clifford,
@@ -106,6 +106,11 @@ class _Lowering:
 
     def _measurements(self, instruction: Instruction, source: int) -> Iterator[Operation]:
         gate, line = GATES[instruction.name], instruction.line
+        if gate.name == "R" and (back := _lookbacks(instruction.targets)):
+            # Only gadgets write `R q rec[-k]`: a reset that flips the record if it finds a 1.
+            z, x = (self._pauli([(qubit_of(instruction.targets[0]), letter)]) for letter in "ZX")
+            yield Measurement(z, line, recorded=False, correction=x, flips_record=back[0])
+            return
         sites, flip = list(groups(instruction.targets, gate.arity)), "X" if gate.basis == "Z" else "Z"
         for site in sites:
             factors, inverted = measured_product(gate, site)

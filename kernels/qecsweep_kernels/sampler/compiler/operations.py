@@ -42,6 +42,7 @@ class Measurement:
     recorded: bool = True
     inverted: bool = False
     correction: SparsePauli | None = None
+    flips_record: int = 0  # the lookback of an earlier record that a -1 flips
 
 
 @dataclass(frozen=True, slots=True)

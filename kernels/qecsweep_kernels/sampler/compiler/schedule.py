@@ -83,7 +83,7 @@ def first_schedule_work(dependencies: Dependencies) -> int:
     return _Schedule(dependencies, range(len(dependencies.axes))).work
 
 
-def narrowest_order(dependencies: Dependencies) -> list[int]:
+def narrowest_order(dependencies: Dependencies, tries: int = _TIE_BREAKS) -> list[int]:
     """The best of a few greedy schedules. Rotations that nothing depends on are left out."""
     size = len(dependencies.axes)
     best = _Schedule(dependencies, range(size))
@@ -93,7 +93,7 @@ def narrowest_order(dependencies: Dependencies) -> list[int]:
             "Measure non-Clifford qubits earlier, or use fewer of them.",
             dependencies.lines[best.order[-1]],
         )
-    for seed in range(1, _TIE_BREAKS if size <= _LARGEST_FOR_TIE_BREAKS and best.peak else 0):
+    for seed in range(1, tries if size <= _LARGEST_FOR_TIE_BREAKS and best.peak else 0):
         generator = random.Random(seed)
         other = _Schedule(dependencies, [generator.random() for _ in range(size)])
         best = min(best, other, key=lambda schedule: (schedule.peak, schedule.work))

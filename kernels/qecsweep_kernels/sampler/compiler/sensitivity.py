@@ -271,6 +271,8 @@ class _Tracer:
         if measurement.recorded:
             self._num_records -= 1
             effect = self._records.pop(self._num_records, NOTHING)
+        elif measurement.flips_record:
+            effect = self._records.get(self._num_records - measurement.flips_record, NOTHING)
         if measurement.inverted:
             self._constants.append(effect)
         if measurement.correction:

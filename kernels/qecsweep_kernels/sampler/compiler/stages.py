@@ -55,6 +55,13 @@ def compile_circuit(circuit: Circuit, measurements: bool) -> CompiledCircuit:
     return CompiledCircuit(contents, core, mechanisms, contents.num_measurements * measurements, is_terminal)
 
 
+def check_not_hopeless(circuit: Circuit) -> None:
+    """Raises CircuitError if it is far too wide. That takes a part of the time of compiling it."""
+    contents = contents_of(circuit)
+    paulis, effects = _analyse(lower(circuit, contents.qubits), contents, Watch.NOTHING, 0)
+    narrowest_order(Dependencies(paulis, effects.negations), tries=1)
+
+
 def _analyse(lowered: Lowered, contents: Contents, watch: Watch, rounds: int) -> tuple[PauliCircuit, Effects]:
     """Rotations that sum to a Clifford gate are moved out in another round, which may let more do so."""
     paulis = move_cliffords_out(lowered, len(contents.qubits))

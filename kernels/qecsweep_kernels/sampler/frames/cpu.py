@@ -42,7 +42,7 @@ def _run_groups(
             for first in range(0, end, CHUNK_SITES):
                 stream[_CHUNK], stream[_DRAWN] = layer[layout.FIRST_CHUNK] + first // CHUNK_SITES, 0
                 sites = tables.operands[layer[layout.FIRST_OPERAND] + first * stride :]
-                _run_chunk(tables, layer, sites, min(CHUNK_SITES, end - first), stream, words)
+                _run_chunk(tables, layer, sites, first, stream, words)
         discarded[group] = words[layout.DISCARDED]
         for word in range(tables.row_words):
             square = words[tables.first_output_word + 64 * word :]
@@ -53,11 +53,12 @@ def _run_groups(
 
 @inner
 def _run_chunk(
-    tables: LayerTables, layer: Sites, sites: Sites, count: int, stream: Words, words: Words
+    tables: LayerTables, layer: Sites, sites: Sites, first: int, stream: Words, words: Words
 ) -> None:
     kind, stride = layer[layout.KIND], layer[layout.STRIDE]
+    count = min(CHUNK_SITES, layer[layout.SITES] - first)
     if kind <= layout.LOSE:
-        _add_events(tables, layer, sites, count, stream, words)
+        _add_events(tables, layer, sites, first, count, stream, words)
     elif kind == layout.GATE:
         for at in range(0, 4 * count, 4):
             a, b = _operand(sites, at), _operand(sites, at + 2)
@@ -82,7 +83,7 @@ def _run_chunk(
 
 @inner
 def _add_events(
-    tables: LayerTables, layer: Sites, sites: Sites, count: int, stream: Words, words: Words
+    tables: LayerTables, layer: Sites, sites: Sites, first: int, count: int, stream: Words, words: Words
 ) -> None:
     channel, position, end = tables.channels[layer[layout.CHANNEL]], 0, GROUP_SHOTS * count
     while position < end:
@@ -90,16 +91,26 @@ def _add_events(
         if position >= end:
             break
         at, shot = (position >> 6) * layer[layout.STRIDE], uint64(1) << uint64(position & 63)
+        case = np.int64(channel[layout.FIRST_CASE] + (first + (position >> 6)) * channel[layout.SITE_CASES])
         position += 1
-        if layer[layout.KIND] != layout.NOISE:
+        if layer[layout.KIND] >= layout.LEAK:
             words[_word(_operand(sites, at), OUT)] |= shot
             words[_word(_operand(sites, at), LOST)] |= shot * uint64(layer[layout.KIND] == layout.LOSE)
             continue
-        case = np.int64(channel[layout.FIRST_CASE])
         if channel[layout.CASES] > 1:
             case += _bisect(tables.case_cuts, case, channel[layout.CASES] - 1, _draw(stream))
-        for flip in set_bits(tables.case_masks[uint64(case)]):
-            _flip(words, _operand(sites, at + np.int64(flip)), shot)
+        mask = tables.case_masks[uint64(case)]
+        if layer[layout.KIND] == layout.NOISE:
+            for flip in set_bits(mask):
+                _flip(words, _operand(sites, at + np.int64(flip)), shot)
+            continue
+        if mask & uint64(layout.IF_ONE if _level(words, sites, at) & shot else layout.IF_ZERO):
+            if layer[layout.KIND] == layout.LEAK_BY_LEVEL:
+                words[_word(_operand(sites, at + 3), OUT)] |= shot
+            else:
+                _flip(words, _operand(sites, at + 3), shot)
+        if mask & uint64(layout.PHASE):
+            _flip(words, _operand(sites, at + 2), shot)
 
 
 @inner
@@ -157,7 +168,11 @@ def _run_site(tables: LayerTables, layer: Sites, sites: Sites, at: int, stream: 
             _flip(words, _operand(sites, at + 1), shots & ~chosen)
         elif chosen:
             words[_word(qubit, OUT)] = out ^ chosen
-            _flip(words, _operand(sites, at + 1), chosen & _draw(stream))
+            if layer[layout.STRIDE] > 3:
+                flipped = _level(words, sites, at + 3) ^ _chosen(stream, chosen, tables.returns_as_one)
+            else:
+                flipped = _draw(stream)
+            _flip(words, _operand(sites, at + 1), chosen & flipped)
             _flip(words, _operand(sites, at + 2), chosen & _draw(stream))
 
 
@@ -183,6 +198,11 @@ def _flip(words: Words, flip: Word, shots: Word) -> None:
 def _read(words: Words, flip: Word) -> Word:
     first = words[_word(flip, 0)] if flip & uint64(1) else uint64(0)
     return first ^ words[_word(flip, 1)] if flip & uint64(2) else first
+
+
+@inner
+def _level(words: Words, sites: Sites, at: int) -> Word:
+    return _read(words, _operand(sites, at)) ^ _ALL * _operand(sites, at + 1)
 
 
 @inner

@@ -3,6 +3,8 @@
 Whichever gates are skipped, the circuit stays CSS, so the run in which every axis reads +1 stays possible. A
 shot is that run times its frame, which takes a random stabilizer at each reset and measurement. Frames are
 held in each qubit's basis at its last reset, so one-qubit gates cost nothing.
+
+So a frame also holds what a measurement would give, and noise may read that level and act on it.
 """
 
 from collections.abc import Sequence
@@ -12,12 +14,14 @@ from qecsweep_kernels.circuit.contents import DETECTORS, records_appended
 from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
 from qecsweep_kernels.circuit.leakage import without_leakage
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, written
-from qecsweep_kernels.circuit.targets import disjoint_runs, feedback, groups, measured_product
+from qecsweep_kernels.circuit.relaxation import depends_on_state
+from qecsweep_kernels.circuit.targets import disjoint_runs, feedback, groups, measured_product, qubit_of
 from qecsweep_kernels.sampler.compiler.lowering import lower
 from qecsweep_kernels.sampler.compiler.operations import PauliNoise
 from qecsweep_kernels.sampler.frames import layout
 from qecsweep_kernels.sampler.frames.axes import CONTROLLED, LETTERS, Axes, Colouring, NotCssError
 from qecsweep_kernels.sampler.frames.layers import ALWAYS, NEVER, Layers
+from qecsweep_kernels.sampler.frames.mixtures import EVENTS
 from qecsweep_kernels.sampler.frames.timeline import Action, Timeline
 
 _ANTICOMMUTING = (0, 2, 1, 3)  # by letter, the words of a frame whose parity flips it
@@ -32,7 +36,7 @@ class CssFrames:
         self._axes, self._colouring = Axes(self._qubits), Colouring(self._qubits)
         self._num_detectors = 0
         # The compiler knows each channel's faults. A TICK keeps the place, and so the source, of all else.
-        plain = map(without_leakage, written(circuit))
+        plain = (Instruction("TICK") if depends_on_state(i) else without_leakage(i) for i in written(circuit))
         only_noise = [i if GATES[i.name].kind is Kind.NOISE else Instruction("TICK") for i in plain]
         operations = lower(tuple(only_noise), self._qubits).operations
         self._noise = {
@@ -46,6 +50,8 @@ class CssFrames:
         self._layers.num_last_bits += records_appended(instruction)
         if action.source in self._noise:
             self._add_noise(self._noise[action.source], instruction)
+        elif depends_on_state(instruction):
+            self._add_events_by_level(action)
         elif gate.kind is Kind.NOISE or not (instruction.targets or gate.name in DETECTORS):
             return
         elif gate.kind is Kind.CLIFFORD and gate.takes is Takes.QUBITS:
@@ -75,6 +81,31 @@ class CssFrames:
     def record_flips(self, lookbacks: Sequence[int]) -> list[int]:
         end = self._layers.flip("last", self._layers.num_last_bits)
         return [end - 4 * lookback for lookback in lookbacks]
+
+    def levels(self, action: Action, qubits: Sequence[int]) -> list[tuple[int, int]]:
+        """Reading one is a measurement in Z."""
+        found: list[tuple[int, int]] = []
+        for qubit in qubits:
+            letter, is_negated = self._axes.bases[qubit][LETTERS["Z"]]
+            if self._colouring.use(qubit, letter) is None:
+                raise _not_css(action.instruction, f"mixes X and Z on qubit {qubit}")
+            found.append((self._layers.qubits[qubit] + _ANTICOMMUTING[letter], is_negated))
+        return found
+
+    def _add_events_by_level(self, action: Action) -> None:
+        name, targets = action.instruction.name, action.instruction.targets
+        if name == "READOUT_NOISE":
+            records = self.record_flips([t.lookback for t in targets if isinstance(t, Record)])
+            sites = [(record, 0, NEVER, record) for record in records]
+        else:
+            qubits = list(map(qubit_of, targets))
+            each = zip(qubits, self.levels(action, qubits), self.pauli_flips(qubits), strict=True)
+            sites = [
+                (*level, z, self._layers.qubits[q] if name == "LEAKAGE" else x) for q, level, (x, z) in each
+            ]
+        kind = layout.LEAK_BY_LEVEL if name == "LEAKAGE" else layout.FLIP_BY_LEVEL
+        for start, end in disjoint_runs(targets, 1):
+            self._layers.add(kind, 4, list(chain(*sites[start:end])), action.source, EVENTS[name])
 
     def _slot_flip(self, slot: int) -> int:
         qubit = self._qubits[slot >> 1]

@@ -1,4 +1,4 @@
-"""Two engines for leakage and loss: frames for a CSS circuit, and injected faults for any other."""
+"""Frames for a CSS circuit with leakage, loss or relaxation, and injected faults for any other that leaks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ import numpy as np
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.circuit.leakage import has_leakage, without_leakage
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, unrolled
+from qecsweep_kernels.circuit.relaxation import check_no_pauli_observable, first_state_noise, twirl_of
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.compiler.sharing import collector_paused, compile_shared, grid_key
@@ -20,7 +21,10 @@ from qecsweep_kernels.sampler.frames.history import add_history
 from qecsweep_kernels.sampler.frames.injection import Injection
 from qecsweep_kernels.sampler.frames.layers import Layers
 from qecsweep_kernels.sampler.frames.layout import GROUP_SHOTS, LayerTables
+from qecsweep_kernels.sampler.frames.mixtures import NoMixtureError, without_excess
+from qecsweep_kernels.sampler.gadgets.refusal import check_opening_fits, naming_the_twirl
 from qecsweep_kernels.sampler.program import Program
+from qecsweep_kernels.sampler.runner import check_fits
 from qecsweep_kernels.sampler.tables.poisson import plain_draws
 from qecsweep_kernels.sampler.tables.streams import philox_key
 from qecsweep_kernels.shots.records import Records
@@ -48,11 +52,11 @@ class LeakyProgram(Program):
     @property
     def faults_per_shot(self) -> float:
         leaving = (i for i in unrolled(self.task.circuit) if i.name in ("LEAKAGE", "LOSS"))
-        return super().faults_per_shot + sum(i.args[0] * len(i.targets) for i in leaving)
+        return super().faults_per_shot + sum(twirl_of(i).args[0] * len(i.targets) for i in leaving)
 
 
 class _LayerEngine(Engine):
-    uncounted_noise = "Leakage and loss"
+    uncounted_noise = "Leakage, loss, relaxation and biased readouts"
 
     def __init__(
         self, program: LeakyProgram, key: int, device: Device, tables: LayerTables, row_words: int
@@ -82,17 +86,18 @@ class _LayerEngine(Engine):
 class FrameEngine(_LayerEngine):
     """The layers give whole shots. The compiled stand-in gives only the reference."""
 
+    name = "frames"
+
     @staticmethod
     def program_for(task: Task, measurements: bool) -> Program | None:
-        layers = _css_layers(*grid_key(task.circuit)) if has_leakage(task.circuit) else None
-        if not isinstance(layers, Layers):
+        if not isinstance(layers := _frames(task.circuit), Layers):
             return None
-        plain = rewritten(task.circuit, lambda instruction: [without_leakage(instruction)])
+        plain = rewritten(task.circuit, lambda instruction: [without_leakage(twirl_of(instruction))])
         return LeakyProgram.of(task, measurements, layers, plain, ())
 
     def __init__(self, program: LeakyProgram, key: int, device: Device, cache_bytes: int | None) -> None:
         layers = program.layers.with_settings(program.reference, program.postselect)
-        tables = layers.tables(program.task.circuit, program.compiled.num_measurement_columns)
+        tables = layers.tables(without_excess(program.task.circuit), program.compiled.num_measurement_columns)
         super().__init__(program, key, device, tables, tables.row_words)
 
     def _records(self, shots: int, shot_offset: int) -> Records:
@@ -102,15 +107,22 @@ class FrameEngine(_LayerEngine):
 class InjectionEngine(_LayerEngine):
     """The layers give the heralds, and the faults that the compiled sampler then adds to its own."""
 
+    name = "injected faults"
+
     @staticmethod
     @collector_paused()
     def program_for(task: Task, measurements: bool) -> Program | None:
-        obstacle = _css_layers(*grid_key(task.circuit)) if has_leakage(task.circuit) else None
-        if not isinstance(obstacle, NotCssError):
+        if not (has_leakage(task.circuit) and (obstacle := frame_obstacle(task.circuit))):
             return None
         layers = Layers(task.circuit)
         add_history(task.circuit, layers, injection := Injection(layers, obstacle))
-        return LeakyProgram.of(task, measurements, layers, tuple(injection.instructions), injection.sources)
+        with naming_the_twirl(task.circuit, obstacle):
+            plain = tuple(injection.instructions)
+            if first_state_noise(task.circuit):
+                check_opening_fits(plain)
+            program = LeakyProgram.of(task, measurements, layers, plain, injection.sources)
+            check_fits(program.compiled.core, program.state_bytes, None)
+        return program
 
     def __init__(self, program: LeakyProgram, key: int, device: Device, cache_bytes: int | None) -> None:
         self._runner = runner = open_runner(program, device, cache_bytes)
@@ -132,6 +144,24 @@ class InjectionEngine(_LayerEngine):
         return records
 
 
+def frame_obstacle(circuit: Circuit) -> NotCssError | None:
+    """What keeps frames from a circuit that has leakage, loss or noise that depends on the state."""
+    found = _frames(circuit)
+    return found if isinstance(found, NotCssError) else None
+
+
+def _frames(circuit: Circuit) -> Layers | NotCssError | None:
+    if not (has_leakage(circuit) or first_state_noise(circuit)):
+        return None
+    check_no_pauli_observable(circuit)
+    try:
+        return _css_layers(*grid_key(without_excess(circuit)))
+    except NoMixtureError as lack:
+        # More dephasing would not help a circuit that is not CSS.
+        found = _css_layers(*grid_key(circuit))
+        return found if isinstance(found, NotCssError) else lack
+
+
 @lru_cache(maxsize=4)
 @collector_paused()
 def _css_layers(circuit: Circuit, lines: tuple[int, ...]) -> Layers | NotCssError:
@@ -140,4 +170,6 @@ def _css_layers(circuit: Circuit, lines: tuple[int, ...]) -> Layers | NotCssErro
         add_history(circuit, layers, CssFrames(circuit, layers))
     except NotCssError as obstacle:
         return obstacle.with_traceback(None)
+    if first_state_noise(circuit):  # others keep their draws, and so their counts for a seed
+        layers.pool()
     return layers

@@ -1,6 +1,7 @@
 """The layers that draw which qubits are out, and what that does to their partners and readouts.
 
-None of it depends on the quantum state. It reaches the state as flips, whose meaning a `StateModel` gives.
+Only leakage from one level depends on the quantum state, and that is the `StateModel`'s to draw. The rest
+reaches the state as flips, whose meaning that model gives.
 """
 
 from collections.abc import Sequence
@@ -28,6 +29,9 @@ class StateModel(Protocol):
 
     def record_flips(self, lookbacks: Sequence[int]) -> Sequence[int]: ...
 
+    def levels(self, action: Action, qubits: Sequence[int]) -> Sequence[tuple[int, int]]:
+        """Of each qubit, now, as a layer's operands."""
+
 
 def add_history(circuit: Circuit, layers: Layers, state: StateModel) -> None:
     rules = layers.rules
@@ -46,17 +50,24 @@ def add_history(circuit: Circuit, layers: Layers, state: StateModel) -> None:
             operands += layers.qubits[action.qubits[place]], flip, layers.herald(num_records - back), inverted
         layers.add(layout.READOUT, 4, operands)
 
+    def add_returns(action: Action, qubits: Sequence[int]) -> None:
+        if rules.leaked_return == 0.5:
+            layers.add(layout.RELAX, 3, with_flips(qubits), action.source)
+        elif qubits:
+            sites = zip(groups(with_flips(qubits), 3), state.levels(action, qubits), strict=True)
+            layers.add(
+                layout.RELAX, 5, list(chain(*(flips + level for flips, level in sites))), action.source
+            )
+
     for action in timeline:
         name, qubits = action.instruction.name, action.qubits
         state.run(action, timeline)
         num_records += records_appended(action.instruction)
-        if name in ("LEAKAGE", "LOSS"):
+        if name in ("LEAKAGE", "LOSS") and len(action.instruction.args) == 1:
             kind = layout.LOSE if name == "LOSS" else layout.LEAK
             layers.add(kind, 1, [layers.qubits[qubit] for qubit in qubits], action.source)
         elif name in ("RELAX", "RL"):
-            layers.add(
-                layout.RELAX, 3, with_flips([q for q in qubits if q in timeline.leaked]), action.source
-            )
+            add_returns(action, [q for q in qubits if q in timeline.leaked])
         elif name in HERALDS:
             flips = state.record_flips(range(len(qubits), 0, -1))
             sites = ((layers.qubits[q], f, HERALDS.index(name)) for q, f in zip(qubits, flips, strict=True))

@@ -6,13 +6,16 @@ may be injected stands in the circuit as a site of probability 0, and has a bit 
 """
 
 from collections.abc import Sequence
+from typing import NoReturn
 
 from qecsweep_kernels.circuit.leakage import DEPOLARIZE, without_leakage
 from qecsweep_kernels.circuit.model import Instruction, Record, Target
+from qecsweep_kernels.circuit.relaxation import depends_on_state, twirl_of
 from qecsweep_kernels.errors import CircuitError
 from qecsweep_kernels.sampler.frames.axes import NotCssError
 from qecsweep_kernels.sampler.frames.layers import Layers
 from qecsweep_kernels.sampler.frames.timeline import Action, Timeline
+from qecsweep_kernels.sampler.gadgets.noise import NoiseGadgets
 
 
 class Injection:
@@ -20,6 +23,7 @@ class Injection:
         self.instructions: list[Instruction] = []  # the circuit written out, with no leakage
         self.sources: list[int] = []  # the channels among those whose sites are those bits, in order
         self._layers, self._obstacle = layers, obstacle
+        self._gadgets, self._line = NoiseGadgets(layers.contents.qubits), 0
 
     def run(self, action: Action, timeline: Timeline) -> None:
         rules = self._layers.rules
@@ -37,7 +41,15 @@ class Injection:
                 raise self._refusal(
                     action, f"has a biased result on a {state} qubit", f"{state}_readout = 0.5"
                 )
-        self.instructions.append(without_leakage(action.instruction))
+        instruction, self._line = action.instruction, action.instruction.line
+        if instruction.name == "LEAKAGE" and depends_on_state(instruction):
+            raise CircuitError(
+                f"leakage by level is sampled exactly only by frames, but at line {self._obstacle.line} "
+                f"{self._obstacle.reason}. LEAKAGE({twirl_of(instruction).args[0]:g}), from both levels "
+                "alike, runs in any circuit.",
+                instruction.line,
+            )
+        self.instructions += self._gadgets.of(without_leakage(instruction))
 
     def add_readout_noise(self, action: Action) -> None:
         """The sampler adds it."""
@@ -48,8 +60,11 @@ class Injection:
     def record_flips(self, lookbacks: Sequence[int]) -> list[int]:
         return self._new_sites("READOUT_NOISE", list(map(Record, lookbacks)))
 
+    def levels(self, action: Action, qubits: Sequence[int]) -> NoReturn:
+        raise self._refusal(action, "favours a level", "leaked_return = 0.5")
+
     def _new_sites(self, name: str, targets: Sequence[Target]) -> list[int]:
-        layers, line = self._layers, self.instructions[-1].line
+        layers, line = self._layers, self._line
         if targets:
             self.sources.append(len(self.instructions))
             self.instructions.append(Instruction(name, (0.0,), tuple(targets), line=line))

@@ -6,6 +6,8 @@ enum Word { DISCARDED };
 enum QubitWord { FRAME_X, FRAME_Z, OUT, LOST };
 enum Kind {
     NOISE,
+    FLIP_BY_LEVEL,
+    LEAK_BY_LEVEL,
     LEAK,
     LOSE,
     RELAX,
@@ -19,12 +21,13 @@ enum Kind {
     PARITY,
     DISCARD
 };
+enum CaseBit { IF_ZERO = 1, IF_ONE = 2, PHASE = 4 };
 
 struct Layer {
     int kind, channel, first_operand, sites, stride, first_chunk;
 };
 struct Channel {
-    int first_gap, first_case, cases;
+    int first_gap, first_case, cases, site_cases;
 };
 
 struct LayerTables {
@@ -40,6 +43,7 @@ struct LayerTables {
     const u64* returns;
     const u64* heralds;
     u64 spread;
+    u64 returns_as_one;
     i64 num_layers;
     i64 num_ones;
     i64 num_words;
@@ -58,6 +62,7 @@ struct Words {
     __device__ __forceinline__ u64 read(int flip) const {
         return (flip & 1 ? at(flip, 0) : 0) ^ (flip & 2 ? at(flip, 1) : 0);
     }
+    __device__ __forceinline__ u64 level(const int* site) const { return read(site[0]) ^ -u64(site[1]); }
     __device__ __forceinline__ u64 anticommuting(int axis) const {
         return (axis & 2 ? at(axis, 0) : 0) ^ (axis & 1 ? at(axis, 1) : 0);
     }
@@ -109,7 +114,7 @@ struct ChunkDraws {
 };
 
 __device__ __forceinline__ void add_events(
-    const LayerTables& tables, const Layer& layer, const int* sites, int count, ChunkDraws& draws,
+    const LayerTables& tables, const Layer& layer, const int* sites, int first, int count, ChunkDraws& draws,
     Words words) {
     const Channel channel = tables.channels[layer.channel];
     for (int position = 0; position < 64 * count; ++position) {
@@ -117,15 +122,23 @@ __device__ __forceinline__ void add_events(
         if (position >= 64 * count) break;
         const int* site = sites + (position >> 6) * layer.stride;
         const u64 shot = 1ull << (position & 63);
-        if (layer.kind != NOISE) {
+        if (layer.kind >= LEAK) {
             words.at(*site, OUT) |= shot;
             if (layer.kind == LOSE) words.at(*site, LOST) |= shot;
             continue;
         }
-        int which = channel.first_case;
+        int which = channel.first_case + (first + (position >> 6)) * channel.site_cases;
         if (channel.cases > 1) which += draws.bisect(tables.case_cuts + which, channel.cases - 1);
-        for (u64 mask = tables.case_masks[which]; mask; mask &= mask - 1)
-            words.flip(site[__ffsll(mask) - 1], shot);
+        u64 mask = tables.case_masks[which];
+        if (layer.kind == NOISE) {
+            for (; mask; mask &= mask - 1) words.flip(site[__ffsll(mask) - 1], shot);
+            continue;
+        }
+        if (mask & (words.level(site) & shot ? IF_ONE : IF_ZERO)) {
+            if (layer.kind == LEAK_BY_LEVEL) words.at(site[3], OUT) |= shot;
+            else words.flip(site[3], shot);
+        }
+        if (mask & PHASE) words.flip(site[2], shot);
     }
 }
 
@@ -181,7 +194,10 @@ __device__ __forceinline__ void run_on_qubit(
             words.flip(site[1], shots & ~chosen);
         } else if (chosen) {
             words.at(*site, OUT) = out ^ chosen;
-            words.flip(site[1], chosen & draws.next());
+            const u64 flipped = layer.stride > 3
+                                    ? words.level(site + 3) ^ draws.chosen(chosen, tables.returns_as_one)
+                                    : draws.next();
+            words.flip(site[1], chosen & flipped);
             words.flip(site[2], chosen & draws.next());
         }
     }
@@ -229,7 +245,7 @@ extern "C" __global__ void __launch_bounds__(1024)
             ChunkDraws draws{key, first_group + group, u32(layer.first_chunk + chunk)};
             const int* sites = tables.operands + layer.first_operand + chunk * CHUNK_SITES * layer.stride;
             const int count = min(CHUNK_SITES, layer.sites - chunk * CHUNK_SITES);
-            if (layer.kind <= LOSE) add_events(tables, layer, sites, count, draws, words);
+            if (layer.kind <= LOSE) add_events(tables, layer, sites, chunk * CHUNK_SITES, count, draws, words);
             else
                 for (int site = 0; site < count; ++site)
                     run_site(tables, layer, sites + site * layer.stride, draws, words);

@@ -1,19 +1,21 @@
 """Gathering layers, which hold no probability, and joining them with a point's probabilities into tables."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import compress, count
-from typing import Literal
+from itertools import compress, count, groupby
+from typing import Literal, cast
 
 import numpy as np
 
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.leakage import Paulis, count_heralds, rules_of
 from qecsweep_kernels.circuit.model import Circuit, Instruction, written
+from qecsweep_kernels.circuit.relaxation import depends_on_state
 from qecsweep_kernels.sampler.frames import layout
 from qecsweep_kernels.sampler.frames.layout import CHUNK_SITES, FIRST_QUBIT_WORD, QUBIT_WORDS, SITES
+from qecsweep_kernels.sampler.frames.mixtures import event_probabilities
 from qecsweep_kernels.sampler.tables.fault_rates import case_probabilities
 from qecsweep_kernels.sampler.tables.thresholds import cumulative_cuts, gap_thresholds, thresholds
 from qecsweep_kernels.shots.bits import word_count
@@ -27,6 +29,9 @@ class _LayerChannel:
     number: int
     masks: tuple[int, ...]  # by case, the flips of a site that happen
     most_sites: int = 1  # of a chunk
+
+
+Pool = tuple[tuple[int, int], ...]  # sources, each with its number of sites
 
 
 class Layers:
@@ -47,7 +52,7 @@ class Layers:
         self._rows: list[list[int]] = []
         self._operands = array("i")
         self._ones = [layout.ONES]
-        self._channels: dict[int, _LayerChannel] = {}  # by the source of their probabilities
+        self._channels: dict[int | Pool, _LayerChannel] = {}  # by the source of their probabilities
         self._may_grow = False
 
     def flip(self, part: Literal["detector", "observable", "last"], index: int) -> int:
@@ -82,6 +87,45 @@ class Layers:
         self._operands.extend(operands)
         self._may_grow = joins
 
+    def pool(self) -> None:
+        """Joins short layers of events in a row, as a device with a rate for each qubit has thousands.
+
+        A pool draws events at its highest rate, and each site has cases of its own, of which one is nothing.
+        """
+        sources, runs = list(self._channels), list(self._poolable_runs())
+        self._rows, first_chunk = [], 0
+        for run in runs:
+            row = run[0].copy()
+            if len(run) > 1:
+                pool = tuple((cast(int, sources[each[layout.CHANNEL]]), each[SITES]) for each in run)
+                row[SITES], masks = sum(sites for _, sites in pool), self._channels[pool[0][0]].masks
+                channel = _LayerChannel(len(self._channels), (*masks, 0), min(row[SITES], CHUNK_SITES))
+                row[layout.CHANNEL] = self._channels.setdefault(pool, channel).number
+            row[layout.FIRST_CHUNK], first_chunk = first_chunk, first_chunk - (-row[SITES] // CHUNK_SITES)
+            self._rows.append(row)
+
+    def _poolable_runs(self) -> Iterator[list[list[int]]]:
+        channels = list(self._channels.values())
+
+        def form(row: list[int]) -> object:
+            if row[layout.KIND] > layout.LEAK_BY_LEVEL or row[SITES] >= CHUNK_SITES:
+                return id(row)
+            return row[layout.KIND], row[layout.STRIDE], channels[row[layout.CHANNEL]].masks
+
+        for _, alike in groupby(self._rows, form):
+            run: list[list[int]] = []
+            used: set[int] = set()
+            for row in alike:
+                start = row[layout.FIRST_OPERAND]
+                operands = self._operands[start : start + row[SITES] * row[layout.STRIDE]]
+                words = {operand >> 2 for operand in operands} - {NEVER}
+                if not used.isdisjoint(words):
+                    yield run
+                    run, used = [], set()
+                run.append(row)
+                used |= words
+            yield run
+
     def with_settings(self, reference: Sequence[int], postselect: Sequence[int]) -> "Layers":
         """A copy, as other tasks share these. Its outputs start as the reference, and it discards."""
         layers, detectors = copy(self), self.contents.num_detectors
@@ -104,30 +148,38 @@ class Layers:
         """With the probabilities of this circuit, which otherwise equals the one that gave the layers."""
         rules = self.rules
         instructions = [*written(circuit), Instruction("RELAX", (rules.seepage,))]  # the last is source -1
-        channels: list[tuple[int, int, int]] = []
+        channels: list[tuple[int, int, int, int]] = []
         cuts: list[int] = []
         gaps, first_gaps, num_gaps = [np.zeros(0, np.uint64)], {}, 0
+        masks: list[int] = []
+        in_use = {row[layout.CHANNEL] for row in self._rows}
         for source, channel in self._channels.items():
-            probabilities = _probabilities(instructions, source, len(channel.masks))
-            kind = sum(probabilities), layout.GROUP_SHOTS * channel.most_sites
+            if channel.number not in in_use:  # all its sites are in pools
+                channels.append((0, 0, 0, 0))
+                continue
+            cases = len(channel.masks)
+            chance, own_cuts = _chance_and_cuts(instructions, source, cases)
+            kind = chance, layout.GROUP_SHOTS * channel.most_sites
             if kind not in first_gaps:
                 gaps.append(gap_thresholds(*kind))
                 first_gaps[kind], num_gaps = num_gaps, num_gaps + len(gaps[-1])
-            channels.append((first_gaps[kind], len(cuts), len(channel.masks)))
-            cuts += cumulative_cuts(probabilities)
+            channels.append((first_gaps[kind], len(cuts), cases, cases * (len(own_cuts) > cases)))
+            cuts += own_cuts
+            masks += channel.masks * (len(own_cuts) // cases)
         return layout.LayerTables(
             layers=np.array(self._rows, np.int32).reshape(-1, 6),
             operands=np.array(self._operands, np.int32),
             ones=np.array(self._ones, np.int32),
-            channels=np.array(channels, np.int32).reshape(-1, 3),
+            channels=np.array(channels, np.int32).reshape(-1, 4),
             gaps=np.concatenate(gaps),
             case_cuts=np.array(cuts, np.uint64),
-            case_masks=np.array([mask for each in self._channels.values() for mask in each.masks], np.uint64),
+            case_masks=np.array(masks, np.uint64),
             partners=thresholds([_x_then_z(rules.leaked_partner), _x_then_z(rules.lost_partner)]),
             readouts=thresholds([rules.leaked_readout, rules.lost_readout]),
             returns=thresholds([rules.reset_restores, rules.reset_reloads]),
             heralds=thresholds([rules.leakage_herald, rules.loss_herald, rules.false_herald]),
             spread=thresholds([rules.spread])[0],
+            returns_as_one=thresholds([rules.leaked_return])[0],
             num_layers=len(self._rows),
             num_ones=len(self._ones),
             num_words=self.flip("last", 64 * word_count(self.num_last_bits)) // 4,
@@ -136,7 +188,21 @@ class Layers:
         )
 
 
+def _chance_and_cuts(
+    instructions: Sequence[Instruction], source: int | Pool, num_cases: int
+) -> tuple[float, list[int]]:
+    """The chance of an event at a site, and the cuts between its cases: for a pool, site after site."""
+    if isinstance(source, int):
+        probabilities = _probabilities(instructions, source, num_cases)
+        return sum(probabilities), cumulative_cuts(probabilities)
+    members = [(_probabilities(instructions, own, num_cases - 1), sites) for own, sites in source]
+    most = max(sum(own) for own, _ in members)
+    return most, [cut for own, sites in members for cut in cumulative_cuts([*own, most - sum(own)]) * sites]
+
+
 def _probabilities(instructions: Sequence[Instruction], source: int, num_cases: int) -> tuple[float, ...]:
+    if depends_on_state(instructions[source]):
+        return event_probabilities(instructions[source])
     if instructions[source].args:
         return case_probabilities(instructions, source, num_cases)
     return (float(instructions[source].name == "RL"),)  # or a herald that never misses

@@ -5,6 +5,7 @@ the counter (group low, group high, chunk, block), so chunks may run in any orde
 always runs whole, so a shot depends on the key and its index alone.
 
 An operand is a word's number times 4. A *flip* adds a mask to that: 1 for the word itself, 2 for the next.
+A *level* is two operands: a flip whose words' parity is a qubit's or a record's value, and 1 to negate it.
 """
 
 from collections.abc import Callable
@@ -22,24 +23,29 @@ DISCARDED, ONES, FIRST_QUBIT_WORD = range(3)
 # A qubit's words: its Pauli frame, then whether it is out, and whether that is because it is lost.
 FRAME_X, FRAME_Z, OUT, LOST, QUBIT_WORDS = range(5)
 
-# Kinds of layers, with a site's operands. The first three draw the events of their channel by gaps.
+# Kinds of layers, with a site's operands. Those up to LOSE draw the events of their channel by gaps.
 NOISE = 0  # flips, of which a case's mask selects some
-LEAK = 1  # qubit
-LOSE = 2  # qubit
-RELAX = 3  # qubit, its flips for X and for Z
-HERALD = 4  # qubit, a flip, 1 for loss or 0 for leakage. The channel is the chance of a miss
-PARTNERS = 5  # as RELAX, for each qubit of a pair
-READOUT = 6  # qubit, the record's word, the herald's flip, 1 if inverted
-RESTORE = 7  # qubit
-PREPARE = 8  # the flip that stabilizes a qubit
-COIN = 9  # flips, all or none of which happen
-GATE = 10  # for each qubit of a pair, the flip that is its axis, and 1 if that is negated
-PARITY = 11  # a flip, which happens if the words of the other flips have odd parity
-DISCARD = 12  # flips, any of whose words discards a shot
+FLIP_BY_LEVEL = 1  # a level, the flip of its phase, and the flip that happens at the case's levels
+LEAK_BY_LEVEL = 2  # the same, with the qubit that leaks
+LEAK = 3  # qubit
+LOSE = 4  # qubit
+RELAX = 5  # qubit, its flips for X and for Z, and its level if it favours one
+HERALD = 6  # qubit, a flip, 1 for loss or 0 for leakage. The channel is the chance of a miss
+PARTNERS = 7  # qubit, its flips for X and for Z, for each qubit of a pair
+READOUT = 8  # qubit, the record's word, the herald's flip, 1 if inverted
+RESTORE = 9  # qubit
+PREPARE = 10  # the flip that stabilizes a qubit
+COIN = 11  # flips, all or none of which happen
+GATE = 12  # for each qubit of a pair, the flip that is its axis, and 1 if that is negated
+PARITY = 13  # a flip, which happens if the words of the other flips have odd parity
+DISCARD = 14  # flips, any of whose words discards a shot
+
+# The bits of a case's mask, in a layer that goes by levels.
+IF_ZERO, IF_ONE, PHASE = 1, 2, 4
 
 # A layer's columns, and a channel's.
 KIND, CHANNEL, FIRST_OPERAND, SITES, STRIDE, FIRST_CHUNK = range(6)
-FIRST_GAP, FIRST_CASE, CASES = range(3)
+FIRST_GAP, FIRST_CASE, CASES, SITE_CASES = range(4)  # the last is 0 if all sites have the same cases
 
 
 class LayerTables(NamedTuple):
@@ -55,6 +61,7 @@ class LayerTables(NamedTuple):
     returns: NDArray[np.uint64]  # at a reset
     heralds: NDArray[np.uint64]  # and a third, for a working qubit
     spread: np.uint64
+    returns_as_one: np.uint64
     num_layers: int
     num_ones: int
     num_words: int

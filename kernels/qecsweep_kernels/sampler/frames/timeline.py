@@ -51,7 +51,13 @@ class Timeline:
             self._update(action)
             if action.instruction.name == "TICK" and self._rules.seepage and self.leaked:
                 qubits = tuple(sorted(self.leaked))
-                yield Action(SEEPAGE, Instruction("RELAX", (self._rules.seepage,), qubits), qubits)
+                yield Action(
+                    SEEPAGE,
+                    replace(
+                        action.instruction, name="RELAX", args=(self._rules.seepage,), targets=qubits, tag=""
+                    ),
+                    qubits,
+                )
 
     def may_be_out(self, qubit: int) -> bool:
         return qubit in self.leaked or qubit in self.lost
@@ -65,6 +71,12 @@ class Timeline:
         if gate.takes is Takes.PRODUCTS:
             products = (t.factors for t in targets if isinstance(t, Product) and len(t.factors) > is_unitary)
             qubits = [qubit for factors in products for qubit, _ in factors]
+        elif gate.name == "CROSSTALK" and (out := [*filter(self.may_be_out, map(qubit_of, targets))]):
+            raise CircuitError(
+                f"qubit {out[0]} may be leaked or lost here, and coherent crosstalk has no rule for that. "
+                "Use its Pauli twirl, with twirl = true.",
+                instruction.line,
+            )
         elif gate.arity > 1 + is_unitary:
             qubits = list(map(qubit_of, targets))
         elif instruction.name == "OBSERVABLE_INCLUDE" and any(isinstance(t, Product) for t in targets):
