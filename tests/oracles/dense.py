@@ -66,7 +66,9 @@ def random_circuit(rng, num_qubits, length, max_records=6, noise=True):
 
 def as_text(circuit):
     return "".join(
-        f"{name}{f'({str(args)[1:-1]})' if args else ''} {' '.join(map(str, targets))}\n"
+        f"IF {' '.join(targets)} {{\n{as_text(args)}}}\n"
+        if name == "IF"
+        else f"{name}{f'({str(args)[1:-1]})' if args else ''} {' '.join(map(str, targets))}\n"
         for name, args, targets in circuit
     )
 
@@ -79,8 +81,21 @@ def simulate(circuit, num_qubits):
     """The probability of each string of records, and the mean of each EXP_VAL."""
     start = np.zeros((2**num_qubits,) * 2, complex)
     start[0, 0] = 1
-    branches, exp_vals = {"": start}, []
+    exp_vals = []
+    branches = _evolved({"": start}, circuit, num_qubits, exp_vals)
+    return {records: np.trace(rho).real for records, rho in branches.items()}, exp_vals
+
+
+def _evolved(branches, circuit, num_qubits, exp_vals):
     for name, args, targets in circuit:
+        if name == "IF":  # its args are its body
+            is_odd = {key: sum(key[int(rec[4:-1])] == "1" for rec in targets) % 2 for key in branches}
+            ran = _evolved({key: rho * is_odd[key] for key, rho in branches.items()}, args, num_qubits, [])
+            for key in (key for key in branches if not is_odd[key]):
+                padded = key.ljust(len(next(iter(ran))), "0")
+                ran[padded] = ran.get(padded, 0) + branches[key]
+            branches = ran
+            continue
         if name == "EXP_VAL":
             pauli = _product(num_qubits, targets[0])
             exp_vals.append(sum(np.trace(pauli @ rho).real for rho in branches.values()))
@@ -94,7 +109,7 @@ def simulate(circuit, num_qubits):
             for bit, weight, matrix in terms or _feedback(num_qubits, name, targets, records):
                 following[records + bit] += weight * matrix @ rho @ matrix.conj().T
         branches = following
-    return {records: np.trace(rho).real for records, rho in branches.items()}, exp_vals
+    return branches
 
 
 def misread(branches, args, targets):

@@ -70,6 +70,8 @@ def _in_basis(letter: str) -> list[Gate]:
     ]
 
 
+IF, END_IF = "IF", "END_IF"  # the edges of a block; see blocks.py
+
 _ALL = [
     *_cliffords(),
     *(gate for letter in "XYZ" for gate in _in_basis(letter)),
@@ -105,6 +107,8 @@ _ALL = [
     Gate("DETECTOR", Kind.ANNOTATION, Takes.RECORDS, num_args=None),
     Gate("DISCARD", Kind.ANNOTATION, Takes.RECORDS, num_args=None),
     Gate("OBSERVABLE_INCLUDE", Kind.ANNOTATION, Takes.RECORDS_OR_PAULIS, num_args=(1,)),
+    Gate(IF, Kind.ANNOTATION, Takes.RECORDS),
+    Gate(END_IF, Kind.ANNOTATION, Takes.NOTHING),
     Gate("TICK", Kind.ANNOTATION, Takes.NOTHING),
     Gate("QUBIT_COORDS", Kind.ANNOTATION, num_args=None),
     Gate("SHIFT_COORDS", Kind.ANNOTATION, Takes.NOTHING, num_args=None),

@@ -4,6 +4,7 @@ MAX_CHARACTERS = 32 << 20  # too few to pass the next limit without loops, which
 MAX_UNROLLED_SIZE = 40_000_000  # instructions plus targets, with every loop written out
 MAX_PASSES = 10**9  # of the one loop that makes a Clifford circuit longer than that
 MAX_NESTING = 64
+MAX_CONDITIONS = 4  # blocks within one another; each WHILE doubles what is written
 MAX_QUBIT_INDEX = (1 << 24) - 1
 MAX_QUBITS = 20_000  # distinct ones
 MAX_OBSERVABLES = 4096

@@ -5,10 +5,21 @@ import re
 from dataclasses import dataclass, field
 
 from qecsweep_kernels.circuit.arguments import check_arguments, parse_arguments
+from qecsweep_kernels.circuit.blocks import check_in_block, retried, under
 from qecsweep_kernels.circuit.contents import records_appended, rotates
-from qecsweep_kernels.circuit.gates import ALIASES, COHERENT_NOISE_TAG, FEEDBACK, GATES, REFUSED, Gate, Takes
+from qecsweep_kernels.circuit.gates import (
+    ALIASES,
+    COHERENT_NOISE_TAG,
+    END_IF,
+    FEEDBACK,
+    GATES,
+    IF,
+    REFUSED,
+    Gate,
+    Takes,
+)
 from qecsweep_kernels.circuit.leakage import RULE, check_rule, resolve_leakage_tag
-from qecsweep_kernels.circuit.limits import MAX_CHARACTERS, MAX_NESTING
+from qecsweep_kernels.circuit.limits import MAX_CHARACTERS, MAX_CONDITIONS, MAX_NESTING
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, written
 from qecsweep_kernels.circuit.size import check_size
 from qecsweep_kernels.circuit.tags import resolve_tag
@@ -16,7 +27,8 @@ from qecsweep_kernels.circuit.targets import parse_targets
 from qecsweep_kernels.errors import CircuitError, suggestion
 
 _HEAD = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(?:\[([^\]]*)\])?(?:\(([^)#]*)\))?")
-_LOOP_OPENING = re.compile(r"\s+([0-9]{1,30})\s*\{")
+_LOOP_OPENING = re.compile(r"\s+([0-9]{1,30})(?:\s+WHILE\s([^{#]*)|\s*)\{", re.IGNORECASE)
+_CONDITION = re.compile(r"\s([^{#]*)\{")
 _CHAIN = ("E", "ELSE_CORRELATED_ERROR")
 
 
@@ -46,23 +58,28 @@ class _Block:
     count: int
     records_before: int
     items: list[Instruction | Repeat] = field(default_factory=list)
+    condition: Instruction | None = None
+    is_loop: bool = True
 
 
 class _CircuitReader:
     def __init__(self) -> None:
         self._blocks = [_Block(line=0, count=1, records_before=0)]
+        self._conditional: list[_Block] = []  # those of them with a condition
         self._records = 0  # so far, on the first pass of each open loop
 
     def read_statement(self, text: str, line: int) -> str:
         """Consume a brace or an instruction, and return what is left of the line."""
         if text.startswith("}"):
-            self._close_loop()
+            self._close_block(line)
             return text[1:]
         if not (head := _HEAD.match(text)):
             raise CircuitError(f"expected an instruction such as 'H 0', not {text[:40]!r}.")
         name, rest = head[1].upper(), text[head.end() :]
         if name == "REPEAT":
             return self._open_loop(head[3], rest, line)
+        if name == IF:
+            return self._open_if(head[3], rest, line)
         gate = _gate(name)
         if rest[:1] in ("(", "["):
             raise CircuitError(
@@ -83,7 +100,8 @@ class _CircuitReader:
 
     def finish(self) -> Circuit:
         if len(self._blocks) > 1:
-            raise CircuitError("this REPEAT block is never closed. Add a '}'.", self._blocks[-1].line)
+            kind = "REPEAT" if self._blocks[-1].is_loop else IF
+            raise CircuitError(f"this {kind} block is never closed. Add a '}}'.", self._blocks[-1].line)
         return tuple(self._blocks[0].items)
 
     def _open_loop(self, arguments: str | None, rest: str, line: int) -> str:
@@ -92,17 +110,49 @@ class _CircuitReader:
             raise CircuitError(
                 "write a loop as 'REPEAT n {' on one line, with a whole number n of at least 1."
             )
-        if len(self._blocks) > MAX_NESTING:
-            raise CircuitError(f"loops may nest {MAX_NESTING} deep. Write the inner ones out.")
-        self._blocks.append(_Block(line, int(opening[1]), self._records))
+        condition = None if opening[2] is None else _condition(opening[2], line)
+        self._open(_Block(line, int(opening[1]), self._records, condition=condition))
         return rest[opening.end() :]
 
-    def _close_loop(self) -> None:
+    def _open_if(self, arguments: str | None, rest: str, line: int) -> str:
+        if arguments is not None or not (opening := _CONDITION.match(rest)):
+            raise CircuitError("write a block as 'IF rec[-1] {' on one line, with one or more records.")
+        self._check_lookbacks(condition := _condition(opening[1], line))
+        self._open(_Block(line, 1, self._records, condition=condition, is_loop=False))
+        return rest[opening.end() :]
+
+    def _open(self, block: _Block) -> None:
+        if len(self._blocks) > MAX_NESTING:
+            raise CircuitError(f"loops may nest {MAX_NESTING} deep. Write the inner ones out.")
+        self._blocks.append(block)
+        if block.condition:
+            self._conditional.append(block)
+        if len(self._conditional) > MAX_CONDITIONS:
+            raise CircuitError(f"IF and WHILE may nest {MAX_CONDITIONS} deep. Use fewer conditions.")
+
+    def _close_block(self, line: int) -> None:
         if len(self._blocks) == 1:
             raise CircuitError("this '}' closes no REPEAT block. Remove it.")
         block = self._blocks.pop()
-        self._records += (self._records - block.records_before) * (block.count - 1)
-        self._blocks[-1].items.append(Repeat(block.count, tuple(block.items), block.line))
+        own_records, loop = (
+            self._records - block.records_before,
+            Repeat(block.count, tuple(block.items), block.line),
+        )
+        self._records += own_records * (block.count - 1)
+        if not (condition := block.condition):
+            self._blocks[-1].items.append(loop)
+            return
+        self._conditional.pop()
+        if block.is_loop and any(
+            isinstance(t, Record) and t.lookback > own_records for t in condition.targets
+        ):
+            raise CircuitError(
+                f"WHILE reads the records of the pass that has just ended, which has {own_records}. "
+                "Name only those.",
+                block.line,
+            )
+        items = retried(loop, condition, line) if block.is_loop else under(condition, loop.body, line)
+        self._blocks[-1].items += items
 
     def _append(self, instruction: Instruction) -> None:
         items = self._blocks[-1].items
@@ -113,17 +163,30 @@ class _CircuitReader:
                 "ELSE_CORRELATED_ERROR must directly follow E or another ELSE_CORRELATED_ERROR."
             )
         if GATES[instruction.name].takes is not Takes.QUBITS or instruction.name in FEEDBACK:
-            for target in instruction.targets:
-                if isinstance(target, Record) and target.lookback > self._records:
-                    raise CircuitError(
-                        f"rec[-{target.lookback}] reaches back past the start: "
-                        f"only {self._records} record(s) exist here."
-                    )
+            self._check_lookbacks(instruction)
+        if self._conditional:
+            check_in_block(instruction, self._records - self._conditional[-1].records_before)
         self._records += records_appended(instruction)
         items.append(instruction)
 
+    def _check_lookbacks(self, instruction: Instruction) -> None:
+        for target in instruction.targets:
+            if isinstance(target, Record) and target.lookback > self._records:
+                raise CircuitError(
+                    f"rec[-{target.lookback}] reaches back past the start: "
+                    f"only {self._records} record(s) exist here."
+                )
+
+
+def _condition(text: str, line: int) -> Instruction:
+    if not (records := parse_targets(GATES[IF], text)):
+        raise CircuitError("a condition needs at least one record, such as rec[-1].")
+    return Instruction(IF, (), records, line=line)
+
 
 def _gate(name: str) -> Gate:
+    if name == END_IF:
+        raise CircuitError("a block ends with '}'.")
     if gate := GATES.get(ALIASES.get(name, name)):
         return gate
     if name in REFUSED:
@@ -153,7 +216,7 @@ def _check_pauli_observables(circuit: Circuit) -> None:
         if instruction.name == "OBSERVABLE_INCLUDE" and any(
             isinstance(t, Product) for t in instruction.targets
         ):
-            if rotation := next(filter(rotates, written(circuit)), None):
+            if rotation := next((i for i in written(circuit) if rotates(i) or i.name == IF), None):
                 raise CircuitError(
                     f"a Pauli in OBSERVABLE_INCLUDE has no meaning beside {rotation.name} (line "
                     f"{rotation.line}). Measure it with MPP and include the record.",

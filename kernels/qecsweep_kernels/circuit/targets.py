@@ -126,6 +126,8 @@ def _unfit(gate: Gate, word: str) -> CircuitError:
     reason = f"{gate.name} takes {gate.takes.value}, not {word[:40]!r}."
     if word.startswith(("(", "[")):
         reason += f" Remove the space before {word[0]!r}."
+    elif gate.takes is Takes.QUBITS and _RECORD.fullmatch(word):
+        reason += f" To let a record decide whether it runs, put it in a block: IF {word} {{ ... }}."
     elif "}" in word:
         reason += " A '}' must start its line."
     return CircuitError(reason)

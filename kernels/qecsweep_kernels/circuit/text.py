@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 
-from qecsweep_kernels.circuit.gates import GATES, Takes
+from qecsweep_kernels.circuit.gates import END_IF, GATES, IF, Takes
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Repeat
 from qecsweep_kernels.circuit.once import once_per_circuit
 
@@ -21,13 +21,19 @@ def circuit_digest(circuit: Circuit) -> bytes:
 
 
 def _lines(circuit: Circuit) -> Iterator[str]:
+    indent = ""
     for item in circuit:
         if isinstance(item, Repeat):
-            yield f"REPEAT {item.count} {{"
-            yield from (f"    {line}" for line in _lines(item.body))
-            yield "}"
+            yield f"{indent}REPEAT {item.count} {{"
+            yield from (f"{indent}    {line}" for line in _lines(item.body))
+            yield indent + "}"
+        elif item.name == IF:
+            yield f"{indent}IF {' '.join(map(str, item.targets))} {{"
+            indent += "    "
+        elif item.name == END_IF:
+            yield (indent := indent[4:]) + "}"
         else:
-            yield _instruction(item)
+            yield indent + _instruction(item)
 
 
 def _instruction(instruction: Instruction) -> str:

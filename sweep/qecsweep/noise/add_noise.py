@@ -1,5 +1,7 @@
 """Adding noise to a circuit's operations, and to the idle qubits of each moment, which ends at a TICK.
 
+The edges of an IF block also end a moment, so its moments take time only in the shots that run it.
+
 Invariant: a REPEAT block gets the noise that it would get if it were written out.
 """
 
@@ -12,7 +14,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from qecsweep_kernels.circuit.contents import contents_of
-from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Gate, Kind
+from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, END_IF, GATES, IF, Gate, Kind
 from qecsweep_kernels.circuit.limits import MAX_UNROLLED_SIZE
 from qecsweep_kernels.circuit.model import (
     Circuit,
@@ -48,6 +50,7 @@ class Moment:
 
     busy: set[int] = field(default_factory=set)
     operations: list[Operation] = field(default_factory=list)  # those that get noise
+    follows_edge: bool = False  # a block's edge has ended the moment before, so a TICK adds no empty one
 
 
 class NoiseRules:
@@ -126,6 +129,11 @@ class _NoiseAdder:
             elif item.name == "TICK":
                 items += (*(() if is_marked(item) else self.idle(item.line)), item)
                 self.moment = Moment()
+            elif item.name in (IF, END_IF):
+                items += (*(self.idle(item.line) if self.moment.busy else ()), item)
+                self.moment = Moment(
+                    follows_edge=item.name == END_IF or bool(self.moment.busy) or self.moment.follows_edge
+                )
             else:
                 with _at(item.line):
                     items += self._instruction(item)
@@ -133,7 +141,7 @@ class _NoiseAdder:
 
     def idle(self, line: int) -> list[Instruction]:
         moment = self.moment
-        if moment.busy and not moment.operations:
+        if (moment.busy or moment.follows_edge) and not moment.operations:
             return []
         idle = tuple(filterfalse(moment.busy.__contains__, self._qubits))
         with _at(line):

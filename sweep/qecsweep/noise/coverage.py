@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from qecsweep.noise.add_noise import COLLAPSES, is_operation, is_stochastic, qubits_of
 from qecsweep.noise.places import GATE_PLACES, IDLE, MEASURE, RESET, places_of
 from qecsweep_kernels.circuit.contents import contents_of, records_appended
-from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Kind, Takes
+from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, END_IF, GATES, IF, Kind, Takes
 from qecsweep_kernels.circuit.leakage import HERALDS
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, Repeat
 from qecsweep_kernels.circuit.targets import groups
@@ -54,7 +54,7 @@ class _Coverage:
                 self.block(item.body, passes)
                 if item.count > 1:  # all later passes start alike
                     self.block(item.body, passes * (item.count - 1))
-            elif item.name == "TICK":
+            elif item.name == "TICK" or (item.name in (IF, END_IF) and (self.latest or self.disturbed)):
                 self.end_moment(passes)
             elif is_operation(item):
                 self._operation(item, passes)

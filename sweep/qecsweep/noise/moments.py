@@ -9,12 +9,17 @@ from itertools import groupby, takewhile
 
 from qecsweep.noise.add_noise import Qubits, is_marked
 from qecsweep.noise.earliest import earliest_moments, timed_sites
+from qecsweep_kernels.circuit.gates import END_IF, IF
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Repeat, written
+
+_ENDS_MOMENT = ("TICK", IF, END_IF)
 
 
 def scheduled(circuit: Circuit, allows_sequences: bool) -> Circuit:
     """With `allows_sequences`, a moment between a circuit's own TICKs may use the same site many times."""
-    return _TickInserter(allows_sequences and _has_tick(circuit)).block(circuit)
+    return _TickInserter(allows_sequences and any(each.name == "TICK" for each in written(circuit))).block(
+        circuit
+    )
 
 
 class _TickInserter:
@@ -25,9 +30,9 @@ class _TickInserter:
         items: list[Instruction | Repeat] = []
         start = 0
         for end, item in enumerate(circuit):
-            if isinstance(item, Instruction) and item.name == "TICK":
+            if isinstance(item, Instruction) and item.name in _ENDS_MOMENT:
                 span, start = circuit[start:end], end + 1
-                never_idles = is_marked(item) and not _has_tick(span)
+                never_idles = item.name == "TICK" and is_marked(item) and not _has_tick(span)
                 items += (*(span if never_idles else self._span(span)), item)
         return (*items, *self._span(circuit[start:]))
 
@@ -72,7 +77,7 @@ class _TickInserter:
 
 
 def _first_sites(instructions: Iterable[Instruction]) -> list[Qubits]:
-    moment = takewhile(lambda instruction: instruction.name != "TICK", instructions)
+    moment = takewhile(lambda instruction: instruction.name not in _ENDS_MOMENT, instructions)
     return [site for instruction in moment for site in timed_sites(instruction)]
 
 
@@ -81,7 +86,7 @@ def _last_sites(circuit: Circuit) -> list[Qubits]:
 
 
 def _has_tick(circuit: Circuit) -> bool:
-    return any(instruction.name == "TICK" for instruction in written(circuit))
+    return any(instruction.name in _ENDS_MOMENT for instruction in written(circuit))
 
 
 def _tick(line: int) -> Instruction:

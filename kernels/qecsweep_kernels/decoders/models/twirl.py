@@ -9,6 +9,7 @@ from itertools import product
 
 import stim
 
+from qecsweep_kernels.circuit.blocks import first_block
 from qecsweep_kernels.circuit.contents import contents_of, records_appended, rotates
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Kind, Takes
 from qecsweep_kernels.circuit.leakage import RULE
@@ -25,6 +26,7 @@ from qecsweep_kernels.circuit.model import (
 )
 from qecsweep_kernels.circuit.relaxation import twirl_of
 from qecsweep_kernels.circuit.text import format_circuit
+from qecsweep_kernels.decoders.models.feed_forward import with_blocks_as_feedback
 from qecsweep_kernels.errors import CircuitError
 
 SMALL_ANGLE = 1 / 8  # half-turns from a Clifford gate: half a T gate
@@ -41,6 +43,8 @@ def clifford_proxy(circuit: Circuit, keeps_tags: bool = False) -> stim.Circuit:
 
 def stand_in(circuit: Circuit, keeps_tags: bool = False) -> Circuit:
     """Raises CircuitError at a gate that is far from every Clifford gate."""
+    if first_block(circuit):
+        circuit = with_blocks_as_feedback(circuit, any(map(eighth_turns, written(circuit))))
     proxy = rewritten(renumbered(circuit), partial(_for_stim, keeps_tags=keeps_tags))
     if any(map(_is_faint, written(proxy))):
         proxy = rewritten(proxy, partial(_with_exact_cases, spare=max(contents_of(proxy).qubits) + 1))

@@ -6,7 +6,7 @@ from itertools import count, product
 from typing import NamedTuple, cast
 
 from qecsweep_kernels.circuit.contents import DETECTORS
-from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
+from qecsweep_kernels.circuit.gates import GATES, IF, Kind, Takes
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, Target, written
 from qecsweep_kernels.circuit.targets import disjoint_runs, feedback, groups, measured_product, qubit_of
 from qecsweep_kernels.sampler.compiler.loops import LoopSpan
@@ -144,6 +144,7 @@ class _Lowering:
 
     def _annotation(self, instruction: Instruction) -> Iterator[Operation]:
         targets = instruction.targets
+        assert instruction.name != IF, "gadgets stand for blocks"
         if instruction.name in DETECTORS:
             yield Parity(None, _lookbacks(targets))
         elif instruction.name == "OBSERVABLE_INCLUDE":

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from qecsweep_kernels.circuit.blocks import first_block
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.circuit.leakage import has_leakage, without_leakage
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, unrolled
@@ -154,6 +155,8 @@ def _frames(circuit: Circuit) -> Layers | NotCssError | None:
     if not (has_leakage(circuit) or first_state_noise(circuit)):
         return None
     check_no_pauli_observable(circuit)
+    if block := first_block(circuit):
+        return NotCssError("IF opens a block", block.line)
     try:
         return _css_layers(*grid_key(without_excess(circuit)))
     except NoMixtureError as lack:

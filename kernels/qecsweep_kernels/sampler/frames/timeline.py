@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
+from qecsweep_kernels.circuit.gates import GATES, IF, Kind, Takes
 from qecsweep_kernels.circuit.leakage import HERALDS, RULE, LeakageRules
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, written
 from qecsweep_kernels.circuit.targets import disjoint_runs, groups, qubit_of
@@ -67,6 +67,12 @@ class Timeline:
         gate, targets = GATES[instruction.name], instruction.targets
         if gate.kind is Kind.NOISE:
             return
+        if gate.name == IF:
+            raise CircuitError(
+                "a block cannot be sampled beside leakage or loss. Paulis under a record can, as in "
+                "CX rec[-1] 0.",
+                instruction.line,
+            )
         is_unitary = gate.kind in (Kind.CLIFFORD, Kind.NON_CLIFFORD)
         if gate.takes is Takes.PRODUCTS:
             products = (t.factors for t in targets if isinstance(t, Product) and len(t.factors) > is_unitary)
