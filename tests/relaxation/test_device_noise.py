@@ -51,6 +51,10 @@ def test_a_table_is_exact_by_default_and_its_twirl_is_on_the_grid(points):
     exact, twirled = points("X 0 1 2; TICK; M 0 !1; TICK; M 2", grid={"twirl": [False, True]})
     assert exact.label.noise_model.endswith("; relaxation exact; readout exact")
     assert twirled.label.noise_model.endswith("; relaxation twirled; readout twirled")
+    assert [each.label.noise_model.partition(":")[0] for each in (exact, twirled)] == [
+        "calibration (exact)",
+        "calibration (twirled)",
+    ]
     kept = math.exp(-0.25)
     assert_ones(exact, [0.92, 0.08, 0.92 * kept + 0.01 * (1 - kept)])
     assert_ones(twirled, [0.955, 0.045, (1 + 0.91 * kept) / 2])
@@ -61,6 +65,7 @@ def test_a_table_is_exact_by_default_and_its_twirl_is_on_the_grid(points):
     [
         ("", SURFACE, "relaxation exact; readout exact", "frames"),
         (",1,,,2,3", SURFACE, "relaxation twirled where T2 > T1; readout exact", "frames"),
+        (",999,,,2,3", SURFACE, "relaxation twirled where T2 > T1; readout exact", "frames"),
         (",1-2,,,,,,,30", SURFACE, "relaxation exact; readout exact; ZZ twirled", "frames"),
         ("", SURFACE | {"method": "stratified"}, "relaxation twirled; readout twirled", "Pauli faults"),
         ("", {"text": "H 0; T 0; TICK; M 1; TICK; MX 0"}, "relaxation exact; readout exact", "state vector"),
@@ -116,10 +121,25 @@ def test_a_pulse_echoes_coherent_crosstalk_and_not_its_twirl(points, pulse):
 
 
 def test_pulses_even_out_relaxation_between_the_levels(points):
-    table = TABLE.replace("1%,0.08", "0,0").replace("1q,*,0,100", "1q,*,0,0")
-    (point,) = points("X 1; TICK; M 2; TICK; X 0 1; TICK; M 2; TICK; X 0 1; TICK; M 0 1", table)
-    kept = math.exp(-0.25)
-    assert_ones(point, [0, 0, 1 - kept, 1 - (1 - kept) * kept])
+    table = TABLE.replace("1%,0.08", "0,0") + "X,*,0.03,50"
+    plain, pulsed = points("X[noiseless] 1; TICK; M 2; TICK; M 0 1", table, grid={"pulses": [0, 2]})
+    assert_ones(plain, [0, 0, math.exp(-0.25)])
+    ones = np.array([0, 1]) * math.exp(-0.05)
+    for decay in (0.1, 0.05):
+        ones = (0.02 + 0.96 * (1 - ones)) * math.exp(-decay)
+    assert_ones(pulsed, [0, *ones])
+    assert "decoupling" in kinds_in(pulsed.task.circuit)
+
+
+def test_pulses_echo_zz_with_a_busy_neighbour_and_not_with_a_pulsed_one(points):
+    table = "gate,qubits,error,duration (ns),ZZ (kHz)\nM,*,0,500\n1q,*,0,10\n,0-1,,,400\n,2-3,,,400"
+    text = "RX[noiseless] 0 2; TICK; M 1; TICK; MX[noiseless] 0 2; I[noiseless] 3"
+    plain, pulsed = points(text, table, grid={"pulses": [0, 4]})
+    flip = math.sin(math.pi * 0.1) ** 2
+    assert_ones(plain, [0, flip, flip])
+    assert_ones(pulsed, [0, 0, flip])
+    with pytest.raises(InputError, match="Give an even number"):
+        points(text, table, grid={"pulses": 3})
 
 
 @pytest.mark.filterwarnings("ignore:.*distance 2")

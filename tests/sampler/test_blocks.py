@@ -16,6 +16,7 @@ from oracles.sampling import (
     sample,
 )
 from qecsweep import CircuitError, Sampler
+from qecsweep.config.examples import example_path
 from qecsweep.noise.layers import LAYERS
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.quarter_turns import on_qubits, quarter_turns
@@ -159,3 +160,11 @@ def test_the_model_of_a_teleported_gate_has_its_correction_as_feedback(t, gate):
 def test_refusals_give_the_line_and_the_way_out(text, message):
     with pytest.raises(CircuitError, match=message):
         Sampler(lines(text), decoder="matching")
+
+
+def test_the_packaged_teleportation_needs_its_correction():
+    text = example_path("t_teleportation").with_suffix(".stim").read_text()
+    corrected = Sampler(text, postselect="all", seed=1).counts(SHOTS)
+    assert (corrected.errors, corrected.discards) == (0, 0)
+    uncorrected = engine_for(text.replace("    S_DAG 0", "    I 0")).counts(SHOTS, 0)
+    assert_binomial(uncorrected.errors, SHOTS, 1 / 4)

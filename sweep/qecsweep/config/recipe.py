@@ -44,14 +44,14 @@ class Recipe:
 
     def point(self, label: Label) -> Point:
         with located(label):
-            (sampled, remark), choice = self._source(label), self.decoders[label.decoder]
+            (sampled, variant), choice = self._source(label), self.decoders[label.decoder]
             self._check_outputs(sampled.task.circuit)
             source: PointSource = sampled
             if isinstance(origin := self.texts[label.circuit], RecordedFolder):
                 source = origin.source(sampled, label.parameters)
             model = self._decoder_model(self._for_model(label)) if choice.decodes else None
             point = build_point(source, choice, self.config, model, label.parameters)
-        label = replace(label, noise_model=self.noise.variant + remark) if remark else label
+        label = replace(label, noise_model=variant) if variant else label
         return replace(point, label=label, method=self.method.identity, is_generated=self._is_generated)
 
     def source(self, label: Label) -> CircuitSource:
@@ -59,7 +59,7 @@ class Recipe:
         return self._source(label)[0]
 
     def _source(self, label: Label) -> tuple[CircuitSource, str]:
-        """The text says what of a calibration is exact, and what is twirled."""
+        """With a calibration, also the noise model's variant, which says what is exact and what twirled."""
         parameters = label.parameters
         template, is_model = self.texts[label.circuit].template(parameters)
         if is_model and self.noise.variant:
@@ -69,12 +69,12 @@ class Recipe:
         with quoting(template.text if self.config.generator else None):
             text = template.filled(parameters)
             circuit = self._rescaled((model_circuit if is_model else _parsed)(text), label)
-            circuit, remark = self._noisy(circuit, parameters)
+            circuit, variant = self._noisy(circuit, parameters)
         circuit = varied(circuit, parameters)
         task = Task(numbered_as_printed(circuit) if self._is_generated else circuit)
         if is_model:
-            return ModelSource(task, text=text, scale=self.noise.scale(parameters)), remark
-        return CircuitSource(task), remark
+            return ModelSource(task, text=text, scale=self.noise.scale(parameters)), variant
+        return CircuitSource(task), variant
 
     def _noisy(self, circuit: Circuit, parameters: Parameters) -> tuple[Circuit, str]:
         def noisy(twirled: Twirled) -> Circuit:
@@ -85,7 +85,7 @@ class Recipe:
         if not (fallbacks := self.noise.fallbacks(parameters, needs_paulis)):
             return noisy(Twirled.NOTHING), ""
         twirled, chosen = fallbacks.chosen(noisy)
-        return chosen, fallbacks.remark(twirled)
+        return chosen, fallbacks.described(self.noise.variant, twirled)
 
     def names_read(self, label: Label) -> set[str]:
         """The parameters that building this point looks at, directly or through [derive]."""

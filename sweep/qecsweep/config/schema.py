@@ -160,6 +160,7 @@ class NoiseTable(Table):
     p_loss: Formula = None
     erasure_fraction: Formula = None
     scale: Formula = None
+    pulses: Formula = None
 
     @property
     def given(self) -> dict[str, Any]:

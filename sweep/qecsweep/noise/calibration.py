@@ -5,18 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from qecsweep.noise.add_noise import COLLAPSES, Channel, Moment, NoiseRules, Qubits, reset_flip
+from qecsweep.noise.add_noise import COLLAPSES, NOISELESS_TAG, Channel, Moment, NoiseRules, Qubits, reset_flip
 from qecsweep.noise.calibration_columns import DURATION, ERROR, P01, P10, T1, T2, ZZ
 from qecsweep.noise.calibration_table import CalibrationTable, CalibrationValue
 from qecsweep.noise.crosstalk import zz_noise
 from qecsweep.noise.exactness import Twirled
 from qecsweep.noise.models import depolarize, no_rule
 from qecsweep.noise.places import IDLE, MEASURE, RESET, places_of
-from qecsweep_kernels.circuit.gates import Gate, Kind
+from qecsweep_kernels.circuit.gates import GATES, Gate, Kind
 from qecsweep_kernels.circuit.model import Instruction
 from qecsweep_kernels.circuit.relaxation import Damping
 from qecsweep_kernels.errors import CircuitError, InputError
 
+DECOUPLING = "decoupling"  # the kind of the pulses' errors in a budget
 _ROUNDING = 1e-9  # of sums of durations
 _SAME_MEAN = 0.01
 _MOST_T2_OVER_T1 = 20  # T1 drifts between measurements, but past this a unit is wrong
@@ -24,10 +25,10 @@ _MOST_T2_OVER_T1 = 20  # T1 drifts between measurements, but past this a unit is
 
 class Calibrated(NoiseRules):
     def __init__(
-        self, table: CalibrationTable, scale: float, is_average: bool | None, twirled: Twirled
+        self, table: CalibrationTable, scale: float, is_average: bool | None, twirled: Twirled, pulses: int
     ) -> None:
         """`scale` multiplies each error, and each rate of relaxation. `is_average` overrules the table."""
-        self._twirled, self._couplings = twirled, _couplings(table)
+        self._twirled, self._couplings, self._pulses = twirled, _couplings(table), pulses
         self._table, self._scale, self._is_average = table, scale, is_average
         self._relaxes = table.has(T1) or table.has(T2)
         self._has_idle_error = table.has(ERROR, IDLE)
@@ -83,17 +84,44 @@ class Calibrated(NoiseRules):
             return
         spent = self._spent(moment, idle)
         length = max(spent.values(), default=0)  # a moment lasts as long as its busiest qubit takes
-        if self._relaxes:
-            waits = {qubit: length - own for qubit, own in spent.items() if length - own > _ROUNDING * length}
-            channels = _gathered((self._relaxation(qubit, wait), (qubit,)) for qubit, wait in waits.items())
-            yield from sorted(channels, key=lambda channel: channel.name)  # those alike are sampled together
+        waits = {qubit: length - own for qubit, own in spent.items() if length - own > _ROUNDING * length}
+        pulsed = self._time_between_pulses(idle, length)
+        yield from self._relaxations({qubit: wait for qubit, wait in waits.items() if qubit not in pulsed})
+        yield from self._decoupling(pulsed) if pulsed else ()
         # An angle takes the root of the scale, as a small one flips with its square.
         angles = {
             pair: _rounded(rate * length * self._scale**0.5)
             for pair, rate in self._couplings.items()
             if spent.keys() >= set(pair)
+            and (pair[0] in pulsed) == (pair[1] in pulsed)  # or else it is echoed
         }
         yield from zz_noise(angles, moment, Twirled.CROSSTALK in self._twirled)
+
+    def _relaxations(self, waits: dict[int, float]) -> list[Instruction]:
+        channels = (
+            (self._relaxation(qubit, wait), (qubit,)) for qubit, wait in waits.items() if self._relaxes
+        )
+        return sorted(
+            _gathered(channels), key=lambda channel: channel.name
+        )  # those alike are sampled together
+
+    def _time_between_pulses(self, idle: Qubits, length: float) -> dict[int, float]:
+        """For the idle qubits whose pulses fit into the moment."""
+        if not self._pulses:
+            return {}
+        gaps = {qubit: length / self._pulses - self._duration(GATES["X"], (qubit,)) for qubit in idle}
+        return {qubit: gap for qubit, gap in gaps.items() if gap > _ROUNDING * length}
+
+    def _decoupling(self, gaps: dict[int, float]) -> Iterator[Instruction]:
+        """Half a gap lies at each end, so that a qubit is flipped for half of the time."""
+        # The tag keeps later layers from scheduling a pulse as an operation of its own.
+        pulse = Instruction("X", (), tuple(gaps), NOISELESS_TAG)
+        errors = [
+            replace(each, tag=DECOUPLING) for each in self.after(GATES["X"], [(qubit,) for qubit in gaps])
+        ]
+        yield from (ends := self._relaxations({qubit: gap / 2 for qubit, gap in gaps.items()}))
+        yield from [pulse, *errors, *self._relaxations(gaps)] * (self._pulses - 1)
+        yield from (pulse, *errors, *ends)
 
     def _spent(self, moment: Moment, idle: Qubits) -> dict[int, float]:
         spent = dict.fromkeys(sorted([*moment.busy, *idle]), 0.0)

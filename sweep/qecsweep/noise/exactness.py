@@ -45,11 +45,13 @@ class Fallbacks:
         for twirled in () if self.must_twirl else dict.fromkeys(step & present for step in _STEPS):
             with suppress(CircuitError):  # a fault that twirling does not mend is raised again below
                 if twirled != present and _runs(circuit := noisy(twirled)):
-                    return twirled, circuit
+                    # A small code may miss a device's qubits with a long T2, and is of one family with the rest.
+                    more = twirled | present & Twirled.LONG_T2
+                    return (more if more != twirled and noisy(more) == circuit else twirled), circuit
         return Twirled.ALL, noisy(Twirled.ALL)
 
-    def remark(self, twirled: Twirled) -> str:
-        """For the column `noise_model`."""
+    def described(self, variant: str, twirled: Twirled) -> str:
+        """For the column `noise_model`, of which tables and plots show what stands before the colon."""
         present, relaxation = self._present(), Twirled.LONG_T2 | Twirled.SHORT_T2
         terms = []
         for name, part in (
@@ -60,7 +62,10 @@ class Fallbacks:
             if own := present & part:
                 how = "twirled" if own in twirled else "twirled where T2 > T1" if own & twirled else "exact"
                 terms.append(f"; {name} {how}")
-        return "".join(terms)
+        if not terms:
+            return variant
+        word = "twirled" if present in twirled else "partly twirled" if present & twirled else "exact"
+        return variant.replace(":", f" ({word}):", 1) + "".join(terms)
 
     def _present(self) -> Twirled:
         table, found = self.table, Twirled.NOTHING

@@ -8,6 +8,7 @@ from typing import Any
 from qecsweep.inputs.values import Parameters
 from qecsweep.noise.add_noise import Channel, NoiseRules, add_noise
 from qecsweep.noise.calibration import Calibrated
+from qecsweep.noise.calibration_columns import T1, T2, ZZ
 from qecsweep.noise.crosstalk import Crosstalk, neighbours
 from qecsweep.noise.erasure import with_erasures
 from qecsweep.noise.exactness import Twirled
@@ -16,8 +17,10 @@ from qecsweep.noise.moments import scheduled
 from qecsweep.noise.perfect_ends import with_perfect_ends
 from qecsweep.noise.places import GATE_PLACES, AtPlaces
 from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.errors import InputError
 
 AXES = ("X", "Y", "Z", "XX", "YY", "ZZ")
+_MOST_PULSES = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +71,16 @@ def _calibration(
     circuit: Circuit, parameters: Parameters, table: Any, average_infidelity: bool | str, twirled: Twirled
 ) -> Circuit:
     scale = parameter({"scale": 1, **parameters}, "scale")
+    if (pulses := parameter({"pulses": 0, **parameters}, "pulses", most=_MOST_PULSES)) % 2:
+        raise InputError(
+            f"pulses: {pulses:g} X gates would not leave a qubit as it was. Give an even number."
+        )
+    if pulses and not any(map(table.has, (T1, T2, ZZ))):
+        raise InputError(
+            f"pulses: {table.name} has no T1, T2 or ZZ for them to act on. Add those, or remove it."
+        )
     is_average = average_infidelity if isinstance(average_infidelity, bool) else None
-    return _with_noise(circuit, Calibrated(table, scale, is_average, twirled))
+    return _with_noise(circuit, Calibrated(table, scale, is_average, twirled, int(pulses)))
 
 
 def _crosstalk(circuit: Circuit, parameters: Parameters) -> Circuit:
@@ -86,7 +97,7 @@ LAYERS = {
     "depolarizing": LayerKind("depolarizing", ("p",), _depolarizing, _AFTER_GATES, needs_clean=True),
     "calibration": LayerKind(
         "calibration",
-        ("scale", "twirl"),
+        ("scale", "twirl", "pulses"),
         _calibration,
         {"table": None, "average_infidelity": "auto"},
         needs_clean=True,
