@@ -45,7 +45,7 @@ class Fallbacks:
         for twirled in () if self.must_twirl else dict.fromkeys(step & present for step in _STEPS):
             with suppress(CircuitError):  # a fault that twirling does not mend is raised again below
                 if twirled != present and _runs(circuit := noisy(twirled)):
-                    # A small code may miss a device's qubits with a long T2, and is of one family with the rest.
+                    # A small code that misses the qubits with a long T2 is still fitted with the larger ones.
                     more = twirled | present & Twirled.LONG_T2
                     return (more if more != twirled and noisy(more) == circuit else twirled), circuit
         return Twirled.ALL, noisy(Twirled.ALL)
