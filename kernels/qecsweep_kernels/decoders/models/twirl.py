@@ -9,6 +9,7 @@ from itertools import product
 
 import stim
 
+from qecsweep_kernels.circuit.blocks import first_block
 from qecsweep_kernels.circuit.contents import contents_of, records_appended, rotates
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG, GATES, Kind, Takes
 from qecsweep_kernels.circuit.leakage import RULE
@@ -23,7 +24,9 @@ from qecsweep_kernels.circuit.model import (
     unrolled,
     written,
 )
+from qecsweep_kernels.circuit.relaxation import twirl_of
 from qecsweep_kernels.circuit.text import format_circuit
+from qecsweep_kernels.decoders.models.feed_forward import with_blocks_as_feedback
 from qecsweep_kernels.errors import CircuitError
 
 SMALL_ANGLE = 1 / 8  # half-turns from a Clifford gate: half a T gate
@@ -40,6 +43,8 @@ def clifford_proxy(circuit: Circuit, keeps_tags: bool = False) -> stim.Circuit:
 
 def stand_in(circuit: Circuit, keeps_tags: bool = False) -> Circuit:
     """Raises CircuitError at a gate that is far from every Clifford gate."""
+    if first_block(circuit):
+        circuit = with_blocks_as_feedback(circuit, any(map(eighth_turns, written(circuit))))
     proxy = rewritten(renumbered(circuit), partial(_for_stim, keeps_tags=keeps_tags))
     if any(map(_is_faint, written(proxy))):
         proxy = rewritten(proxy, partial(_with_exact_cases, spare=max(contents_of(proxy).qubits) + 1))
@@ -49,6 +54,7 @@ def stand_in(circuit: Circuit, keeps_tags: bool = False) -> Circuit:
 
 
 def _for_stim(instruction: Instruction, keeps_tags: bool) -> Iterator[Instruction]:
+    instruction = twirl_of(instruction)
     name = instruction.name
     # Stim reads a backslash in a tag as an escape, and refuses those that it does not know.
     tag = _UNKNOWN_ESCAPE.sub(r"\\B", instruction.tag) if keeps_tags else ""
@@ -65,6 +71,10 @@ def _for_stim(instruction: Instruction, keeps_tags: bool) -> Iterator[Instructio
     elif name == "HERALDED_ERASE2":
         # Once the heralds are known, the two qubits' errors are independent.
         yield replace(instruction, name="HERALDED_ERASE", tag=tag)
+    elif name == "R":  # a gadget's reset may name the record that noise flips
+        yield replace(
+            instruction, targets=tuple(t for t in instruction.targets if isinstance(t, int)), tag=tag
+        )
     elif name not in ("EXP_VAL", RULE):
         yield replace(instruction, name="DETECTOR" if name == "DISCARD" else name, tag=tag)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from qecsweep_kernels.circuit.gates import GATES, Kind, Takes
+from qecsweep_kernels.circuit.gates import GATES, IF, Kind, Takes
 from qecsweep_kernels.circuit.leakage import HERALDS, RULE, LeakageRules
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Inverted, Product, Repeat, written
 from qecsweep_kernels.circuit.targets import disjoint_runs, groups, qubit_of
@@ -51,7 +51,13 @@ class Timeline:
             self._update(action)
             if action.instruction.name == "TICK" and self._rules.seepage and self.leaked:
                 qubits = tuple(sorted(self.leaked))
-                yield Action(SEEPAGE, Instruction("RELAX", (self._rules.seepage,), qubits), qubits)
+                yield Action(
+                    SEEPAGE,
+                    replace(
+                        action.instruction, name="RELAX", args=(self._rules.seepage,), targets=qubits, tag=""
+                    ),
+                    qubits,
+                )
 
     def may_be_out(self, qubit: int) -> bool:
         return qubit in self.leaked or qubit in self.lost
@@ -61,10 +67,22 @@ class Timeline:
         gate, targets = GATES[instruction.name], instruction.targets
         if gate.kind is Kind.NOISE:
             return
+        if gate.name == IF:
+            raise CircuitError(
+                "a block cannot be sampled beside leakage or loss. Paulis under a record can, as in "
+                "CX rec[-1] 0.",
+                instruction.line,
+            )
         is_unitary = gate.kind in (Kind.CLIFFORD, Kind.NON_CLIFFORD)
         if gate.takes is Takes.PRODUCTS:
             products = (t.factors for t in targets if isinstance(t, Product) and len(t.factors) > is_unitary)
             qubits = [qubit for factors in products for qubit, _ in factors]
+        elif gate.name == "CROSSTALK" and (out := [*filter(self.may_be_out, map(qubit_of, targets))]):
+            raise CircuitError(
+                f"qubit {out[0]} may be leaked or lost here, and coherent crosstalk has no rule for that. "
+                "Use its Pauli twirl, with twirl = true.",
+                instruction.line,
+            )
         elif gate.arity > 1 + is_unitary:
             qubits = list(map(qubit_of, targets))
         elif instruction.name == "OBSERVABLE_INCLUDE" and any(isinstance(t, Product) for t in targets):
