@@ -124,9 +124,8 @@ def test_an_unsolved_shot_can_be_discarded(name):
 
 
 def test_relay_solves_every_shot_that_errors_explain(monkeypatch):
-    monkeypatch.setattr(
-        "qecsweep_kernels.decoders.beam.stages._LIT_PER_DOUBLING", 0
-    )  # as for a far larger code
+    # As for a far larger code, no shot is searched.
+    monkeypatch.setattr("qecsweep_kernels.decoders.beam.stages._LIT_PER_DOUBLING", 0)
     text = random_model(1, 90, 300, 0.06, (2, 3, 4), observables=None)
     syndromes, _ = shots_of(text, 200)
 
