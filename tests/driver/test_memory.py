@@ -41,7 +41,10 @@ def card(monkeypatch):
             return [(Counts(order.shots), 0)] * (1 + len(others))
 
     def sample(*sizes):
-        jobs = {size: Job(SimpleNamespace(task=None), DecoderSpec(), size, "on_card:Work") for size in sizes}
+        jobs = {
+            size: Job(SimpleNamespace(checked_task=None), DecoderSpec(), size, "on_card:Work")
+            for size in sizes
+        }
         return runner.sample({f"job {size}": job.packed() for size, job in jobs.items()}, Order(0, 1))
 
     memory = SimpleNamespace(total=100, held=held, release=lambda: None)

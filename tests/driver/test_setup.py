@@ -20,6 +20,7 @@ from qecsweep.config.sweep import load_sweep
 from qecsweep.driver import workers
 from qecsweep_actors.local.analysts import Analysts
 from qecsweep_actors.local.shelving import run_shelf
+from qecsweep_actors.worker.analysis import with_answers
 from qecsweep_actors.worker.job import Job
 from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_actors.worker.known_count import miscount
@@ -91,8 +92,10 @@ def test_a_worker_need_not_repeat_what_an_analyst_has_done(tmp_path, monkeypatch
         analysts.close()
         forbid_analyses(monkeypatch)
 
-        assert compile_task(point.task).contents.num_detectors == 336
-        (model := point.decoder.error_model(point.task.circuit)).use_shelf()
+        monkeypatch.setattr(shared_circuits, "_shape", None)
+        point = with_answers(packed)
+        assert compile_task(point.source.task).contents.num_detectors == 336
+        (model := point.decoder.error_model(point.source.task.circuit)).use_shelf()
         assert model.edges.ends.max() == 335
 
 
@@ -102,7 +105,7 @@ def test_a_run_with_idle_cores_has_the_counts_of_one_without(tmp_path, monkeypat
     monkeypatch.setattr(Analysts, "offer", lambda *given: offered.append(offer(*given)))
     table = qecsweep.run(config, tmp_path / "a", local=True, device="cpu", workers=1)
 
-    assert len(offered) == 4
+    assert len(offered) == 1 + 4  # the one that is tried first, and then all
     assert table.errors.tolist() == in_process.run(config, tmp_path / "b").errors.tolist()
     assert table.errors.min() > 0
 

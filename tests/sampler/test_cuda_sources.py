@@ -8,8 +8,10 @@ import pytest
 
 import qecsweep_kernels.sampler
 from oracles.circuits import layered_text, measure_all
+from oracles.cuda_on_host import HostModule
 from oracles.nvrtc import compile_without_gpu
 from oracles.sampling import engine_for
+from qecsweep_kernels.hardware.counting import COUNT_SOURCE, count_by_kernel, count_true
 from qecsweep_kernels.sampler.frames.layout import LayerTables
 from qecsweep_kernels.sampler.gpu.passes import PassTables, group_passes
 from qecsweep_kernels.sampler.gpu.unrolling import Unrolled
@@ -74,3 +76,18 @@ def test_the_tiles_of_a_pass_cover_the_state_once_and_hold_its_rotations():
         masks += [offsets[(form & 0xFFFF) // 2] for form in turns[first:end, 0]]
     assert masks == steps[steps[:, KIND] == ROTATE, X].tolist()
     assert len(passes) < len(steps) / 2
+
+
+@pytest.mark.parametrize("size", [0, 1, 257, 70_001])
+def test_flags_are_counted(size, device):
+    flags = np.random.default_rng(size).random(2 * size) < 0.3
+    if device == "gpu":
+        counted = count_true(pytest.importorskip("cupy").asarray(flags)[::2])
+    else:
+        counted = count_by_kernel(HostModule(COUNT_SOURCE, {}), np, flags[::2])
+
+    assert counted == flags[::2].sum()
+
+
+def test_the_kernel_that_counts_flags_compiles():
+    assert b"count_true" in compile_without_gpu(COUNT_SOURCE, {})

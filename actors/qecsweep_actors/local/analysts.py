@@ -7,10 +7,9 @@ import queue
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 
 from qecsweep_actors.local.process import ChildProcess
-from qecsweep_actors.worker.job import Job
-from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.hardware.shelf import Shelf, use_shelf
 
 MOST_ANALYSTS = 8  # so many keep ahead of the driver, which builds the jobs
@@ -22,21 +21,17 @@ class _Analyst:
         self._shelf = shelf
 
     def prepare(self) -> bool:
-        import qecsweep_kernels.decoders.matching.stages
-        import qecsweep_kernels.estimators.scoring.sources  # noqa: F401  while the driver checks the config
+        for module in ("decoders.matching.stages", "estimators.scoring.sources", "sampler.frames.engines"):
+            import_module(f"qecsweep_kernels.{module}")  # while the driver checks the config
 
         use_shelf(self._shelf)
         return True
 
     def analyse(self, packed: bytes) -> bool:
         """Returns whether it can go on."""
-        from qecsweep_kernels.sampler.program import compile_task
+        from qecsweep_actors.worker.analysis import analyse
 
-        job = Job.unpacked(packed)
-        with suppress(InputError):
-            compile_task(task := job.source.checked_task)
-            if job.decoder.decodes:
-                job.decoder.error_model(task.circuit).use_shelf()
+        analyse(packed, self._shelf)
         return self._shelf.room > 0
 
 
@@ -55,10 +50,15 @@ class Analysts:
         if size > _SMALL_JOB_BYTES:
             self._jobs.put(read)
 
+    def finish(self) -> None:
+        """They end once they have taken all that was offered, and free their memory."""
+        for _ in self._children:
+            self._jobs.put(None)
+
     def close(self) -> None:
         for child in self._children:
             child.kill()
-            self._jobs.put(None)
+        self.finish()
         for child, feeder in zip(self._children, self._feeders, strict=True):
             feeder.join()
             child.close()
@@ -68,3 +68,4 @@ class Analysts:
         with suppress(ValueError, OSError):  # the file of jobs has been closed
             while child.answer() is True and (read := self._jobs.get()):
                 child.call(read(), method="analyse")
+        child.kill()

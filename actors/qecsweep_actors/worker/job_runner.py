@@ -14,7 +14,6 @@ from qecsweep_actors.worker.job import (
     WARM_JOBS,
     Compiled,
     Failed,
-    Job,
     Jobs,
     Order,
     Prepared,
@@ -103,11 +102,12 @@ class JobRunner:
         return works
 
     def _compile(self, job_id: str, packed: bytes) -> PacedWork:
+        from qecsweep_actors.worker.analysis import with_answers
         from qecsweep_kernels.estimators.scoring.cautions import model_warnings
 
         while self._warm and self._memory.held() > _WARM_SHARE * self._share * self._memory.total:
             self._evict(len(self._warm) - 1)
-        job = Job.unpacked(packed)
+        job = with_answers(packed)
         work = pkgutil.resolve_name(job.work)(job, self._device, self._decoders)
         self._warnings[job_id] = tuple(model_warnings(job.decoder, job.source.checked_task))
         return PacedWork(work, job.decoder.abilities.is_fast)

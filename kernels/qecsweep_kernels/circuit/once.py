@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from qecsweep_kernels.circuit.model import Circuit
 
@@ -24,12 +24,25 @@ class _Same:
         return isinstance(other, _Same) and other.circuit is self.circuit
 
 
+def answers_about(circuit: Circuit) -> dict[str, Any]:
+    """By function. What another process has found for an equal circuit, on the same lines, may be added."""
+    return _answers(_Same(circuit))
+
+
+@lru_cache(maxsize=8)
+def _answers(_: _Same) -> dict[str, Any]:
+    return {}
+
+
 def once_per_circuit(function: Callable[[Circuit], Answer]) -> Callable[[Circuit], Answer]:
     """Keeps the answers for the last few circuits, so they must be immutable."""
-    answer = lru_cache(maxsize=4)(lambda same: function(same.circuit))
+    name = f"{function.__module__}.{function.__qualname__}"
 
     @wraps(function)
     def answered(circuit: Circuit) -> Answer:
-        return answer(_Same(circuit))
+        if name not in (answers := answers_about(circuit)):
+            answers[name] = function(circuit)
+        answer: Answer = answers[name]
+        return answer
 
     return answered

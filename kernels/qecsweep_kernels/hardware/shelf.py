@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
@@ -33,7 +33,7 @@ class Shelf:
     def __reduce__(self) -> tuple[type, tuple[Path, int]]:
         return Shelf, (self._folder, self.room)
 
-    def load(self, key: str) -> object:
+    def load(self, key: str) -> Any:
         """Raises OSError if it is not there."""
         with (self._folder / key).open("rb") as file:
             return pickle.load(file)
@@ -42,11 +42,12 @@ class Shelf:
         """Waits for a process that is making the same."""
         with self._locked(key):
             with suppress(OSError):
-                return self.load(key)  # type: ignore[return-value]
+                stored: Value = self.load(key)
+                return stored
             started = time.perf_counter()
             value = make()
             if self.room > 0 and time.perf_counter() - started > _WORTH_STORING_SECONDS:
-                self._store(key, value)
+                self.store(key, value)
             return value
 
     def close(self) -> None:
@@ -54,7 +55,7 @@ class Shelf:
             os.close(self._locks)
         self._locks, self.room = None, 0
 
-    def _store(self, key: str, value: object) -> None:
+    def store(self, key: str, value: object) -> None:
         data, draft = pickle.dumps(value, protocol=5), self._folder / f"{key}.{threading.get_native_id()}"
         self.room -= len(data)
         try:

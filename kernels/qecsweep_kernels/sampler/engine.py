@@ -11,6 +11,7 @@ import numpy as np
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.hardware.counting import count_true
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.backend import backend_type
 from qecsweep_kernels.sampler.compiler.sharing import compile_shared
@@ -72,10 +73,10 @@ class Engine(ABC):
         failed, by_observable = xp.zeros(len(kept), bool), []
         for index in range(self.program.contents.num_observables):
             wrong = (records.observables[:, index // 64] & np.uint64(1 << index % 64) != 0) & kept
-            by_observable.append(int(xp.count_nonzero(wrong)))
+            by_observable.append(count_true(wrong))
             if index in scored:
                 failed |= wrong
-        discards, errors = (int(xp.count_nonzero(rows)) for rows in (records.discarded, failed))
+        discards, errors = (count_true(rows) for rows in (records.discarded, failed))
         counts = Counts(len(kept), discards, errors, tuple(by_observable))
         return counts + exp_val_sums(records) if records.exp_vals.shape[1] else counts
 

@@ -1,7 +1,7 @@
 """A task, which has the probabilities and settings, with the compiled circuit that a grid of p shares."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pkgutil import resolve_name
 from weakref import WeakKeyDictionary
 
@@ -9,7 +9,9 @@ from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.size import check_unrolled
 from qecsweep_kernels.circuit.task import Precision, Task
+from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.hardware.shelf import current_shelf, key_of
 from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit
 from qecsweep_kernels.sampler.reference import ReferenceRun, run_reference
 from qecsweep_kernels.sampler.runner import check_fits
@@ -61,7 +63,11 @@ class Program:
 
     @cached_property
     def pauli_rates(self) -> Rates:
-        return noise_rates(self.compiled.mechanisms, self.pauli_circuit)
+        find = partial(noise_rates, self.compiled.mechanisms, self.pauli_circuit)
+        if (shelf := current_shelf()) is None:
+            return find()
+        key = key_of("rates", circuit_digest(self.pauli_circuit), self.compiled.num_measurement_columns)
+        return shelf.fetch(key, find)
 
     @property
     def rates(self) -> Rates:

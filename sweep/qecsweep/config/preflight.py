@@ -51,18 +51,35 @@ class BuiltPoints:
         return self._points.pop(id(label), None)
 
 
-def preflight(recipe: Recipe, labels: Sequence[Label], watch: OutputWatch, built: BuiltPoints) -> None:
+def preflight(
+    recipe: Recipe,
+    labels: Sequence[Label],
+    watch: OutputWatch,
+    built: BuiltPoints,
+    announce: Callable[[Point], None],
+) -> None:
     edges = check_edges(recipe, labels, watch, built)
-    points = (built.peek(label) or recipe.point(label) for label in edges)
+    circuits: dict[Hashable, str] = {}  # the first of each kind
+    verdicts: dict[int, bool] = {}  # by the id of a label
+
+    def is_tried(point: Point) -> bool:
+        """Files that differ only in their probabilities are like a grid of p, and one stands for all."""
+        label = point.label
+        if id(label) not in verdicts:
+            verdicts[id(label)] = circuits.setdefault(_kind(point), label.circuit) == label.circuit
+        return verdicts[id(label)]
+
+    for point in filter(None, map(built.peek, edges)):
+        if is_tried(point):
+            announce(point)
     with closing(DecoderTrials()) as trials:
-        deadline, tried = math.inf, dict[Hashable, str]()
-        for point in points:
-            # Files that differ only in their probabilities are like a grid of p, and one stands for all.
-            if tried.setdefault(_kind(point), point.label.circuit) == point.label.circuit:
-                compile_point(point, watch, trials)
-            deadline = min(deadline, time.monotonic() + COMPILE_SECONDS)  # the first also pays for imports
+        deadline = math.inf
+        for label in edges:
             if time.monotonic() >= deadline:
                 break
+            if is_tried(point := built.peek(label) or recipe.point(label)):
+                compile_point(point, watch, trials)
+            deadline = min(deadline, time.monotonic() + COMPILE_SECONDS)  # the first also pays for imports
     for message in watch.warnings:
         warnings.warn(message, stacklevel=2)
 

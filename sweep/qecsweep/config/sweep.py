@@ -1,7 +1,7 @@
 """A config's points. Labels are cheap and all held; a point is built each time that it is asked for."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,8 +50,9 @@ def load_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
     return sweep
 
 
-def check_sweep(sweep: Sweep) -> None:
-    preflight(sweep.recipe, sweep.labels, sweep.watch, sweep.built)
+def check_sweep(sweep: Sweep, announce: Callable[[Point], None] = lambda _: None) -> None:
+    """The points that it will try are announced first, for others to work ahead on."""
+    preflight(sweep.recipe, sweep.labels, sweep.watch, sweep.built, announce)
 
 
 def read_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:

@@ -1,6 +1,5 @@
 """A whole run: open the folder, sample what is missing, and leave a summary and a plot."""
 
-import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +24,6 @@ from qecsweep.store.writer import Writer, open_writer
 from qecsweep_kernels.errors import InputError
 
 _REPORTED_FAILURES = 10
-# After each call that blocks, the loop may wait this long for the thread that builds points.
-_SWITCH_SECONDS = 0.0002
 
 
 def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Workers) -> pd.DataFrame:
@@ -69,8 +66,6 @@ def _sample(workers: Workers, loader: PointLoader, progress: Progress, advance: 
         pool, metrics = stack.enter_context(workers.pool(printable(loader.sweep.name), progress.say))
         interruption.defer()
         stack.enter_context(ThreadPoolExecutor(1)).submit(import_module, "qecsweep.analysis.plot")
-        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(_SWITCH_SECONDS)
         loop = DriverLoop(loader, pool, progress, metrics)
         loop.run(interruption)
         while interruption.signal_number is None and advance():

@@ -202,6 +202,8 @@ class PointLoader:
             job_id, first = next(iter(built.listings.items()))
             if self.planner.schedule(list(built.listings), built.facts, first.label.decoder):
                 self._spool_job(job_id, built.job)
+        if self._analysts and self.exhausted:
+            self._analysts.finish()
 
     def _list(self, point_id: str, listing: Listing, definition: Row) -> None:
         if self.ledger.is_imported.get(point_id):

@@ -13,6 +13,7 @@ from qecsweep_actors.ray.cluster import Cluster, connect, join_private, needs_pr
 from qecsweep_actors.ray.embedded import PrivateRay
 from qecsweep_actors.worker.pool import Pool
 from qecsweep_kernels.hardware.devices import gpus_present, gpus_to_use
+from qecsweep_kernels.hardware.host_memory import host_memory
 from qecsweep_kernels.hardware.shelf import Shelf
 from qecsweep_kernels.hardware.system import check_platform, usable_cores
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from qecsweep_actors.ray.metrics import Metrics
 
 _POINTS_PER_ANALYST = 4
+_BYTES_PER_ANALYST = 2**31  # of free memory, most of which is left to the workers
 
 
 class Workers:
@@ -51,11 +53,14 @@ class Workers:
                 self.close()
                 self._start_here(usable)
 
-    def prepare_for(self, points: int) -> None:
-        """Starts a thread, so the driver's slow imports should be done."""
-        count = min(self._idle_cores, points // _POINTS_PER_ANALYST, MOST_ANALYSTS)
+    def start_analysts(self, points: int) -> None:
+        affordable = host_memory().free // _BYTES_PER_ANALYST
+        count = min(self._idle_cores, points // _POINTS_PER_ANALYST, affordable, MOST_ANALYSTS)
         if self._shelf and count > 0:
             self.analysts = self._stack.enter_context(closing(Analysts(count, self._shelf)))
+
+    def start_actors(self) -> None:
+        """Those of a private Ray, on a thread that imports, so the driver's own imports should be done."""
         if private := self._private:
             actors = self._stack.enter_context(ExitStack())
             joiner = self._stack.enter_context(ThreadPoolExecutor(1))

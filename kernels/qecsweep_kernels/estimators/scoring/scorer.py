@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, Target
 from qecsweep_kernels.estimators.scoring.exp_vals import ExpValRule
+from qecsweep_kernels.hardware.counting import count_true
 from qecsweep_kernels.shots.bits import bit_column, from_words, pack, word_count
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.records import DeviceArray, Records, ShotReader, on_host
@@ -69,7 +70,7 @@ class Scorer:
             if done == shots or len(records.discarded) < wanted:
                 return
             if reader.postselects and done == usual:
-                passed = wanted - int(self.target.xp.count_nonzero(records.discarded))
+                passed = wanted - count_true(records.discarded)
                 most = usual * min(_MOST_GROWTH, wanted // max(passed, 1))
 
     def score(self, records: Records, postselects: bool) -> Scored:
@@ -77,7 +78,7 @@ class Scorer:
         rows = xp.flatnonzero(~records.discarded) if postselects else None
         decoded = self.decoder.decode(_taken(records.detectors, rows))
         decoder_counts = dict(decoded.custom_counts)
-        if decoded.unsolved is not None and (unsolved := int(xp.count_nonzero(decoded.unsolved))):
+        if decoded.unsolved is not None and (unsolved := count_true(decoded.unsolved)):
             decoder_counts[UNSOLVED] = unsolved
         exp_vals = self.exp_vals.corrected(_taken(records.exp_vals, rows), decoded.predictions, xp)
         if self.exp_vals.correctors:
@@ -97,8 +98,8 @@ class Scorer:
         counts = Counts(
             shots,
             shots - len(failed),
-            int(xp.count_nonzero(failed)),
-            tuple(map(int, [xp.count_nonzero(kept.wrong(i)) for i in range(self.contents.num_observables)])),
+            count_true(failed),
+            tuple(count_true(kept.wrong(i)) for i in range(self.contents.num_observables)),
             custom_counts,
             *kept.exp_val_sums(),
         )
@@ -153,7 +154,7 @@ class _Kept:
     exp_vals: DeviceArray  # corrected, with a column for each shot
 
     def without(self, discarded: DeviceArray | None, xp: Any) -> "_Kept":
-        if discarded is None or not discarded.any():
+        if discarded is None or not count_true(discarded):
             return self
         kept = xp.flatnonzero(~discarded)
         rows = kept if self.rows is None else self.rows[kept]

@@ -31,6 +31,7 @@ from qecsweep_kernels.shots.records import DeviceArray
 
 _THREADS = 256
 _FIRST_QUEUED, _MOST_QUEUED = 1 << 18, 1 << 25
+_TEAMS = (8, 16, 32)  # those that `_team_size` gives
 _FAULTS_PER_LANE = 8
 _WORDS_PER_LANE = 16  # more staged than this leaves too few threads on a multiprocessor
 
@@ -51,6 +52,9 @@ class GpuBackend:
         self._core = by_value(self._tables)
         self._unrolled = UnrolledSimulator(packed.tables)
         expect_kernel("sieve.cu", {})
+        expect_kernel("records.cu", {})
+        for team in _TEAMS:  # a grid of p soon needs them all
+            expect_kernel("long_rows.cu", {"TEAM": team, "IS_STAGED": 1})
         if packed.postselects or packed.tables.num_readings:
             expect_kernel("walk.cu", signature_defines(packed.tables))
         if fills_cache:
