@@ -89,7 +89,7 @@ def test_a_writer_suspended_until_its_lease_is_taken_stores_nothing_more(address
 
 
 @pytest.fixture
-def outage(monkeypatch):
+def outage(address, monkeypatch):
     """While it is set, the server stores shards and then fails the call, and fails all others outright."""
     down, ask, put = threading.Event(), BucketFolder._ask, BucketFolder._put
 
@@ -109,6 +109,9 @@ def outage(monkeypatch):
     )
     monkeypatch.setattr(BucketFolder, "_put", put_and_fail)
     monkeypatch.setattr(outbox, "_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(
+        lock, "LEASE_SECONDS", 2000.0
+    )  # a late renewal counts only if it takes a 40th of this
     return down
 
 
