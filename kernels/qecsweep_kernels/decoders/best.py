@@ -14,7 +14,7 @@ from qecsweep_kernels.decoders.beam.stages import (
     widening_searches,
 )
 from qecsweep_kernels.decoders.belief.screen import can_screen
-from qecsweep_kernels.decoders.belief.stages import Relay, Screening, windows_for
+from qecsweep_kernels.decoders.belief.stages import SEARCH_WIDTHS, Relay, Screening, windows_for
 from qecsweep_kernels.decoders.matching.stages import CorrelatedMatching, Matching
 from qecsweep_kernels.decoders.models.heralded import heralded_errors
 from qecsweep_kernels.decoders.stages.composed import Handover
@@ -56,7 +56,12 @@ class Best(Stage):
                 trusted_gap + round(_GAP_PER_NAT * max(errors.typical_weight - _USUAL_WEIGHT, 0)), MAX_GAP
             )
             return Handover(first=CorrelatedMatching(), then=searches, below_gap=cut)
-        thorough = Handover(first=searches, then=Relay(shortcuts=False), takes="unsolved")
+        crowded: Stage = Relay(shortcuts=False)
+        if last_width > SEARCH_WIDTHS[1]:  # where relay and its own searches fail, any wider one is a gain
+            crowded = Handover(
+                first=crowded, then=widening_searches(min(4 * SEARCH_WIDTHS[1], last_width), last_width)
+            )
+        thorough = Handover(first=searches, then=crowded, takes="unsolved")
         if (
             task.gaps
             or task.carry

@@ -9,7 +9,6 @@ from pydantic import Field, model_validator
 from qecsweep_kernels.decoders.beam.stages import (
     FEW_ERRORS,
     GAP_WIDTH,
-    Affordable,
     Exhaustive,
     widening_searches,
 )
@@ -19,7 +18,7 @@ from qecsweep_kernels.decoders.belief.graph import ONE
 from qecsweep_kernels.decoders.belief.legs import Legs
 from qecsweep_kernels.decoders.belief.screen import DoubtingLightShots, Screen, can_screen
 from qecsweep_kernels.decoders.models.heralded import HeraldedErrors, heralded_errors
-from qecsweep_kernels.decoders.models.windows import Timeline
+from qecsweep_kernels.decoders.models.windows import HINDSIGHT, Timeline
 from qecsweep_kernels.decoders.stages.composed import JudgedBy
 from qecsweep_kernels.decoders.stages.handover import HandingOver
 from qecsweep_kernels.decoders.stages.interface import (
@@ -42,9 +41,9 @@ Memory = Annotated[float, Field(ge=-1, le=1)]
 Scaling = Annotated[float, Field(ge=1 / ONE, le=1)]
 
 UNCONVERGED = "unconverged"
-_SEARCH_WIDTHS = (64, 256)  # for the shots in doubt
+SEARCH_WIDTHS = (64, 256)  # for the shots in doubt
 _FALLBACK_ORDER = 10
-_SHARED_EDGES = 48_000  # that fit an H100's shared memory. No count may depend on the card
+_SHARED_EDGES = 50_500  # that fit an H100's shared memory. No count may depend on the card
 _LEAST_OVERLAP = 4
 
 
@@ -130,9 +129,7 @@ class Relay(_Belief):
             else last
         )
         doubting = DoubtingLightShots(WithPriors(solving, errors, target, first), whole.own_basis[0], target)
-        searches = Affordable(
-            stage=widening_searches(*_SEARCH_WIDTHS, self.one_basis), width=_SEARCH_WIDTHS[1]
-        )
+        searches = widening_searches(*SEARCH_WIDTHS, self.one_basis)
         return HandingOver(
             doubting, partial(searches.compile, task, target), target.xp, f"to {searches.title}"
         )
@@ -177,7 +174,7 @@ def windows_for(task: DecodingTask) -> tuple[Timeline, int, int] | None:
         return None
     # A chain of errors from a window's far end can mislead it, and must be far rarer than a logical error.
     overlap = max(-(-3 * timeline.distance // 4), _LEAST_OVERLAP)
-    window = max(fitting, 3 * overlap // 2)
+    window = max(fitting - HINDSIGHT, 3 * overlap // 2)
     return (timeline, window, window - overlap) if window + overlap < timeline.num_layers else None
 
 
