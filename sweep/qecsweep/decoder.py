@@ -94,7 +94,7 @@ class Decoder:
         def decoded(part: slice) -> Columns:
             detectors, flips = convert(*(k.words(a[part]) for k, a in zip(kinds, arrays, strict=True)))
             measured = from_words(flips, self.num_observables, bit_packed, target.xp)
-            return self._decoded(detectors, bit_packed) | {"observables": measured}
+            return {**self._decoded(detectors, bit_packed), "observables": measured}
 
         return self._collected(decoded, measurements, kinds[0].count, bit_packed)
 

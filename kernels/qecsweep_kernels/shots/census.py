@@ -31,10 +31,14 @@ class Census:
             raise InputError(f"{names} has changed since the run began. Run again once the files are whole.")
 
 
-def take_census(recording: Recording, contents: Contents) -> Census:
+def check_plain_files(recording: Recording) -> None:
     for file in recording.files:
         if file.path.exists() and not file.path.is_file():
             raise InputError(f"{file.path} is read more than once, so it must be a plain file.")
+
+
+def take_census(recording: Recording, contents: Contents) -> Census:
+    check_plain_files(recording)
     stamps, reader = _stamps(recording), RecordedShots(recording, contents, np)
     hashes = [hashlib.sha256() for _ in recording.files]
     shots, detections, has_flips = 0, np.zeros(contents.num_detectors, np.int64), False

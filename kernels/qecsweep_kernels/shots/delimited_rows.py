@@ -171,7 +171,7 @@ class DigitsReader(_LineReader):
             for number, line in enumerate(lines, place.line):
                 if len(line) not in (0, self.width):
                     raise self._wrong_width(f"Line {number} has {len(line):,} bits")
-            digits = np.frombuffer(b"".join(lines), np.uint8).reshape(-1, self.width) & 1
+            digits = np.frombuffer(b"".join(lines), np.uint8).reshape(-1, self.width) - np.uint8(ord("0"))
         return digits if self.width == 1 else np.packbits(digits, axis=1, bitorder="little")
 
     def _if_regular(self, chunk: bytes) -> Bytes | None:
@@ -217,7 +217,7 @@ class HitsReader(_LineReader):
     def _parse(self, chunk: bytes, place: _Place) -> Bytes:
         self._check_form(chunk, place)
         tokens = np.fromstring(chunk.replace(b",", b" ").replace(b"\n", b" -1 "), np.int64, sep=" ")
-        rows, bits = np.cumsum(tokens < 0)[tokens >= 0], tokens[tokens >= 0]
+        rows, bits = np.cumsum(tokens < 0, dtype=np.int64)[tokens >= 0], tokens[tokens >= 0]
         if len(beyond := np.flatnonzero(bits >= self.width)):
             raise self._wrong_width(f"Line {place.line + rows[beyond[0]]} has bit {bits[beyond[0]]}")
         return self._with_bits(self._count(chunk), rows, bits, flips=True)

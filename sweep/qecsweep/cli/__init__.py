@@ -29,6 +29,7 @@ COMMANDS = (
     "import",
     "sample",
     "decode",
+    "learn",
     "bench",
 )
 BAD_INPUT = 2

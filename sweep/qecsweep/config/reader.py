@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from qecsweep.config.schema import Config, Find, NoiseTable, RecordedTable, Stop
+from qecsweep.config.schema import LEARNED, Config, Find, NoiseTable, RecordedTable, Stop
 from qecsweep.inputs.files import read_text
 from qecsweep.inputs.values import plain
 from qecsweep.points.settings import in_words
@@ -19,6 +19,7 @@ MAX_KEY_PARTS = 64  # tomllib's memory grows with the square of their number
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(rf"\.(?:{_KEY_PART}\.){{{MAX_KEY_PARTS - 1}}}")
 _TOO_MANY_PARTS = f"A key has more dotted parts than the limit of {MAX_KEY_PARTS}. Two are enough for any."
+_WORD_LISTS = ("decoder", "recorded.simulate")
 KEYS = (
     *Config.model_fields,
     *(f"noise.{key}" for key in NoiseTable.model_fields),
@@ -66,7 +67,7 @@ def overridden(document: dict[str, Any], overrides: Sequence[str]) -> dict[str, 
             table = table.setdefault(name, {})
             if not isinstance(table, dict):
                 raise InputError(f"--set {override!r}: {name!r} is not a table.")
-        table[last] = _override_value(written, may_be_words=key == "decoder" or tables == ["grid"])
+        table[last] = _override_value(written, may_be_words=key in _WORD_LISTS or tables == ["grid"])
     return document
 
 
@@ -98,6 +99,8 @@ def _checked(document: dict[str, Any]) -> Config:
         raise InputError(_explained(error.errors()[0], parameters, document)) from None
     if config.recorded:
         return _for_recorded_shots(config)
+    if config.decoder_model == LEARNED:
+        raise InputError('decoder_model: "learned" needs shots to learn from. Name them under [recorded].')
     if bool(config.circuits) == bool(config.generator):
         raise InputError('Give either circuits = ["my_circuit.stim"] or a generator, and not both.')
     if config.stop == Stop() and not config.find:

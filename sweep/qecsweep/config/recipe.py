@@ -7,8 +7,8 @@ from pathlib import Path
 from qecsweep.config.circuit_texts import ModelFiles, circuit_texts
 from qecsweep.config.grid import with_inputs
 from qecsweep.config.noise import NoiseLayers
-from qecsweep.config.recorded import RecordedFolder, recorded_folders
-from qecsweep.config.schema import Config
+from qecsweep.config.recorded import RECORDED, SOURCE, RecordedFolder, learned_source, recorded_folders
+from qecsweep.config.schema import LEARNED, Config, Stop
 from qecsweep.config.variants import varied
 from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.values import Parameters
@@ -25,7 +25,12 @@ from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 from qecsweep_kernels.errors import InputError, located
-from qecsweep_kernels.estimators.scoring.sources import CircuitSource, ModelSource, PointSource
+from qecsweep_kernels.estimators.scoring.sources import (
+    CircuitSource,
+    ModelSource,
+    PointSource,
+    RecordedSource,
+)
 
 _parsed = lru_cache(maxsize=4)(parse_circuit)
 
@@ -39,17 +44,18 @@ class Recipe:
         self.decoders = _decoders(config, folder)
         self._is_generated = bool(config.generator) or self.noise.rewrites
         with located("decoder_model"):
-            self._models = ModelFiles(config.decoder_model, folder) if config.decoder_model else None
+            path = config.decoder_model
+            self._models = ModelFiles(path, folder) if path and path != LEARNED else None
 
     def point(self, label: Label) -> Point:
         with located(label):
             sampled, choice = self.source(label), self.decoders[label.decoder]
             self._check_outputs(sampled.task.circuit)
-            source: PointSource = sampled
-            if isinstance(origin := self.texts[label.circuit], RecordedFolder):
-                source = origin.source(sampled, label.parameters)
             model = self._decoder_model(self._for_model(label)) if choice.decodes else None
-            point = build_point(source, choice, self.config, model, label.parameters)
+            if isinstance(origin := self.texts[label.circuit], RecordedFolder):
+                point = self._of_folder(origin.source(sampled, label.parameters), sampled, label, model)
+            else:
+                point = build_point(sampled, choice, self.config, model, label.parameters)
         return replace(point, label=label, method=self.method.identity, is_generated=self._is_generated)
 
     def source(self, label: Label) -> CircuitSource:
@@ -112,6 +118,22 @@ class Recipe:
                 f"reference: There are {len(reference)} bits for {counted.num_detectors} detectors "
                 f"and {counted.num_observables} observables. Give one for each."
             )
+
+    def _of_folder(
+        self, recorded: RecordedSource, sampled: CircuitSource, label: Label, model: Circuit | str | None
+    ) -> Point:
+        """A folder's shots, or a simulation of them. With no stop rule, that has as many."""
+        config, choice = self.config, self.decoders[label.decoder]
+        assert config.recorded
+        kind = label.parameters[SOURCE] if config.recorded.simulate else RECORDED
+        learns = config.decoder_model == LEARNED and choice.decodes
+        source: PointSource = replace(recorded, learns=learns) if kind == RECORDED else sampled
+        if kind == LEARNED:
+            source = learned_source(recorded)
+            if choice.decodes and not config.decoder_model:
+                model = recorded.model  # as the experiment's decoder has it
+        most_shots = recorded.recorded_shots if kind == RECORDED or config.stop == Stop() else None
+        return replace(build_point(source, choice, config, model, label.parameters), most_shots=most_shots)
 
     def _for_model(self, label: Label) -> Parameters:
         """The path of a recording's model may begin with its `{folder}`."""

@@ -1,5 +1,7 @@
 """`[recorded]`: an experiment's folders, each with the circuit that was run and the files of its shots."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from qecsweep.config.circuit_texts import CircuitFile
@@ -7,17 +9,20 @@ from qecsweep.config.schema import RecordedTable
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.folder_patterns import matching_folders
 from qecsweep.inputs.values import Parameters
+from qecsweep.points.point import Label
 from qecsweep.points.recordings import of_detectors, of_measurements, shot_file
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 from qecsweep_kernels.errors import InputError, located
-from qecsweep_kernels.estimators.scoring.sources import CircuitSource, RecordedSource
+from qecsweep_kernels.estimators.scoring.sources import CircuitSource, ModelSource, RecordedSource
 from qecsweep_kernels.shots.census import Census, take_census
 from qecsweep_kernels.shots.recorded import Recording
 
+SOURCE, RECORDED = "source", "recorded"  # the parameter that `simulate` adds, and its value for the files
 _APPENDED_HINT = "If shots end with their observables, name this file under observables too."
 
 
@@ -72,6 +77,27 @@ def recorded_folders(table: RecordedTable, folder: Path) -> list[RecordedFolder]
                         "Put a placeholder where their paths differ."
                     )
     return list(by_name.values())
+
+
+def with_simulations(labels: Sequence[Label], table: RecordedTable) -> list[Label]:
+    if any(SOURCE in label.parameters for label in labels):
+        raise InputError(
+            f"recorded.simulate: It adds the parameter {SOURCE!r}, which is taken. Rename yours."
+        )
+    return [
+        replace(label, parameters={**label.parameters, SOURCE: source})
+        for source in dict.fromkeys([RECORDED, *table.simulate])
+        for label in labels
+    ]
+
+
+def learned_source(recorded: RecordedSource) -> ModelSource:
+    """Draws the errors of the model that all of a recording's shots give."""
+    with located("recorded.simulate"):
+        text = recorded.learned().whole
+    return ModelSource(
+        Task(model_circuit(text), contents_of(recorded.task.circuit).discard_detectors), text=text
+    )
 
 
 def _in_order(found: tuple[Path, Parameters]) -> list[tuple[bool, object]]:

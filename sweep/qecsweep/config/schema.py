@@ -4,7 +4,7 @@ import keyword
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, PlainValidator, StrictBool, WrapValidator, model_validator
@@ -20,6 +20,7 @@ from qecsweep.points.settings import Settings, Table
 from qecsweep_kernels.errors import InputError, located, suggestion
 
 RANGE_KEYS = ("start", "stop", "num", "log")
+LEARNED = "learned"  # in place of a model's file
 MAX_NAMES = 256  # under [grid], and under [derive]
 
 
@@ -210,6 +211,7 @@ class RecordedTable(Table):
     sweep: FileName = None
     detectors: FileName = None
     observables: FileName = None
+    simulate: Annotated[list[Literal["circuit", "learned"]], BeforeValidator(values.listed)] = []
 
     @model_validator(mode="after")
     def _has_one_kind_of_shots(self) -> "RecordedTable":

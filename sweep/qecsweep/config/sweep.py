@@ -14,6 +14,7 @@ from qecsweep.config.find import FIRST_SHOTS, stop_at, with_first_grid
 from qecsweep.config.preflight import BuiltPoints, preflight
 from qecsweep.config.reader import read_config
 from qecsweep.config.recipe import Recipe
+from qecsweep.config.recorded import with_simulations
 from qecsweep.config.variants import with_variants
 from qecsweep.methods.interface import Method
 from qecsweep.methods.registry import method_named
@@ -69,6 +70,8 @@ def read_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
         recipe = Recipe(with_first_grid(settings), folder)
         labels = _labels(recipe)
         labels = [*with_variants(labels, recipe.source)] if settings.has_budget else labels
+        if settings.recorded and settings.recorded.simulate:
+            labels = with_simulations(labels, settings.recorded)
         return Sweep(name, settings.seed, stop, method, labels, recipe)
 
 

@@ -164,7 +164,7 @@ class PointLoader:
         listings = {
             point.point_id: Listing(
                 point.label,
-                self.sweep.stop.within(point.source.recorded_shots),
+                self.sweep.stop.within(point.most_shots),
                 True,
                 self.method.name,
                 point.scored_observables,

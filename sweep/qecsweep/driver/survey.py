@@ -105,9 +105,7 @@ class _Timer:
             self._spent[decoder] + time.monotonic() - started if decoder in self._spent else 0
         )
         if method.counts_give_rates:
-            return estimate(
-                trial.counts, trial.shots_per_second, self._sweep.stop.within(point.source.recorded_shots)
-            )
+            return estimate(trial.counts, trial.shots_per_second, self._sweep.stop.within(point.most_shots))
         # Its errors say nothing of its precision, and its points may share shots.
         found = estimate(Counts(trial.counts.shots), trial.shots_per_second, self._sweep.stop)
         return replace(found, is_bound=True)

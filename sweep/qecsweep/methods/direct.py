@@ -31,16 +31,18 @@ class DirectPlanner(Planner):
         if point is not None:
             # Without records the sampler is faster still, and would lose by waiting for any decoder.
             is_fast = point.decoder.abilities.is_fast and point.decoder.needs_records
-            yield JobPoints([point], [point.source_id, is_fast, point.source.recorded_shots])
+            yield JobPoints(
+                [point], [point.source_id, is_fast, point.most_shots, point.source.recorded_shots]
+            )
 
     def schedule(self, point_ids: Sequence[str], facts: Sequence[Any], decoder: str) -> bool:
-        (point_id,), (source_id, is_fast, recorded), run = point_ids, facts, self._run
+        (point_id,), (source_id, is_fast, most_shots, recorded), run = point_ids, facts, self._run
         stream = self._streams[point_id] = Stream(point_id, RECORDED if recorded else self._seed)
         taken = self._ledger.ranges.get(stream, RangeSet()).copy()
         point = PointState(point_id, self._tally(point_id), taken, decoder=decoder, has_fast_decoder=is_fast)
         first_shot = run.first_shot
-        if recorded:
-            stop = run.stop.within(recorded)
+        if most_shots:
+            stop = run.stop.within(most_shots)
             point.stop, first_shot = run.part.share(stop), run.part.shots(stop.max_shots or 0).start
         if first_shot:
             taken.add(0, first_shot)

@@ -8,6 +8,7 @@ from qecsweep.points.point import Label, Point
 from qecsweep_actors.local.decoder_trial import DecoderTrials
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.errors import located
+from qecsweep_kernels.estimators.learning.learner import check_learnable
 from qecsweep_kernels.estimators.scoring.cautions import circuit_warnings, model_warnings, program_warnings
 from qecsweep_kernels.estimators.scoring.counter import checked_model
 from qecsweep_kernels.estimators.scoring.sources import RecordedSource
@@ -59,6 +60,9 @@ def compile_point(point: Point, watch: OutputWatch, trials: DecoderTrials | None
             program = compile_task(point.task)
         if isinstance(point.source, RecordedSource):
             point.source.checked_contents(point.decoder)
+            if point.source.learns and point.source.census:
+                with located("decoder_model"):
+                    check_learnable(point.source.model, point.source.census)
         if trials:
             trials.check(point.decoder, program)
         elif point.decoder.decodes:

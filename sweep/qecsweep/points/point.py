@@ -16,6 +16,7 @@ from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.spec import DecoderSpec
+from qecsweep_kernels.estimators.learning.learner import REVISION as LEARNING_REVISION
 from qecsweep_kernels.estimators.scoring.sources import PointSource, RecordedSource
 
 
@@ -46,6 +47,7 @@ class Point:
     label: Label = Label("", {})
     method: str = ""  # its `identity`. Like the label, only a sweep's points have one
     is_generated: bool = False  # then its line numbers are those of its printed circuit
+    most_shots: int | None = None  # those of a recording, whatever the stop rule
 
     @property
     def task(self) -> Task:
@@ -62,10 +64,11 @@ class Point:
 
     @cached_property
     def _source_identity(self) -> dict[str, Any]:
-        recorded = {}
+        recorded: dict[str, Any] = {}
         if isinstance(self.source, RecordedSource):
             assert self.source.census, "a recording is not decided by its task"
             recorded = {"recording": self.source.census.digest}
+            recorded |= {"learned": LEARNING_REVISION} if self.source.learns else {}
         return {
             **recorded,
             "circuit": circuit_digest(self.task.circuit).hex(),

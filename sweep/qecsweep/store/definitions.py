@@ -63,7 +63,8 @@ def _recorded(point: Point) -> dict[str, Any]:
     """What a plot needs of the files, which a results folder outlives."""
     if not isinstance(point.source, RecordedSource) or not (census := point.source.census):
         return {}
-    return {"recording": {"digest": census.digest, "shots": census.shots, "detections": census.detections}}
+    facts = {"digest": census.digest, "shots": census.shots, "detections": census.detections}
+    return {"recording": facts | {"learned": point.source.learns}}
 
 
 def stored_task(row: Row) -> Task:

@@ -4,7 +4,7 @@ A source is plain data, which the driver can send to any worker. Once opened, it
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 from qecsweep_kernels.circuit.contents import Contents, contents_of
@@ -16,7 +16,9 @@ from qecsweep_kernels.decoders.stages.interface import CompiledStage, DecoderPoo
 from qecsweep_kernels.decoders.stages.none import NoFlips
 from qecsweep_kernels.decoders.stages.postselection import Postselecting
 from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.estimators.learning.learner import FOLDS, LearnedModels, learned_models
 from qecsweep_kernels.estimators.scoring.counter import ShotCounter, open_counter
+from qecsweep_kernels.estimators.scoring.folds import ByFold, WithFolds
 from qecsweep_kernels.estimators.scoring.scorer import Scorer
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.engine import open_engine
@@ -75,6 +77,7 @@ class RecordedSource(PointSource):
     model: Circuit | str
     recording: Recording | None = None  # None if the caller has the shots, and needs only `scorer`
     census: Census | None = None  # a sweep's
+    learns: bool = False  # the decoder's model gives only the errors, and the shots their rates
 
     @property
     def recorded_shots(self) -> int | None:
@@ -90,17 +93,29 @@ class RecordedSource(PointSource):
         scorer = self.scorer(spec, device, pool)
         if self.census:
             self.census.confirm(self.recording, scorer.contents)
-        return ShotCounter(RecordedShots(self.recording, scorer.contents, scorer.target.xp), scorer)
+        reader = RecordedShots(self.recording, scorer.contents, scorer.target.xp)
+        return ShotCounter(WithFolds(reader, FOLDS, scorer.target.xp) if self.learns else reader, scorer)
+
+    def learned(self) -> LearnedModels:
+        assert self.recording
+        assert self.census
+        return learned_models(self.model, self.recording, contents_of(self.task.circuit), self.census)
 
     def scorer(self, spec: DecoderSpec, device: Device, pool: DecoderPool | None = None) -> Scorer:
         target = Target(device, import_module("cupy" if device == "gpu" else "numpy"), pool)
         contents = self.checked_contents(spec)
         scored = self.task.observables or tuple(range(contents.num_observables))
-        decoder: CompiledStage = NoFlips(word_count(contents.num_observables), target.xp)
-        if spec.decodes:
-            decoder = spec.compile(spec.error_model(self.task.circuit), scored, target)
-        if self.task.postselect:  # no sampler has discarded any
-            decoder = Postselecting(decoder, self.task.postselect, contents.num_detectors, target.xp)
+
+        def compiled(spec: DecoderSpec) -> CompiledStage:
+            decoder: CompiledStage = NoFlips(word_count(contents.num_observables), target.xp)
+            if spec.decodes:
+                decoder = spec.compile(spec.error_model(self.task.circuit), scored, target)
+            if self.task.postselect:  # no sampler has discarded any
+                decoder = Postselecting(decoder, self.task.postselect, contents.num_detectors, target.xp)
+            return decoder
+
+        folds = [replace(spec, model=text) for text in self.learned().for_fold] if self.learns else []
+        decoder = ByFold([*map(compiled, folds)], target.xp) if folds else compiled(spec)
         return Scorer(decoder, contents, scored, spec.postselect_observables, target, min_gap=spec.min_gap)
 
     def checked_contents(self, spec: DecoderSpec) -> Contents:

@@ -1,0 +1,1 @@
+"""Error models that are learned from recorded detection events."""
