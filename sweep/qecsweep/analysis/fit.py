@@ -1,6 +1,6 @@
 """What a family of curves says: its threshold, its suppression factors, and the size that a target needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -18,6 +18,7 @@ from qecsweep.analysis.families import (
 )
 from qecsweep.analysis.observables import chosen_rates
 from qecsweep.analysis.qubits import QubitCount, qubit_counts
+from qecsweep.analysis.rounds import counts_rounds, fit_rounds
 from qecsweep.analysis.samples import Samples, of_one_parity, samples_of
 from qecsweep.analysis.selection import RateUnit, Results
 from qecsweep.analysis.suppression import fit_suppression
@@ -43,14 +44,23 @@ def fit(
     combine: str | None = None,
     target: float = DEFAULT_TARGET,
     qubits: str | None = None,
+    rounds: str | None = None,
+    over: str | Sequence[str] | None = None,
 ) -> list[dict[str, Any]]:
     """Fit each family of curves in a summary or a results folder. The options are those of `qecsweep fit`.
 
     Where the curves do not cross, `threshold`, `low` and `high` are None. `note` says why, or else what
     the interval leaves out.
+
+    With `rounds`, or where the rounds vary and there is no noise strength, it fits the error per round
+    and its fall with size, `factor`, averaged over the parameters in `over`.
     """
     unit = RateUnit(per_round, per_observable, observable, combine)
     table = chosen_rates(results, where, unit)
+    if x and (rounds or over is not None):
+        raise InputError("A fit runs either over a noise strength or over rounds. Give x or rounds.")
+    if rounds or over is not None or (not x and counts_rounds(table)):
+        return fit_rounds(table, rounds, size, over, unit)
     x, size = fit_axes(table, x, size)
     return [
         {

@@ -18,14 +18,27 @@ from qecsweep.analysis.observables import chosen_rates
 from qecsweep.analysis.panels.budget_bars import MAX_SERIES, draw_budget
 from qecsweep.analysis.panels.contour import contour_of
 from qecsweep.analysis.panels.curves import Curves
+from qecsweep.analysis.panels.fidelity import draw_fidelity
 from qecsweep.analysis.panels.footprint import draw_footprints
 from qecsweep.analysis.panels.gap_cuts import draw_gap_cuts
 from qecsweep.analysis.panels.heatmap import colour_scale, draw_heatmap
 from qecsweep.analysis.panels.legend import BESIDE
+from qecsweep.analysis.rounds import counts_rounds, rounds_name, study_of
 from qecsweep.analysis.selection import RateUnit, Results
 from qecsweep_kernels.errors import InputError, suggestion
 
-KINDS = ("main", "errors", "discards", "heatmap", "gaps", "footprint", "contour", "budget")
+KINDS = (
+    "main",
+    "errors",
+    "discards",
+    "heatmap",
+    "gaps",
+    "footprint",
+    "contour",
+    "budget",
+    "fidelity",
+    "detections",
+)
 PANEL_INCHES = (5.0, 3.8)
 MAX_PANELS = 12
 MIN_HEATMAP_SIDE = 4  # values of each parameter, for the main plot to be a heat map
@@ -44,6 +57,7 @@ class View:
     unit: RateUnit = RateUnit()  # noqa: RUF009 - frozen
     target: float = DEFAULT_TARGET
     qubits: str | None = None
+    rounds: str | None = None
 
 
 def plot(
@@ -60,6 +74,7 @@ def plot(
     combine: str | None = None,
     target: float = DEFAULT_TARGET,
     qubits: str | None = None,
+    rounds: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a summary or a results folder, and return the axes. The options are those of `qecsweep plot`.
@@ -67,7 +82,7 @@ def plot(
     Where the picture has several panels, the others are in `ax.figure.axes`; given axes get the first only.
     """
     unit = RateUnit(per_round, per_observable, observable, combine)
-    panels = _panels(results, View(kind, x, y, size, where, unit, target, qubits))
+    panels = _panels(results, View(kind, x, y, size, where, unit, target, qubits, rounds))
     if ax is None:
         from matplotlib import pyplot
 
@@ -96,6 +111,15 @@ def _panels(results: Results, view: View) -> list[Panel]:
     if view.kind == "budget":
         return _budgets(results, view)
     table = chosen_rates(results, view.where, view.unit)
+    is_plain = view.kind == "main" and not (view.x or view.y) and view.unit == RateUnit()
+    if (
+        view.kind == "fidelity"
+        or (view.kind == "main" and view.rounds)
+        or (is_plain and counts_rounds(table))
+    ):
+        return [partial(draw_fidelity, study=study_of(table, view.rounds, view.size, view.unit))]
+    if view.kind == "detections":
+        return _detections(results, table, view)
     if view.kind == "footprint":
         return [_footprints(results, table, view)]
     if view.kind == "contour":
@@ -136,6 +160,14 @@ def _footprints(results: Results, table: pd.DataFrame, view: View) -> Panel:
     fitted = extrapolations(results, table, x, size, view.unit, view.target, view.qubits)
     found = [(family, tables["footprint"]) for family, tables in fitted]
     return partial(draw_footprints, found=found, x=x, size=size, goal=f"{view.target:g} errors {view.unit}")
+
+
+def _detections(results: Results, table: pd.DataFrame, view: View) -> list[Panel]:
+    from qecsweep.analysis.detections import detections_of  # it imports the models
+    from qecsweep.analysis.panels.detection_fractions import detection_panels
+
+    rounds = checked_parameter(table, view.rounds) if view.rounds else rounds_name(table)
+    return detection_panels(detections_of(results, table, rounds))
 
 
 def _budgets(results: Results, view: View) -> list[Panel]:

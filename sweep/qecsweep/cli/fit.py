@@ -23,6 +23,13 @@ Qubits = Annotated[
     str | None,
     typer.Option(help="The qubits at a size, such as '2 * d * d - 1'. Default: from the circuits."),
 ]
+Rounds = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Fit the error per round over this parameter, the rounds.")
+]
+Over = Annotated[
+    str | None,
+    typer.Option(metavar="NAMES", help="Average the errors per round over these. Default: basis,b,patch."),
+]
 
 
 def command(
@@ -37,8 +44,10 @@ def command(
     combine: Combine = None,
     target: Target = 1e-12,
     qubits: Qubits = None,
+    rounds: Rounds = None,
+    over: Over = None,
 ) -> None:
-    """Fit thresholds, suppression factors, and the distance and qubits for a target rate."""
+    """Fit thresholds, errors per round, suppression factors, and the distance and qubits for a target."""
     from qecsweep.analysis.fit import fit
 
     results = fit(
@@ -52,13 +61,15 @@ def command(
         combine=combine,
         target=target,
         qubits=qubits,
+        rounds=rounds,
+        over=over,
     )
     if as_json:
         print(json.dumps(results, indent=2))
         return
     for number, result in enumerate(results):
         print(end="\n" * bool(number))
-        print_report(result)
+        (_print_rounds if "curves" in result else print_report)(result)
 
 
 def print_report(result: dict[str, Any]) -> None:
@@ -83,6 +94,40 @@ def print_report(result: dict[str, Any]) -> None:
     _say(*(f"At {result['x']} = {', '.join(places)}: {note}." for note, places in notes.items() if note))
     if any(row["distance_high"] and not row["qubits_high"] for row in footprint):
         _say("The results do not tell the qubits at such sizes. Give them with --qubits.")
+
+
+def _print_rounds(result: dict[str, Any]) -> None:
+    from qecsweep.analysis.families import described
+    from qecsweep.store.display import print_table
+
+    def estimate(row: dict[str, Any], name: str) -> str:
+        value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+        ends = f"above {low or 0:.4g}" if high is None else f"{low:.4g} to {high:.4g}"
+        return "" if value is None else f"{value:.4g} ({ends})"
+
+    def cells(row: dict[str, Any], keys: dict[str, Any]) -> dict[str, str]:
+        return {
+            result["size"] or "size": "" if row["size"] is None else f"{row['size']:g}",
+            **{name: str(keys.get(name, "")) for name in result["over"]},
+            "error per round": estimate(row, "error_per_round") or "none",
+            "fidelity at 0 rounds": estimate(row, "amplitude") if "amplitude" in row else "",
+        }
+
+    _say(
+        described(result["family"]), f"From the fidelity's decay over {result['rounds']}, with 95% intervals:"
+    )
+    rows = [cells(curve, curve["key"]) for curve in result["curves"]]
+    rows += [
+        cells(mean, dict.fromkeys(result["over"], "mean")) for mean in result["sizes"] if mean["curves"] > 1
+    ]
+    print_table(rows, keys=1 + len(result["over"]))
+    if result["factor"] is not None:
+        _say(
+            f"Suppression factor from {result['size']} to {result['size']} + 2: {estimate(result, 'factor')}."
+        )
+    for step in result["steps"] if len(result["steps"]) > 1 else ():
+        _say(f"Between {step['from']:g} and {step['to']:g}: {estimate(step, 'factor')}.")
+    _say(result["note"])
 
 
 def _say(*paragraphs: str) -> None:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from qecsweep.cli.fit import Combine, Observable, Qubits, Target
+from qecsweep.cli.fit import Combine, Observable, Qubits, Rounds, Target
 from qecsweep.cli.options import Folder, PerObservable, PerRound, Size, Where, X, output_format, write_output
 
 FORMATS = ("png", "svg", "pdf")
@@ -13,7 +13,10 @@ def command(
     folder: Folder,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .svg or .pdf file.")],
     kind: Annotated[
-        str, typer.Option(help="main, errors, discards, heatmap, gaps, footprint, contour or budget.")
+        str,
+        typer.Option(
+            help="main, errors, discards, heatmap, gaps, footprint, contour, budget, fidelity or detections."
+        ),
     ] = "main",
     x: X = None,
     y: Annotated[
@@ -27,6 +30,7 @@ def command(
     combine: Combine = None,
     target: Target = 1e-12,
     qubits: Qubits = None,
+    rounds: Rounds = None,
 ) -> None:
     """Draw error and discard rates, a heat map, gap cuts, footprints, a contour or an error budget."""
     from qecsweep.analysis.plot import View, rendered
@@ -34,6 +38,14 @@ def command(
 
     file_format = output_format(out, FORMATS)
     view = View(
-        kind, x, y, size, where, RateUnit(per_round, per_observable, observable, combine), target, qubits
+        kind,
+        x,
+        y,
+        size,
+        where,
+        RateUnit(per_round, per_observable, observable, combine),
+        target,
+        qubits,
+        rounds,
     )
     write_output(out, rendered(folder, view, file_format))
