@@ -43,6 +43,7 @@ class Sampler:
         precision: Precision = "double",
         leakage: Mapping[str, Any] | None = None,
         measurements: bool = False,
+        soft_readout: bool = False,
         seed: int | None = None,
         device: str = "auto",
     ) -> None:
@@ -60,7 +61,11 @@ class Sampler:
             seed=seed,
         )
         point = point_of(
-            sampled_source(circuit, settings, measurements), settings, decoder, {}, decoder_model
+            sampled_source(circuit, settings, measurements, bool(soft_readout)),
+            settings,
+            decoder,
+            {},
+            decoder_model,
         )
         self._engine, self._counter, self._seed = open_sampler(point, settings.seed, device)
         self._circuit, self._decoder, self._next_shot = point.task.circuit, point.decoder, 0

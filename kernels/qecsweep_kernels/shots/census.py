@@ -11,7 +11,7 @@ import numpy as np
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import transposed
-from qecsweep_kernels.shots.recorded import RecordedShots, Recording
+from qecsweep_kernels.shots.recorded import RecordedShots, Recording, SoftFile
 from qecsweep_kernels.shots.rows import Bytes
 
 _BATCH_BITS = 2**22
@@ -55,6 +55,7 @@ def take_census(recording: Recording, contents: Contents) -> Census:
             "Give the true flips in a 01 file."
         )
     kind = "measurements" if recording.conversion else "detectors"
+    kind += " soft" * isinstance(recording.events, SoftFile)
     digest = hashlib.sha256(" ".join([kind, *(running.hexdigest() for running in hashes)]).encode())
     return Census(shots, digest.hexdigest(), tuple(detections.tolist()), stamps)
 

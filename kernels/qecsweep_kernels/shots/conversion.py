@@ -48,6 +48,13 @@ class Conversion:
             columns.append(csr_array((converted(alone) ^ signs).T))
         return Conversion(records_read(circuit), csr_array(hstack(columns)), signs, for_stim.num_detectors)
 
+    @staticmethod
+    def of_flips(circuit: Circuit) -> "Conversion":
+        """From flips of the records, to flips of the outputs."""
+        read = records_read(circuit)
+        none = csr_array((read.shape[0], 0), dtype=bool)
+        return Conversion(read, none, np.zeros(read.shape[0], bool), contents_of(circuit).num_detectors)
+
     @property
     def num_measurements(self) -> int:
         return int(self.measurements.shape[1])

@@ -11,7 +11,7 @@ from qecsweep_kernels.shots.bits import from_words, transposed
 from qecsweep_kernels.shots.rows import Bytes, RowReader
 
 
-class _BlockReader(RowReader):
+class BlockReader(RowReader):
     _offset = 0
 
     def _blocks(self, count: int, first: int, size: int, whose: str) -> Bytes:
@@ -26,12 +26,12 @@ class _BlockReader(RowReader):
         return np.frombuffer(data, np.uint8).reshape(-1, size)
 
 
-class B8Reader(_BlockReader):
+class B8Reader(BlockReader):
     def read(self, rows: int, first: int) -> Bytes:
         return self._checked_padding(self._blocks(rows, first, self.row_bytes, "a shot's"), first)
 
 
-class Ptb64Reader(_BlockReader):
+class Ptb64Reader(BlockReader):
     """A block holds 64 shots, with a word for each bit of a row."""
 
     _held: tuple[int, Bytes] | None = None  # the last block and its number, as a pipe cannot go back for it

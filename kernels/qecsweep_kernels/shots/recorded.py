@@ -14,6 +14,7 @@ from qecsweep_kernels.shots.delimited_rows import DetsReader, DigitsReader, Hits
 from qecsweep_kernels.shots.fixed_rows import B8Reader, NpyReader, Ptb64Reader
 from qecsweep_kernels.shots.records import DeviceArray, Records
 from qecsweep_kernels.shots.rows import Bytes, Field, RowReader
+from qecsweep_kernels.shots.soft_rows import SOFT_READERS, bits_and_doubts
 
 READERS: dict[str, type[RowReader]] = {
     "01": DigitsReader,
@@ -35,6 +36,14 @@ class ShotFile:
 
     def open(self, *fields: Field) -> RowReader:
         return READERS[self.form](self.path, fields, self.hint)
+
+
+@dataclass(frozen=True, slots=True)
+class SoftFile(ShotFile):
+    """Its rows are not packed: they hold the probability that each measurement was 1."""
+
+    def open(self, *fields: Field) -> RowReader:
+        return SOFT_READERS[self.form](self.path, fields, self.hint)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +76,7 @@ class RecordedShots:
     def __init__(self, recording: Recording, contents: Contents, xp: Any) -> None:
         self._flips, self._xp = Field("observable", contents.num_observables), xp
         conversion, self._appends = recording.conversion, recording.appends_truths
+        self._is_soft = isinstance(recording.events, SoftFile)
         self._convert = Converter(conversion, xp) if conversion else None
         if conversion:
             self._events = recording.events.open(Field("measurement", conversion.num_measurements))
@@ -92,14 +102,14 @@ class RecordedShots:
         return rows
 
     def records_of(self, rows: list[Bytes]) -> Records:
-        xp, shots = self._xp, len(rows[0])
-        words = [
-            to_words(xp.asarray(own), True, xp) for own in (self._split(*rows) if self._appends else rows)
-        ]
+        xp, shots, doubts = self._xp, len(rows[0]), None
+        first, *others = map(xp.asarray, self._split(*rows) if self._appends else rows)
+        if self._is_soft:
+            first, doubts = bits_and_doubts(first, xp)
+        words = [to_words(first, not self._is_soft, xp), *(to_words(own, True, xp) for own in others)]
         detectors, observables = self._convert(*words) if self._convert else self._with_flips(*words)
-        return Records(
-            detectors, observables, observables[:, :0], xp.zeros(shots, bool), xp.zeros((shots, 0))
-        )
+        kept, nothing = xp.zeros(shots, bool), xp.zeros((shots, 0))
+        return Records(detectors, observables, observables[:, :0], kept, nothing, doubts=doubts)
 
     def _with_flips(
         self, detectors: DeviceArray, flips: DeviceArray | None = None

@@ -1,6 +1,6 @@
 """Per-shot outputs, bit-packed and left on the device that made them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,10 +25,12 @@ class Records:
     discarded: DeviceArray  # bool
     exp_vals: DeviceArray  # float64
     first_draw: int = 0  # plus a row's index, it numbers a draw that only the seed and the shot decide
+    doubts: DeviceArray | None = None  # of soft readout: the chance that each measurement was misread
 
     def take(self, rows: DeviceArray) -> "Records":
         arrays = self.detectors, self.observables, self.measurements, self.discarded, self.exp_vals
-        return Records(*(array[rows] for array in arrays))
+        taken = Records(*(array[rows] for array in arrays))
+        return taken if self.doubts is None else replace(taken, doubts=self.doubts[rows])
 
 
 class ShotReader(Protocol):
@@ -55,6 +57,7 @@ class Shots:
     gaps: DeviceArray | None = None  # in decibels; None unless they were asked for
     unsolved: DeviceArray | None = None  # the decoder found no explanation, so the shot is an error
     corrected_exp_vals: DeviceArray | None = None  # None without a decoder or an EXP_VAL
+    soft_measurements: DeviceArray | None = None  # the probability that each was 1, under soft readout
 
 
 def on_host(array: DeviceArray) -> NDArray[Any]:

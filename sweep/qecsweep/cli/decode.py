@@ -13,6 +13,7 @@ from qecsweep.cli.shot_inputs import (
     InFormat,
     Measurements,
     ShotInputs,
+    Soft,
     Sweep,
     SweepFormat,
 )
@@ -24,6 +25,7 @@ def command(
     events: Events,
     in_format: EventsFormat = None,
     measurements: Measurements = False,
+    soft: Soft = False,
     sweep: Sweep = None,
     sweep_format: SweepFormat = None,
     observables: Annotated[Path | None, typer.Option(metavar="FILE", help="The true flips.")] = None,
@@ -54,6 +56,7 @@ def command(
         events,
         in_format,
         measurements,
+        soft,
         sweep,
         sweep_format,
         appended_observables,
@@ -70,7 +73,9 @@ def command(
     with located(model):
         source = recorded_source(given)
         recording = inputs.recording(source.model)
-        point = point_of(replace(source, recording=recording), Settings(), decoder, own_options)
+        point = point_of(
+            replace(source, recording=recording, soft_readout=soft), Settings(), decoder, own_options
+        )
         decoding = Decoding(point.source.open(point.decoder, 0, resolve_device(device)), recording)
     warn_of(point)
     if out and out_format:

@@ -10,6 +10,7 @@ from qecsweep.cli.shot_inputs import (
     EventsFormat,
     Measurements,
     ShotInputs,
+    Soft,
     Sweep,
     SweepFormat,
 )
@@ -21,6 +22,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="FILE", help="For the learned .dem.")],
     in_format: EventsFormat = None,
     measurements: Measurements = False,
+    soft: Soft = False,
     sweep: Sweep = None,
     sweep_format: SweepFormat = None,
     appended_observables: Appended = False,
@@ -42,7 +44,7 @@ def command(
     from qecsweep_kernels.shots.census import check_plain_files
     from qecsweep_kernels.shots.recorded import RecordedShots
 
-    inputs = ShotInputs(events, in_format, measurements, sweep, sweep_format, appended_observables)
+    inputs = ShotInputs(events, in_format, measurements, soft, sweep, sweep_format, appended_observables)
     for path, form in ((out, "dem"), (correlations, "csv")):
         if path:
             output_format(path, [form], form)

@@ -22,6 +22,9 @@ EventsFormat = Annotated[InFormat | None, typer.Option(help="Default: the ending
 Measurements = Annotated[
     bool, typer.Option("--measurements", help="--in holds measurements, which give the true flips too.")
 ]
+Soft = Annotated[
+    bool, typer.Option("--soft", help="Those are probabilities of 1: a .npy file, or a byte each in a .u8.")
+]
 Sweep = Annotated[Path | None, typer.Option(metavar="FILE", help="The sweep bits of those measurements.")]
 SweepFormat = Annotated[
     InFormat | None, typer.Option(help="Default: the ending of --sweep, or else as --in.")
@@ -36,6 +39,7 @@ class ShotInputs:
     events: Path
     in_format: InFormat | None
     measurements: bool
+    soft: bool
     sweep: Path | None
     sweep_format: InFormat | None
     appended: bool
@@ -47,6 +51,8 @@ class ShotInputs:
             raise InputError("Give either --observables or --appended-observables, and not both.")
         if self.measurements and (self.observables or self.appended):
             raise InputError("The true flips follow from --measurements. Give no observables beside them.")
+        if self.soft and not self.measurements:
+            raise InputError("Only measurements can be soft. Add --measurements.")
         if self.sweep and not self.measurements:
             raise InputError(
                 "Detection events have taken their sweep bits. Add --measurements, or drop --sweep."
@@ -54,6 +60,8 @@ class ShotInputs:
 
     @property
     def form(self) -> InFormat:
+        if self.soft and self.events.suffix.lower() == ".u8":
+            return "b8"  # for the files beside it
         if not (form := self.in_format or format_of(self.events, get_args(InFormat))):
             endings = ", ".join(f".{form}" for form in get_args(InFormat))
             raise InputError(f"--in {self.events} ends in none of {endings}. Give --in-format.")
@@ -68,11 +76,12 @@ class ShotInputs:
         return self.observables is not None or self.appended or self.measurements
 
     def recording(self, model: "Circuit | str") -> "Recording":
-        from qecsweep.points.recordings import of_detectors, of_measurements, shot_file
+        from qecsweep.points.recordings import of_detectors, of_measurements, shot_file, soft_file
 
         if self.measurements:
             sweep_bits = self._beside(self.sweep, self.sweep_format)
-            return of_measurements(model, shot_file(self.events, self.form), sweep_bits)
+            file = soft_file(self.events, self.in_format) if self.soft else shot_file(self.events, self.form)
+            return of_measurements(model, file, sweep_bits)
         hint = "If shots end with their observables, add --appended-observables." * (not self.appended)
         truths = self._beside(self.observables, self.observables_format)
         return of_detectors(shot_file(self.events, self.form, hint), truths, self.appended)

@@ -99,6 +99,8 @@ def _checked(document: dict[str, Any]) -> Config:
         raise InputError(_explained(error.errors()[0], parameters, document)) from None
     if config.recorded:
         return _for_recorded_shots(config)
+    if config.soft_readout and (config.method != Config.model_fields["method"].default or config.has_budget):
+        raise InputError('soft_readout: It needs method = "direct", and no budget. Remove one of them.')
     if config.decoder_model == LEARNED:
         raise InputError('decoder_model: "learned" needs shots to learn from. Name them under [recorded].')
     if bool(config.circuits) == bool(config.generator):
@@ -115,6 +117,8 @@ def _for_recorded_shots(config: Config) -> Config:
             raise InputError(
                 f"{key}: This is for sampled shots, and those of [recorded] are read. Remove it."
             )
+    if config.soft_readout and config.recorded and not config.recorded.soft_measurements:
+        raise InputError("soft_readout: These files hold hard bits. Give recorded.soft_measurements.")
     if config.has_budget:
         raise InputError("noise.budget: The noise of recorded shots cannot be varied. Remove it.")
     return config

@@ -72,11 +72,19 @@ class Recipe:
             circuit = self.noise.applied(circuit, parameters)
         circuit = varied(self.config.with_leakage(circuit, parameters), parameters)
         task = Task(numbered_as_printed(circuit) if self._is_generated else circuit)
+        is_soft = self._is_soft(parameters)
+        if is_model and is_soft:
+            raise InputError("soft_readout: An error model has no measurements. Give its circuit.")
         return (
             ModelSource(task, text=text, scale=self.noise.scale(parameters))
             if is_model
-            else CircuitSource(task)
+            else CircuitSource(task, soft_readout=is_soft)
         )
+
+    def _is_soft(self, parameters: Parameters) -> bool:
+        rule, recorded = self.config.soft_readout, self.config.recorded
+        with located("soft_readout"):
+            return rule.holds(parameters) if rule else bool(recorded and recorded.soft_measurements)
 
     def names_read(self, label: Label) -> set[str]:
         """The parameters that building this point looks at, directly or through [derive]."""
@@ -84,6 +92,7 @@ class Recipe:
         names = self._circuit_names(label) | self.decoders[label.decoder].names
         names.update(self.noise.names(label.parameters))
         names.update(Expression(rule).names if isinstance(rule, str) and rule.lower() not in WORDS else ())
+        names.update(self.config.soft_readout.names if self.config.soft_readout else ())
         names.update(self.config.leakage.names if self.config.leakage else ())
         names.update(self._models.names(self._for_model(label)) if self._models else ())
         return with_inputs(self.config, names)

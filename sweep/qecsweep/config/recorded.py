@@ -10,7 +10,7 @@ from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.folder_patterns import matching_folders
 from qecsweep.inputs.values import Parameters
 from qecsweep.points.point import Label
-from qecsweep.points.recordings import of_detectors, of_measurements, shot_file
+from qecsweep.points.recordings import of_detectors, of_measurements, shot_file, soft_file
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.model import Circuit
@@ -48,12 +48,18 @@ class RecordedFolder(CircuitFile):
             raise InputError(
                 "The model of recorded shots takes no leakage or loss, and no added heralds. Leave them out."
             )
-        return RecordedSource(modelled.task, modelled.own_model() or circuit, recording, census)
+        return RecordedSource(
+            modelled.task,
+            modelled.own_model() or circuit,
+            recording,
+            census,
+            soft_readout=modelled.soft_readout,
+        )
 
     def _recording(self, as_run: Circuit | str) -> Recording:
         table = self._table
-        if table.measurements:
-            measurements = shot_file(in_folder(table.measurements, self.path))
+        if name := table.measurements or table.soft_measurements:
+            measurements = (shot_file if table.measurements else soft_file)(in_folder(name, self.path))
             sweep_bits = shot_file(in_folder(table.sweep, self.path)) if table.sweep else None
             with located(in_folder(table.circuit, self.path)):
                 return of_measurements(as_run, measurements, sweep_bits)

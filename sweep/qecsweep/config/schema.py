@@ -208,6 +208,7 @@ class RecordedTable(Table):
     folders: Annotated[list[str], PlainValidator(lambda v: [*map(values.text, values.listed(v))])]
     circuit: Annotated[str, PlainValidator(values.text)]
     measurements: FileName = None
+    soft_measurements: FileName = None
     sweep: FileName = None
     detectors: FileName = None
     observables: FileName = None
@@ -215,9 +216,13 @@ class RecordedTable(Table):
 
     @model_validator(mode="after")
     def _has_one_kind_of_shots(self) -> "RecordedTable":
-        given = {key for key in ("measurements", "sweep", "detectors", "observables") if getattr(self, key)}
-        if given - {"sweep"} != {"measurements"} and given != {"detectors", "observables"}:
-            raise InputError("Give either measurements, with any sweep bits, or detectors and observables.")
+        given = {key for key, value in self if value} - {"folders", "circuit", "simulate"}
+        is_measured = given - {"sweep"} in ({"measurements"}, {"soft_measurements"})
+        if not is_measured and given != {"detectors", "observables"}:
+            raise InputError(
+                "Give either measurements or soft_measurements, with any sweep bits, or else detectors and "
+                "observables."
+            )
         return self
 
 
@@ -227,6 +232,7 @@ class Config(Settings):
     decoder: Annotated[list[Any], PlainValidator(values.listed)] = ["none"]
     decoder_model: Annotated[str | None, PlainValidator(values.text)] = None
     method: Annotated[str, PlainValidator(lambda v: method_named(values.text(v)).name)] = DIRECT.name
+    soft_readout: Formula = None
     skip: Annotated[Expression | None, PlainValidator(_expression)] = None
     grid: Annotated[dict[Name, Annotated[list[Value], PlainValidator(_axis)]], BeforeValidator(_grid)] = {}
     derive: Annotated[

@@ -44,10 +44,12 @@ def read_circuit_or_model(path: Path) -> CircuitOrModel:
         return parse_model(text) if is_error_model(path) else text
 
 
-def sampled_source(given: CircuitOrModel, settings: Settings, measurements: bool = False) -> CircuitSource:
+def sampled_source(
+    given: CircuitOrModel, settings: Settings, measurements: bool = False, soft_readout: bool = False
+) -> CircuitSource:
     if not isinstance(found := _parsed(given), str):
-        return CircuitSource(Task(settings.with_leakage(found, {})), measurements)
-    if measurements:
+        return CircuitSource(Task(settings.with_leakage(found, {})), measurements, soft_readout=soft_readout)
+    if measurements or soft_readout:
         raise InputError("measurements: An error model has none. Give its circuit.")
     return ModelSource(Task(settings.with_leakage(model_circuit(found), {})), text=found)
 

@@ -8,10 +8,8 @@ from qecsweep.points.point import Label, Point
 from qecsweep_actors.local.decoder_trial import DecoderTrials
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.errors import located
-from qecsweep_kernels.estimators.learning.learner import check_learnable
 from qecsweep_kernels.estimators.scoring.cautions import circuit_warnings, model_warnings, program_warnings
 from qecsweep_kernels.estimators.scoring.counter import checked_model
-from qecsweep_kernels.estimators.scoring.sources import RecordedSource
 from qecsweep_kernels.sampler.program import Program, compile_task
 
 MAX_NAMED = 12
@@ -58,11 +56,7 @@ def compile_point(point: Point, watch: OutputWatch, trials: DecoderTrials | None
     with located(point.label):
         with quoting(partial(format_circuit, point.task.circuit) if point.is_generated else None):
             program = compile_task(point.source.checked_task)
-        if isinstance(point.source, RecordedSource):
-            point.source.checked_contents(point.decoder)
-            if point.source.learns and point.source.census:
-                with located("decoder_model"):
-                    check_learnable(point.source.model, point.source.census)
+        point.source.check(point.decoder)
         if trials:
             trials.check(point.decoder, program)
         elif point.decoder.decodes:

@@ -15,6 +15,7 @@ from qecsweep.inputs.values import Parameters
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.decoders.models.soft import REVISION as SOFT_REVISION
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.estimators.learning.learner import REVISION as LEARNING_REVISION
 from qecsweep_kernels.estimators.scoring.sources import PointSource, RecordedSource
@@ -73,6 +74,7 @@ class Point:
             recorded |= {"learned": LEARNING_REVISION} if self.source.learns else {}
         return {
             **recorded,
+            **({"soft_readout": SOFT_REVISION} if self.source.soft_readout else {}),
             "circuit": circuit_digest(self.task.circuit).hex(),
             "postselect": self.task.postselect,
             "observables": self.task.observables,

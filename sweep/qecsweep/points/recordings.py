@@ -9,7 +9,8 @@ from qecsweep_kernels.circuit.model import Circuit, written
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, eighth_turns
 from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.shots.conversion import Conversion
-from qecsweep_kernels.shots.recorded import READERS, Recording, ShotFile
+from qecsweep_kernels.shots.recorded import READERS, Recording, ShotFile, SoftFile
+from qecsweep_kernels.shots.soft_rows import SOFT_READERS
 
 FORMATS = (*READERS, "parquet")
 ENDINGS = ", ".join(f".{form}" for form in FORMATS)
@@ -20,6 +21,12 @@ def shot_file(path: Path, form: str | None = None, hint: str = "") -> ShotFile:
     if (form := form or path.suffix.lower().removeprefix(".")) not in FORMATS:
         raise InputError(f"{path} ends in none of {ENDINGS}. Name it after its format.")
     return (ParquetShots if form == "parquet" else ShotFile)(path, form, hint)
+
+
+def soft_file(path: Path, form: str | None = None) -> SoftFile:
+    if (form := form or path.suffix.lower().removeprefix(".")) not in SOFT_READERS:
+        raise InputError(f"{path}: Soft measurements are a .npy file, or a .u8 file with a byte for each.")
+    return SoftFile(path, form)
 
 
 def of_detectors(events: ShotFile, truths: ShotFile | None, appends_truths: bool) -> Recording:

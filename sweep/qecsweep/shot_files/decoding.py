@@ -17,7 +17,7 @@ from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.recorded import Recording
 from qecsweep_kernels.shots.records import on_host
 
-_BATCH_BYTES = 64 << 20  # as text
+_BATCH_BYTES = 64 << 20  # of packed detectors, and of predictions as text
 
 
 class Decoding:
@@ -56,7 +56,7 @@ class Decoding:
 
     def _batches(self) -> Iterator[tuple[int, Scored]]:
         contents = self._scorer.contents
-        rows = max(1, _BATCH_BYTES // (contents.num_detectors + contents.num_observables + 150))
+        rows = max(1, _BATCH_BYTES // (contents.num_detectors // 8 + 16 * contents.num_observables + 150))
         for first, scored in self._scorer.batches(self._reader, MAX_COUNT, 0, rows):
             self._counts += scored.counts
             self._may_lack_flips &= not scored.records.observables.any()

@@ -47,6 +47,7 @@ def definition(point: Point) -> Row:
         "precision": task.precision,
         **decoder.identity(),
         **_recorded(point),
+        **({"soft_readout": True} if point.source.soft_readout else {}),
         **({"options": options_in(decoder.stage, with_defaults=True)} if decoder.stage else {}),
     }
     return {

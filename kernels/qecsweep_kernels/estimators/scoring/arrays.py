@@ -21,6 +21,9 @@ def record_columns(records: Records, contents: Contents, bit_packed: bool, xp: A
     if records.measurements.shape[1] or not contents.num_measurements:
         counts["measurements"] = contents.num_measurements
     columns = {name: from_words(getattr(records, name), n, bit_packed, xp) for name, n in counts.items()}
+    if records.doubts is not None and "measurements" in counts:
+        ones = from_words(records.measurements, contents.num_measurements, False, xp)
+        columns["soft_measurements"] = xp.where(ones, 1 - records.doubts, records.doubts)
     return columns | {"discarded": records.discarded, "exp_vals": records.exp_vals}
 
 

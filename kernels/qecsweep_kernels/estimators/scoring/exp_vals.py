@@ -53,7 +53,7 @@ class ExpValRule:
         for axes in self.qubits:
             expected = xp.asarray([self.noiseless[value] for value in axes])[:, None]
             chances = xp.maximum(chances, self._infidelity(by_value[list(axes)], expected, xp))
-        return _uniform(draw_numbers) < chances
+        return uniform_draws(draw_numbers) < chances
 
     def _infidelity(self, found: DeviceArray, expected: DeviceArray, xp: Any) -> DeviceArray:
         """A quarter of the squared distance of two Bloch vectors.
@@ -72,7 +72,7 @@ class ExpValRule:
         return xp.where(shares > 1 - self.rounding, 1.0, shares * differs)
 
 
-def _uniform(numbers: DeviceArray) -> DeviceArray:
+def uniform_draws(numbers: DeviceArray) -> DeviceArray:
     """SplitMix64's output at each of these places, in [0, 1)."""
     mixed = numbers * np.uint64(0x9E3779B97F4A7C15)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
