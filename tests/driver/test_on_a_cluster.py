@@ -21,6 +21,7 @@ from harness.cluster import http_get, loopback_cluster, wait_until
 from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
 from qecsweep.driver import loop
 from qecsweep_actors.ray import metrics
+from recorded.experiments import config_for, memory, write_folder
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster"), RANDOM_ON_PURPOSE]
 
@@ -32,6 +33,12 @@ def cluster():
     fast_metrics = {"metrics_report_interval_ms": 500}
     with loopback_cluster(num_cpus=3, include_dashboard=True, _system_config=fast_metrics) as started:
         yield started
+
+
+def test_actors_share_the_files_of_a_recording(tmp_path):
+    failures = write_folder(tmp_path / "run", memory(), 1000)
+    table = qecsweep.run(config_for(tmp_path / "run"), tmp_path / "out", workers=2, shard_shots=100)
+    assert (table.shots[0], table.errors[0]) == (1000, failures.sum())
 
 
 def test_counts_follow_the_formula_and_depend_on_neither_workers_nor_shards(tmp_path):

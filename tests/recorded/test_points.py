@@ -162,9 +162,3 @@ def test_check_times_a_recording_that_is_shorter_than_its_trial(cli, failures, t
 
     assert status == 0
     assert "one CPU core: under 1 s" in said
-
-
-@pytest.mark.ray
-def test_ray_actors_share_the_files(failures):
-    table = qecsweep.run(config(), "out", local=False, device="cpu", workers=2, shard_shots=100)
-    assert table.errors.tolist() == [own.sum() for own in failures]

@@ -13,6 +13,8 @@ from harness.in_process import run
 from oracles.sampling import assert_binomial
 from qecsweep import Decoder, InputError, Sampler
 from qecsweep.config.sweep import load_sweep
+from qecsweep_kernels.decoders.models.soft import REVISION
+from qecsweep_kernels.estimators.scoring import soft_shots as soft_shots_module
 from recorded.experiments import config_for
 
 # The log-odds that a doubt is rounded to. The oracles get such doubts, so that they must agree exactly.
@@ -120,6 +122,13 @@ def test_the_samplers_signals_are_two_gaussians_that_overlap_by_p(device):
     assert np.array_equal(sampler.sample(7, 123).soft_measurements, shots.soft_measurements[123:130])
 
 
+def test_a_change_of_the_draws_or_the_levels_raises_the_revision():
+    counts = Sampler(
+        repetition(3, 2, 0.04, 0.1), soft_readout=True, decoder="matching", seed=1, device="cpu"
+    ).counts(5000)
+    assert (REVISION, counts.errors) == (1, 189)
+
+
 def test_misreads_come_before_post_selection():
     circuit = "M(0.2) 0\nDISCARD rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]"
     counts = Sampler(circuit, soft_readout=True, seed=1, device="cpu").counts(10_000)
@@ -143,6 +152,7 @@ def test_a_sweep_shows_the_gain(tmp_path, device):
 def recording(tmp_path, monkeypatch):
     """Gives the errors of soft and of hard decoding."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(soft_shots_module._DOUBTS_AT_ONCE, "cpu", 10_000)
     circuit = repetition(5, 4, 0.02, 0.1)
     sampler = Sampler(circuit, soft_readout=True, measurements=True, decoder="matching", seed=1, device="cpu")
     shots = sampler.sample(5000)

@@ -42,7 +42,8 @@ def take_census(recording: Recording, contents: Contents) -> Census:
     stamps, reader = _stamps(recording), RecordedShots(recording, contents, np)
     hashes = [hashlib.sha256() for _ in recording.files]
     shots, detections, has_flips = 0, np.zeros(contents.num_detectors, np.int64), False
-    for rows in _batches(reader, 64 * (1 + _BATCH_BITS // 64 // max(contents.num_detectors, 64))):
+    width = max(64, contents.num_detectors, contents.num_measurements)
+    for rows in _batches(reader, 64 * (1 + _BATCH_BITS // 64 // width)):
         for running, own in zip(hashes, rows, strict=True):
             running.update(np.ascontiguousarray(own).data)
         records = reader.records_of(rows)

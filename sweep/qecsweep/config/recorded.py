@@ -100,6 +100,8 @@ def with_simulations(labels: Sequence[Label], table: RecordedTable) -> list[Labe
 def learned_source(recorded: RecordedSource) -> ModelSource:
     """Draws the errors of the model that all of a recording's shots give."""
     with located("recorded.simulate"):
+        if recorded.soft_readout:
+            raise InputError('A learned model has no measurements to read softly. Simulate the "circuit".')
         text = recorded.learned().whole
     return ModelSource(
         Task(model_circuit(text), contents_of(recorded.task.circuit).discard_detectors), text=text

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,18 @@ from qecsweep_kernels.estimators.scoring.counter import ShotCounter
 from qecsweep_kernels.estimators.scoring.scorer import UNSOLVED, Scored
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.recorded import Recording
-from qecsweep_kernels.shots.records import on_host
+from qecsweep_kernels.shots.records import Records, on_host
 
 _BATCH_BYTES = 64 << 20  # of packed detectors, and of predictions as text
+
+
+def _read_ahead(batches: Iterator[Records]) -> Iterator[Records]:
+    """The next batch is read while this one is decoded."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (records := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield records
 
 
 class Decoding:
@@ -57,7 +67,8 @@ class Decoding:
     def _batches(self) -> Iterator[tuple[int, Scored]]:
         contents = self._scorer.contents
         rows = max(1, _BATCH_BYTES // (contents.num_detectors // 8 + 16 * contents.num_observables + 150))
-        for first, scored in self._scorer.batches(self._reader, MAX_COUNT, 0, rows):
+        for records in _read_ahead(self._scorer.record_batches(self._reader, MAX_COUNT, 0, rows)):
+            first, scored = self._counts.shots, self._scorer.score(records, self._reader.postselects)
             self._counts += scored.counts
             self._may_lack_flips &= not scored.records.observables.any()
             yield first, scored

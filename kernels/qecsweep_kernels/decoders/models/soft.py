@@ -74,6 +74,7 @@ class SoftReadout:
         check_circuit(circuit)
         self._detectors = detectors = contents_of(circuit).num_detectors
         read = csr_array(records_read(circuit).T)
+        self.num_measurements = int(read.shape[0])
         each = ErrorMatrix(read[:, :detectors], read[:, detectors:], np.zeros(read.shape[0]))
         seen = np.flatnonzero(each.degrees)
         seen = seen if records is None else np.intersect1d(seen, records)
@@ -140,7 +141,8 @@ class Heralding:
     """From a batch's doubts to its heralds, on either device."""
 
     def __init__(self, soft: SoftReadout, xp: Any) -> None:
-        self._xp, self._groups, self._bounds = xp, soft.groups, xp.asarray(_BOUNDS)
+        self.xp, self.width = xp, soft.num_measurements
+        self._groups, self._bounds = soft.groups, xp.asarray(_BOUNDS)
         self._steps = [(xp.asarray(groups), xp.asarray(columns)) for groups, columns in soft.steps]
         self._least = xp.asarray(soft.least_levels)
 
@@ -153,7 +155,7 @@ class Heralding:
         return joined
 
     def appended(self, detectors: DeviceArray, doubts: DeviceArray) -> DeviceArray:
-        xp, shots = self._xp, len(detectors)
+        xp, shots = self.xp, len(detectors)
         levels = xp.searchsorted(self._bounds, xp.ascontiguousarray(self.joined(doubts)))
         halves = xp.zeros((shots, self._groups + self._groups % 2), np.uint32)
         halves[:, : self._groups] = (levels >= self._least).astype(np.uint32) << levels.astype(np.uint32)

@@ -1,8 +1,10 @@
 """Shots with the heralds of their readouts' doubts: recorded ones, and those drawn from two Gaussians."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from importlib import import_module
 from itertools import count
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -27,7 +29,18 @@ from qecsweep_kernels.shots.bits import pack, to_words
 from qecsweep_kernels.shots.conversion import Conversion, Converter
 from qecsweep_kernels.shots.records import Records, ShotReader
 
-_DOUBTS_AT_ONCE = 2**20
+_DOUBTS_AT_ONCE = {"cpu": 2**20, "gpu": 2**25}
+
+
+def _in_slices(read: Callable[[int, int], Records], shots: int, first: int, width: int, xp: Any) -> Records:
+    """Doubts take many times the memory of the bits by which a batch is sized. A shot has `width` of them."""
+    most, parts = 1 + _DOUBTS_AT_ONCE["cpu" if xp is np else "gpu"] // width, []
+    for done in range(0, max(shots, 1), most):
+        parts.append(read(min(most, shots - done), first + done))
+        if len(parts[-1].discarded) < most:
+            break
+    arrays = (field.name for field in fields(Records) if hasattr(getattr(parts[0], field.name), "shape"))
+    return replace(parts[0], **{name: xp.concatenate([getattr(p, name) for p in parts]) for name in arrays})
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +55,13 @@ class WithHeralds:
         return self.inner.postselects
 
     def records(self, shots: int, shot_offset: int) -> Records:
+        return _in_slices(self._records, shots, shot_offset, self.heralding.width, self.heralding.xp)
+
+    def _records(self, shots: int, shot_offset: int) -> Records:
         records = self.inner.records(shots, shot_offset)
-        return replace(records, detectors=self.heralding.appended(records.detectors, records.doubts))
+        return replace(
+            records, detectors=self.heralding.appended(records.detectors, records.doubts), doubts=None
+        )
 
 
 def soft_readout_for(spec: DecoderSpec, circuit: Circuit, records: Indices | None = None) -> SoftReadout:
@@ -58,7 +76,7 @@ def soft_readout_for(spec: DecoderSpec, circuit: Circuit, records: Indices | Non
 def mean_doubts(reader: ShotReader, soft: SoftReadout, folds: int) -> Floats:
     """Of each group, in the shots outside each fold."""
     heralding, sums, shots = Heralding(soft, np), np.zeros((folds, soft.groups)), np.zeros((folds, 1))
-    size = folds * (1 + _DOUBTS_AT_ONCE // folds // max(soft.groups, 1))
+    size = folds * (1 + _DOUBTS_AT_ONCE["cpu"] // folds // heralding.width)
     for first in count(0, size):
         doubts = heralding.joined(reader.records(size, first).doubts)
         for fold in range(folds):
@@ -136,6 +154,9 @@ class GaussianEngine(Engine):
         self._ndtri = ndtri if device == "cpu" else import_module("cupyx.scipy.special").ndtri
 
     def _records(self, shots: int, shot_offset: int) -> Records:
+        return _in_slices(self._slice, shots, shot_offset, self._heralding.width, self.xp)
+
+    def _slice(self, shots: int, shot_offset: int) -> Records:
         xp, exact, each = self.xp, self._inner.records(shots, shot_offset), len(self._distances)
         first = np.uint64((self._key + shot_offset * each) % 2**64)
         draws = uniform_draws(xp.arange(shots * each, dtype=np.uint64) + first).reshape(shots, each)
@@ -153,5 +174,5 @@ class GaussianEngine(Engine):
             observables=observables ^ exact.observables,
             measurements=exact.measurements ^ flips if exact.measurements.shape[1] else exact.measurements,
             discarded=(detectors & self._mask).any(axis=1),
-            doubts=doubts,
+            doubts=doubts if exact.measurements.shape[1] else None,
         )
