@@ -90,6 +90,13 @@ def test_errors_that_repeat_in_time_are_pooled():
     )  # each of the first has 2 events
 
 
+def test_an_error_that_the_model_lacks_makes_no_other_seem_impossible():
+    # Each of the three pairs takes the unknown error for its own, which leaves less than nothing for D0.
+    text = "".join(f"error(0.01) {error}\n" for error in ("D0", "D1", "D2", "D0 D1", "D0 D2", "D1 D2"))
+    events = sampled(text + "error(0.02) D0 D1 D2", 10**5)
+    assert min(rates(Learner(Structure(text), Shots(events)).model()).values()) > 0.005
+
+
 def test_errors_that_no_detector_tells_apart_keep_their_ratio():
     text = "error({}) D0\nerror({}) D0 L0\nerror(0.003) L0"
     learned = Learner(

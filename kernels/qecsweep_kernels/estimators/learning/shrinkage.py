@@ -46,11 +46,23 @@ def pooled_events(evidence: Evidence, expected: Floats, kinds: Indices, classes:
         found[rows] = expected[rows] * ratios[classes[rows]]
         if len(shared := rows[sizes[classes[rows]] > 1]):
             found[shared] = _shrunk(evidence[shared], found[shared], len(rows) - len(own))
+        found[rows] = np.maximum(found[rows], np.minimum(_resolution(evidence[rows]), expected[rows]))
     return found
 
 
 def sums(groups: Indices, values: Floats) -> Floats:
     return np.bincount(groups, values).astype(np.float64)
+
+
+def _resolution(evidence: Evidence) -> float:
+    """The least number of events that the data can vouch for. It is about 0 if the model has all errors.
+
+    Correlations that the model lacks push some estimates further below 0 than their noise can. That shows
+    how far off any may be. A decoder suffers much from an error that it wrongly takes for impossible.
+    """
+    below = evidence[np.flatnonzero(evidence.seen < 0)]
+    excess = (below.seen**2 - below.background).mean() if len(below.seen) else 0
+    return float(np.sqrt(max(excess, 0)))
 
 
 def _scaled(evidence: Evidence, expected: Floats) -> Floats:
