@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 import stim
+from scipy.linalg import expm
 
 PAULIS = {
     "I": np.eye(2),
@@ -65,7 +66,9 @@ def random_circuit(rng, num_qubits, length, max_records=6, noise=True):
 
 def as_text(circuit):
     return "".join(
-        f"{name}{f'({str(args)[1:-1]})' if args else ''} {' '.join(map(str, targets))}\n"
+        f"IF {' '.join(targets)} {{\n{as_text(args)}}}\n"
+        if name == "IF"
+        else f"{name}{f'({str(args)[1:-1]})' if args else ''} {' '.join(map(str, targets))}\n"
         for name, args, targets in circuit
     )
 
@@ -78,19 +81,65 @@ def simulate(circuit, num_qubits):
     """The probability of each string of records, and the mean of each EXP_VAL."""
     start = np.zeros((2**num_qubits,) * 2, complex)
     start[0, 0] = 1
-    branches, exp_vals = {"": start}, []
+    exp_vals = []
+    branches = _evolved({"": start}, circuit, num_qubits, exp_vals)
+    return {records: np.trace(rho).real for records, rho in branches.items()}, exp_vals
+
+
+def _evolved(branches, circuit, num_qubits, exp_vals):
     for name, args, targets in circuit:
+        if name == "IF":  # its args are its body
+            is_odd = {key: sum(key[int(rec[4:-1])] == "1" for rec in targets) % 2 for key in branches}
+            ran = _evolved({key: rho * is_odd[key] for key, rho in branches.items()}, args, num_qubits, [])
+            for key in (key for key in branches if not is_odd[key]):
+                padded = key.ljust(len(next(iter(ran))), "0")
+                ran[padded] = ran.get(padded, 0) + branches[key]
+            branches = ran
+            continue
         if name == "EXP_VAL":
             pauli = _product(num_qubits, targets[0])
             exp_vals.append(sum(np.trace(pauli @ rho).real for rho in branches.values()))
             continue
         following = defaultdict(complex)
+        if name == "READOUT_NOISE":
+            branches = misread(branches, args, targets)
+            continue
         terms = None if _is_feedback(targets) else _kraus(num_qubits, name, args, targets)
         for records, rho in branches.items():
             for bit, weight, matrix in terms or _feedback(num_qubits, name, targets, records):
                 following[records + bit] += weight * matrix @ rho @ matrix.conj().T
         branches = following
-    return {records: np.trace(rho).real for records, rho in branches.items()}, exp_vals
+    return branches
+
+
+def misread(branches, args, targets):
+    """Branches go by their records, or by a pair that starts with them."""
+    following, at = defaultdict(complex), int(targets[0][4:-1])
+    for key, rho in branches.items():
+        bits = list(key if isinstance(key, str) else key[0])
+        chance, bits[at] = args[-int(bits[at])], "10"[int(bits[at])]
+        following[key] += (1 - chance) * rho
+        following["".join(bits) if isinstance(key, str) else ("".join(bits), key[1])] += chance * rho
+    return following
+
+
+def relaxation_kraus(name, args):
+    """(weight, operator) pairs. Thermal relaxation solves its Lindblad equation."""
+    down = np.array([[0, 1], [0, 0]])
+    if name == "AMPLITUDE_DAMPING":
+        return [(1, np.diag([1, (1 - args[0]) ** 0.5])), (args[0], down)]
+    decay, dephasing, excited = [*args, 0][:3]
+    jumps = [
+        (decay * (1 - excited), down),
+        (decay * excited, down.T),
+        (dephasing / 2 - decay / 4, PAULIS["Z"]),
+    ]
+    one = np.eye(2)
+    generator = sum(
+        rate * (np.kron(a, a) - (np.kron(a.T @ a, one) + np.kron(one, a.T @ a)) / 2) for rate, a in jumps
+    )
+    weights, vectors = np.linalg.eigh(expm(generator).reshape(2, 2, 2, 2).transpose(0, 2, 1, 3).reshape(4, 4))
+    return [(max(weight, 0), vector.reshape(2, 2)) for weight, vector in zip(weights, vectors.T, strict=True)]
 
 
 def likeliest_records(circuit, num_qubits):
@@ -137,6 +186,11 @@ def _kraus(num_qubits, name, args, targets):
         ]
     words = list(product("IXYZ", repeat=len(targets)))
     paulis = [operator(num_qubits, dict(zip(targets, word, strict=True))) for word in words]
+    if name in ("AMPLITUDE_DAMPING", "THERMAL_RELAXATION"):
+        before, after = np.eye(2 ** targets[0]), np.eye(2 ** (num_qubits - 1 - targets[0]))
+        return [
+            ("", weight, reduce(np.kron, [before, k, after])) for weight, k in relaxation_kraus(name, args)
+        ]
     if name in ("R", "MR"):
         recorded = name == "MR"
         return [
