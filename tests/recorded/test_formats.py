@@ -120,6 +120,13 @@ def test_any_measurements_and_sweep_bits_convert_as_in_stim(monkeypatch, device,
         assert np.array_equal(from_words(on_host(words), bits.shape[1], False, np), bits)
 
 
+def test_noise_that_stim_lacks_changes_no_conversion():
+    noise = "READOUT_NOISE(0.1, 0.2) rec[-1]\nAMPLITUDE_DAMPING(0.1) 0\nHERALDED_ERASE2(0.1) 0 1"
+    conversion = conversion_of(parse_circuit(f"X 0\nM 0\n{noise}\nM 0\nDETECTOR rec[-1]"))
+    (read,) = conversion.measurements.toarray()
+    assert (read.nonzero()[0].tolist(), conversion.signs.tolist()) == ([len(read) - 1], [True])
+
+
 def test_decode_takes_measurements(cli, tmp_path):
     errors = write_folder(tmp_path / "run", memory(), 500).sum()
     start = "decode", "run/circuit.stim", "--device", "cpu", "--in", "run/m.b8", "--measurements"

@@ -196,7 +196,8 @@ def test_what_is_no_probability_is_refused(tmp_path, monkeypatch, values, messag
     [
         ("X_ERROR(0.1) 0\nM 0", "matching", r"has no M\(p\)"),
         ("M(0.1) 0", "pymatching", "takes no priors"),
-        ("M(0.1) 0\nCX rec[-1] 0", "matching", "line 2: Soft readout takes no gate"),
+        ("M(0.1) 0\nCX rec[-1] 0", "matching", "line 2: .* and not CX"),
+        ("M(0.1) 0\nIF rec[-1] {\nX 0\n}", "none", "line 2: .* and not IF"),
     ],
 )
 def test_what_soft_readout_cannot_serve_is_refused(circuit, decoder, message):

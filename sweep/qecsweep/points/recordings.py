@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from qecsweep.inputs.parquet_shots import ParquetShots
-from qecsweep_kernels.circuit.contents import contents_of
+from qecsweep_kernels.circuit.contents import records_appended
+from qecsweep_kernels.circuit.gates import GATES, IF, Kind
 from qecsweep_kernels.circuit.leakage import has_leakage
-from qecsweep_kernels.circuit.model import Circuit, written
+from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, eighth_turns
 from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.shots.conversion import Conversion
@@ -57,11 +58,18 @@ def conversion_of(model: Circuit | str) -> Conversion:
         raise InputError("An error model does not say what its detectors measure. Give its circuit.")
     if t_gate := next(filter(eighth_turns, written(model)), None):
         raise CircuitError(f"Only a Clifford circuit's measurements are converted. {way_out}", t_gate.line)
-    if (
-        has_leakage(model)
-        or (proxy := clifford_proxy(model)).num_measurements != contents_of(model).num_measurements
-    ):
-        raise InputError(f"Measurements are not converted under leakage, loss or READOUT_NOISE. {way_out}")
+    if block := next((item for item in written(model) if item.name == IF), None):
+        raise CircuitError(
+            f"Measurements are not converted where records choose the gates. {way_out}", block.line
+        )
+    if has_leakage(model):
+        raise InputError(f"Measurements are not converted under leakage or loss. {way_out}")
+    # Noise changes no output's definition, and Stim's stand-in for some of it would add records.
+    proxy = clifford_proxy(rewritten(model, lambda item: [item] * (not _is_silent_noise(item))))
     if not proxy.num_measurements:
         raise InputError("The circuit measures nothing. Give the circuit that was run.")
     return Conversion.of(model, proxy)
+
+
+def _is_silent_noise(instruction: Instruction) -> bool:
+    return GATES[instruction.name].kind is Kind.NOISE and not records_appended(instruction)

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from qecsweep_kernels.circuit.contents import contents_of, records_appended
+from qecsweep_kernels.circuit.contents import DETECTORS, contents_of, records_appended
 from qecsweep_kernels.circuit.gates import GATES, Kind
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, rewritten, unrolled, written
@@ -61,10 +61,12 @@ def check_circuit(circuit: Circuit) -> None:
     if has_leakage(circuit) or contents_of(circuit).num_exp_vals:
         raise InputError("Soft readout takes no leakage, loss or EXP_VAL. Remove those, or read hard bits.")
     for item in written(circuit):
-        is_gate = GATES[item.name].kind in (Kind.CLIFFORD, Kind.NON_CLIFFORD)
-        if is_gate and any(isinstance(target, Record) for target in item.targets):
+        is_output = item.name in (*DETECTORS, "OBSERVABLE_INCLUDE")
+        if not is_output and any(isinstance(target, Record) for target in item.targets):
             raise CircuitError(
-                "Soft readout takes no gate that a record controls. Read hard bits.", item.line
+                f"Under soft readout only detectors and observables may read a record, and not {item.name}. "
+                "Remove it, or read hard bits.",
+                item.line,
             )
 
 
