@@ -11,6 +11,7 @@ import numpy as np
 from qecsweep_kernels.decoders.matching.graph import Mask, MatchingGraph
 from qecsweep_kernels.decoders.matching.sides import forcing_sides, needs_long_lengths
 from qecsweep_kernels.decoders.stages.interface import MAX_GAP, CompiledStage, Decoded
+from qecsweep_kernels.hardware.counting import count_true
 from qecsweep_kernels.shots.bits import pack, word_count
 from qecsweep_kernels.shots.records import DeviceArray
 
@@ -80,7 +81,7 @@ class MatchingDecoder(CompiledStage):
         flips, weights, gaps = self._matcher.solve(syndromes)
         unsolved = weights < 0
         decoded = Decoded(flips, self._decibels(gaps, len(flips)))
-        return decoded.with_unsolved(unsolved) if unsolved.any() else decoded
+        return decoded.with_unsolved(unsolved) if count_true(unsolved) else decoded
 
     def _decibels(self, gaps: DeviceArray, rows: int) -> DeviceArray | None:
         xp, problem = self._xp, self._problem

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qecsweep_kernels.hardware.cuda import Defines, load_module
+from qecsweep_kernels.hardware.cuda import Defines, build_ahead, load_module
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,11 +14,13 @@ class Kernels:
     load_module: Callable[[Path, Defines], Any]
     processors: int
     scratch_bytes: int  # the most that one launch may take
+    build_ahead: Callable[[Path, Defines], None] = lambda path, defines: None
 
 
 def gpu_kernels(cupy: Any) -> Kernels:
     device = cupy.cuda.Device()
-    return Kernels(cupy, load_module, device.attributes["MultiProcessorCount"], device.mem_info[1] // 4)
+    processors = device.attributes["MultiProcessorCount"]
+    return Kernels(cupy, load_module, processors, device.mem_info[1] // 4, build_ahead)
 
 
 def weight_defines(has_long_lengths: bool) -> Defines:

@@ -45,6 +45,8 @@ class TableMatcher:
         graph, xp = problem.graph, kernels.xp
         self._problem, self._kernels, self._tiers = problem, kernels, tiers
         self._defines = {**cell_types(problem).defines, "GAPS": int(bool(problem.sides))}
+        for tier in tiers:
+            kernels.build_ahead(MATCH_SOURCE, {**tier.defines, **self._defines})
         lengths, flips = path_tables(problem, kernels)
         is_inner = graph.node_ends[:, 1] < graph.num_nodes
         inner_ends, shortest_arcs = graph.node_ends[is_inner], np.full(graph.num_nodes, 2**29, np.int32)
