@@ -19,6 +19,7 @@ COMMANDS = (
     "submit",
     "check",
     "circuit",
+    "distance",
     "init",
     "show",
     "plot",

@@ -27,7 +27,7 @@ def command(
         Literal["auto", "gpu", "cpu"], typer.Option(help="The device to estimate for.")
     ] = "auto",
 ) -> None:
-    """Show a config's points, widths, memory, warnings and estimated time. Needs no cluster."""
+    """Show a config's points, distances, widths, memory, warnings and estimated time. Needs no cluster."""
     from qecsweep.config.sweep import read_sweep
     from qecsweep.driver.survey import survey
     from qecsweep.points.outputs import OutputWatch
@@ -78,6 +78,7 @@ def _cells(finding: "Finding", parameters: Container[str]) -> dict[str, str]:
         "state memory": decimal(program.state_bytes),
         "post-selected": f"{len(program.task.postselect)} of {program.contents.num_detectors}",
         "random outputs": str(len(random_outputs(program))),
+        "distance": finding.distance,
         "faults per shot": f"{program.faults_per_shot:.3g}",
         "shots/s": estimate if isinstance(estimate, str) else f"{estimate.shots_per_second:.2g}",
         "time": "unknown" if isinstance(estimate, str) else _duration(estimate.seconds, estimate.is_bound),

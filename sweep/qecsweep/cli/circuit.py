@@ -1,11 +1,15 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from qecsweep.cli.options import Overrides
 from qecsweep_kernels.errors import InputError
+
+if TYPE_CHECKING:
+    from qecsweep.config.sweep import Sweep
+    from qecsweep.points.point import Label
 
 MOST_NAMED = 4
 
@@ -24,26 +28,34 @@ def command(
     sys.stdout.write(_stored(source, where) if is_folder else _built(source, where, overrides or ()))
 
 
-def _built(config: str, where: str | None, overrides: list[str] | tuple[()]) -> str:
+def chosen_point(config: str, where: str | None, overrides: list[str] | tuple[()]) -> tuple["Sweep", "Label"]:
+    """The one circuit that the condition leaves, with any of its decoders."""
     from qecsweep.config.sweep import read_sweep
     from qecsweep.inputs.expression import Expression
-    from qecsweep.points.lines import GeneratedTextError
     from qecsweep.points.point import Label
-    from qecsweep_kernels.circuit.text import format_circuit
     from qecsweep_kernels.errors import located
 
     sweep = read_sweep(config, overrides)
     with located("where"):
         condition = Expression(where or "true")
         labels = {
-            (label.circuit, *label.parameters.values()): Label(label.circuit, label.parameters)
+            (label.circuit, *label.parameters.values()): label
             for label in sweep.labels
             if condition.holds({"circuit": label.circuit, "decoder": label.decoder, **label.parameters})
         }
-    _require_one(list(map(str, labels.values())))
-    (label,) = labels.values()
+    _require_one([str(Label(label.circuit, label.parameters)) for label in labels.values()])
+    return sweep, next(iter(labels.values()))
+
+
+def _built(config: str, where: str | None, overrides: list[str] | tuple[()]) -> str:
+    from qecsweep.points.lines import GeneratedTextError
+    from qecsweep.points.point import Label
+    from qecsweep_kernels.circuit.text import format_circuit
+    from qecsweep_kernels.errors import located
+
+    sweep, label = chosen_point(config, where, overrides)
     try:
-        with located(label):
+        with located(Label(label.circuit, label.parameters)):
             return format_circuit(sweep.recipe.source(label).task.circuit)
     except GeneratedTextError as error:
         print(error.text)

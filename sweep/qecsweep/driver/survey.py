@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from qecsweep.config.preflight import check_edges, spread
 from qecsweep.config.sweep import Sweep
+from qecsweep.driver.distances import distance_texts
 from qecsweep.driver.trial import TrialWorker
 from qecsweep.points.outputs import OutputWatch, compile_point
 from qecsweep.points.point import Label, Point
@@ -39,6 +40,7 @@ class Finding:
     label: Label
     program: Program
     estimate: TimeEstimate | str  # or why there is none
+    distance: str
 
 
 def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
@@ -53,7 +55,8 @@ def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
         # In no order, so that the points for which there is time stand for the rest.
         shuffled = random.Random(0).sample(range(len(points)), len(points))
         estimates = {index: timer.estimate(points[index], programs[index]) for index in shuffled}
-    return [Finding(label, programs[index], estimates[index]) for index, label in enumerate(labels)]
+    distances = distance_texts(points)
+    return [Finding(label, programs[i], estimates[i], distances[i]) for i, label in enumerate(labels)]
 
 
 def total_seconds(findings: list[Finding], points: int) -> float | None:

@@ -120,14 +120,27 @@ def _descents(
     for disorder in cycle((1, 2, 8)):
         first = min(int(random.integers(len(places))), max(0, len(places) - _MOST_DETECTORS))
         is_outside = (places < first) | (places >= first + _MOST_DETECTORS)
-        usable, far = np.flatnonzero(detectors @ is_outside.astype(int) == 0), degrees
-        for _ in range(_DESCENT):
-            ranks = degrees / 2 + far + weights / weights.mean() + disorder * random.random(len(weights))
-            order = usable[np.argsort(ranks[usable])]
-            yield (found := _eliminated(detectors, observables, weights, order))
-            far = degrees - detectors @ np.isin(places, detectors[found[:_LEADING].indices].indices).astype(
-                int
-            )
+        usable = np.flatnonzero(detectors @ is_outside.astype(int) == 0)
+        yield from descent(detectors, observables, weights, degrees / 2, disorder, _LEADING, random, usable)
+
+
+def descent(
+    detectors: csr_array,
+    observables: csr_array,
+    weights: Floats,
+    ranks: Floats,
+    disorder: float,
+    leading: int,
+    random: np.random.Generator,
+    usable: Indices | None = None,
+) -> Iterator[csr_array]:
+    """Each elimination prefers faults of low `ranks`, and those near the `leading` errors of the last."""
+    degrees, places = np.diff(detectors.indptr), np.arange(detectors.shape[1])
+    usable, far = np.arange(len(weights)) if usable is None else usable, degrees
+    for _ in range(_DESCENT):
+        keys = ranks + far + weights / weights.mean() + disorder * random.random(len(weights))
+        yield (found := _eliminated(detectors, observables, weights, usable[np.argsort(keys[usable])]))
+        far = degrees - detectors @ np.isin(places, detectors[found[:leading].indices].indices).astype(int)
 
 
 def _eliminated(detectors: csr_array, observables: csr_array, weights: Floats, order: Indices) -> csr_array:

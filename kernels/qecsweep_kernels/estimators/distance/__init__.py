@@ -1,0 +1,1 @@
+"""The fewest faults that flip an observable and no detector."""
