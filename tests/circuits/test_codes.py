@@ -13,6 +13,8 @@ from qecsweep.codes.generators import GENERATORS
 from qecsweep.config.sweep import load_sweep
 from qecsweep_kernels.circuit.text import format_circuit
 
+pytestmark = pytest.mark.filterwarnings("ignore:No schedule was found")  # the Steane code has none
+
 HAMMING = np.array([[1, 1, 0, 1, 1, 0, 0], [1, 0, 1, 1, 0, 1, 0], [0, 1, 1, 1, 0, 0, 1]])
 ALIST = "7 3\n3 4\n2 2 2 3 1 1 1\n4 4 4\n"
 ALIST += "1 2 0\n1 3 0\n2 3 0\n1 2 3\n1 0 0\n2 0 0\n3 0 0\n1 2 4 5\n1 3 4 6\n2 3 4 7\n"
@@ -111,7 +113,8 @@ def test_a_bad_bicycle_code_is_refused(grid, message):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_any_css_code_gets_a_valid_schedule_of_the_least_depth(tmp_path, seed):
+def test_any_css_code_gets_a_valid_schedule_no_deeper_than_a_basis_at_a_time(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("qecsweep.codes.schedules._MOST_MOVES", 2**15)
     checks = np.random.default_rng(seed).random((3, 5)) < 0.6
     hx = np.hstack([np.kron(checks, np.eye(5)), np.kron(np.eye(3), checks.T)])
     hz = np.hstack([np.kron(np.eye(5), checks), np.kron(checks.T, np.eye(3))])
@@ -121,7 +124,7 @@ def test_any_css_code_gets_a_valid_schedule_of_the_least_depth(tmp_path, seed):
 
     assert_is_a_memory(circuit)
     depth = sum(max(matrix.sum(axis=axis).max() for axis in (0, 1)) for matrix in (hx, hz))
-    assert circuit.num_ticks == 2 + 2 * (depth + 1)
+    assert circuit.num_ticks <= 2 + 2 * (depth + 1)
     gates = sum(len(line.targets_copy()) // 2 for line in circuit.flattened() if line.name == "CX")
     assert gates == 2 * (hx.sum() + hz.sum())
     assert circuit.num_observables >= 4

@@ -15,6 +15,8 @@ from qecsweep_kernels.errors import InputError, suggestion
 
 SIZE_NAMES = ("d", "distance", "d2", "L", "d1")
 NAME_COLUMNS = ("circuit", "decoder", "noise_model", "method")
+CODE_FACTS = ("n", "k", "rounds")  # that generators give, beside d
+CODE_NAMES = ("code", "hx", "hz", "h1", "h2", "a", "b")  # generators' parameters that say which code it is
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +96,10 @@ def families(table: pd.DataFrame, x: str | None, size: str | None) -> list[Famil
         )
     numeric = numeric_parameters(table)
     keys: list[str] = []
-    for name in (*NAME_COLUMNS, *(n for n in parameters(table) if n not in numeric)):
+    texts = [name for name in parameters(table) if name not in numeric]
+    for name in (*NAME_COLUMNS, *sorted(texts, key=CODE_NAMES.__contains__)):
+        if name in CODE_NAMES and any(axis and _names_sizes(table, name, axis, keys) for axis in (size, x)):
+            continue
         if _count(table, [*keys, name]) > _count(table, keys):
             keys.append(name)
     free = [name for name in numeric if name not in (x, size)]
@@ -125,7 +130,10 @@ def _split(family: Family, names: list[str], x: str | None, size: str | None) ->
     for name in sorted((n for n in names if counts[n] > 1), key=lambda n: (counts[n], not is_size(n))):
         follows_size = size and _follows(rows, name, size, [])
         follows_x = x and _follows(rows, name, x, [size] if size else [])
-        if not (follows_size or follows_x):
+        # Codes of two sizes may have one k, and rows from before a generator gave it have none.
+        known = rows.dropna(subset=name)
+        is_fact = name in CODE_FACTS and any(axis and _decides(known, axis, name) for axis in (size, x))
+        if not (follows_size or follows_x or is_fact):
             others = [other for other in names if other != name]
             for key, part in grouped(rows, [name]):
                 yield from _split(Family({**family.key, **key}, part), others, x, size)
@@ -148,6 +156,16 @@ def grouped(
 def _follows(table: pd.DataFrame, name: str, leader: str, within: list[str]) -> bool:
     together = _count(table, [*within, leader, name])
     return together == _count(table, [*within, leader]) == _count(table, [*within, name])
+
+
+def _decides(table: pd.DataFrame, leader: str, name: str) -> bool:
+    return _count(table, [leader, name]) == _count(table, [leader])
+
+
+def _names_sizes(table: pd.DataFrame, name: str, axis: str, within: list[str]) -> bool:
+    """Whether it has one value at each size, as code = ["bb72", "bb90"] has."""
+    is_sized = is_size(axis) or axis == "n"
+    return is_sized and _count(table, [*within, axis, name]) == _count(table, [*within, axis])
 
 
 def _count(table: pd.DataFrame, columns: list[str]) -> int:

@@ -17,6 +17,7 @@ from qecsweep.analysis.families import (
     varying,
 )
 from qecsweep.analysis.observables import chosen_rates
+from qecsweep.analysis.pseudo_threshold import pseudo_thresholds
 from qecsweep.analysis.qubits import QubitCount, qubit_counts
 from qecsweep.analysis.samples import Samples, of_one_parity, samples_of
 from qecsweep.analysis.selection import RateUnit, Results
@@ -56,6 +57,9 @@ def fit(
         {
             "family": family.key,
             **threshold_of(family.rows, x, size, unit),
+            "pseudo_thresholds": pseudo_thresholds(samples_of(family.rows, x, size, unit))
+            if x == "p"
+            else [],
             "x": x,
             "size": size,
             "rate": str(unit),

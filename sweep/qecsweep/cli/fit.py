@@ -8,6 +8,7 @@ from qecsweep.cli.options import Folder, PerObservable, PerRound, Size, Where, X
 
 POOR_FIT = 4  # chi-squared per degree of freedom
 WIDTH = 79
+MOST_EMPTY = 3  # families without a fit that are named one by one
 
 Observable = Annotated[
     str | None, typer.Option(metavar="INDEX", help="Take the measured rate of this observable, or of 'each'.")
@@ -56,8 +57,14 @@ def command(
     if as_json:
         print(json.dumps(results, indent=2))
         return
+    # Designs of one size have nothing to fit, and would each say so.
+    empty = [r for r in results if r["threshold"] is None and not (r["footprint"] or r["pseudo_thresholds"])]
+    if len(empty) > MOST_EMPTY:
+        results = [result for result in results if result not in empty]
+        _say(f"{len(empty)} families give no fit.", *dict.fromkeys(result["note"] for result in empty))
+        _say("`qecsweep compare` ranks designs.")
     for number, result in enumerate(results):
-        print(end="\n" * bool(number))
+        print(end="\n" * bool(number or len(empty) > MOST_EMPTY))
         print_report(result)
 
 
@@ -67,6 +74,7 @@ def print_report(result: dict[str, Any]) -> None:
 
     sampling = f"From {result['sampling']} estimates." * (result["sampling"] != "direct")
     _say(described(result["family"]), sampling, *_threshold(result), result["note"])
+    _say(*_pseudo_thresholds(result))
     if not (footprint := result["footprint"]):
         return
     _say(
@@ -105,6 +113,17 @@ def _cells(result: dict[str, Any], row: dict[str, Any], factor: dict[str, Any] |
         f"{result['size']} needed": estimate("distance") or "none",
         "qubits needed": estimate("qubits"),
     }
+
+
+def _pseudo_thresholds(result: dict[str, Any]) -> list[str]:
+    def end(value: float | None) -> str:
+        return "past the grid" if value is None else f"{value:.3g}"
+
+    return [
+        f"Pseudo-threshold {result['rate']} at {result['size']} = {row['size']:g}: "
+        f"p = {row['threshold']:.3g} ({end(row['low'])} to {end(row['high'])})."
+        for row in result["pseudo_thresholds"]
+    ]
 
 
 def _threshold(result: dict[str, Any]) -> list[str]:

@@ -4,9 +4,9 @@ With x and y the cyclic shifts of an l by m torus, the X checks are [A | B] and 
 """
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from qecsweep.codes.css import Checks, Schedule, memory, one_basis_at_a_time
+from qecsweep.codes.css import Checks, CssCode, Schedule, code_of, memory, scheduled_memory
 from qecsweep.inputs.values import text, whole_number
 from qecsweep_kernels.circuit.limits import MAX_QUBITS
 from qecsweep_kernels.errors import InputError, located, suggestion
@@ -53,12 +53,24 @@ def bicycle_memory(
     if code is not None and (l, m, a, b) == (None,) * 4:
         with located("code"):
             known = _published(text(code))
-        return _memory(basis, *known[2:], rounds=known.distance if rounds is None else rounds)
-    if code is not None or l is None or m is None or a is None or b is None or rounds is None:
-        raise InputError(
-            'Under [grid], give either a code, such as "bb144", or all of l, m, a, b and rounds.'
-        )
-    return _memory(basis, l, m, a, b, rounds=rounds)
+        return _memory(basis, *_code(*known[2:]), known.distance if rounds is None else rounds)
+    if code is not None or l is None or m is None or a is None or b is None:
+        raise InputError('Under [grid], give either a code, such as "bb144", or all of l, m, a and b.')
+    return _memory(basis, *_code(l, m, a, b), rounds)
+
+
+def bicycle_parameters(**arguments: Any) -> tuple[int, int, int]:
+    """n, k and d, for arguments that `bicycle_memory` has taken."""
+    if "code" in arguments:
+        known = _published(arguments["code"])
+        return 2 * known.l * known.m, known.logicals, known.distance
+    return _code(*(arguments[name] for name in "lmab"))[0].parameters
+
+
+def _memory(basis: str, code: CssCode, schedule: Schedule | None, rounds: int | None) -> str:
+    if schedule is None:
+        return scheduled_memory(basis, code, rounds)
+    return memory(basis, code.qubits, code.checks, code.parameters[2] if rounds is None else rounds, schedule)
 
 
 def _published(name: str) -> Published:
@@ -67,7 +79,8 @@ def _published(name: str) -> Published:
     return known
 
 
-def _memory(basis: str, height: int, width: int, a: str, b: str, *, rounds: int) -> str:
+def _code(height: int, width: int, a: str, b: str) -> tuple[CssCode, Schedule | None]:
+    """With the paper's schedule, if each polynomial has three terms."""
     with located("l"):
         height = whole_number(height, 1, MAX_QUBITS // 4)
     with located("m"):
@@ -90,15 +103,14 @@ def _memory(basis: str, height: int, width: int, a: str, b: str, *, rounds: int)
         ]
 
     x_checks, z_checks = checks(1, a_terms, b_terms), checks(-1, b_terms, a_terms)
+    schedule = None
     if len(a_terms) == len(b_terms) == 3:
         x_steps, z_steps = (
             [[(check, support[term]) for check, support in enumerate(own)] for term in order]
             for own, order in ((x_checks, _X_ORDER), (z_checks, _Z_ORDER))
         )
         schedule = Schedule(x_steps, z_steps, x_start=1)
-    else:
-        schedule = one_basis_at_a_time(x_checks, z_checks)
-    return memory(basis, 2 * block, {"x": x_checks, "z": z_checks}, rounds, schedule)
+    return code_of(2 * block, x_checks, z_checks), schedule
 
 
 def _terms(polynomial: str, height: int, width: int) -> list[tuple[int, int]]:

@@ -1,16 +1,20 @@
 """A memory experiment on any CSS code, with an ancilla for each check."""
 
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import count, product
 from pathlib import Path
 
 import numpy as np
 
 from qecsweep.codes.check_matrices import Matrix, read_checks
+from qecsweep.codes.hooks import Sector
 from qecsweep.codes.layers import MEASURE, RESET, checked_rounds, layer_lines, parity, repeated
+from qecsweep.codes.schedules import Chooser, descents_for
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.values import text
 from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
@@ -18,6 +22,8 @@ from qecsweep_kernels.errors import InputError, located
 
 Checks = Sequence[Sequence[int]]  # the data qubits of each
 Steps = list[list[tuple[int, int]]]  # for each layer, the pairs of a check and a data qubit
+
+_NO_LOGICALS = "The code has no logical qubit: its independent checks are as many as its qubits."
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,17 +35,84 @@ class Schedule:
     x_start: int
 
 
-def css_memory(basis: str, folder: Path, hx: str, hz: str, rounds: int) -> str:
-    """From two files of parity checks."""
+class CssCode:
+    """What it finds takes a search, so `code_of` keeps it for both bases and any number of rounds."""
+
+    def __init__(self, qubits: int, x_checks: Checks, z_checks: Checks) -> None:
+        self.qubits, self.checks = qubits, {"x": x_checks, "z": z_checks}
+
+    @cached_property
+    def parameters(self) -> tuple[int, int, int]:
+        """n, k and d. Unless the code is matchable, d is the least weight that a search has found."""
+        distances = [sector.distance([], descents_for(self.qubits)) for sector in self._sectors.values()]
+        return self.qubits, len(_logicals(self.qubits, *self.checks.values())), min(distances)
+
+    @cached_property
+    def schedule(self) -> tuple[Schedule, int]:
+        """With the distance that its hooks leave."""
+        plain, d = one_basis_at_a_time(*self.checks.values()), self.parameters[2]
+        gates = [
+            (kind, check, q) for kind in "xz" for check, own in enumerate(self.checks[kind]) for q in own
+        ]
+        if len({kind for kind, _, _ in gates}) < 2:  # a classical code has distance 1 in its other basis
+            return plain, d
+        layer_of = {
+            (kind, *pair): layer
+            for kind, steps, start in (("x", plain.x, plain.x_start), ("z", plain.z, 0))
+            for layer, pairs in enumerate(steps, start)
+            for pair in pairs
+        }
+        windows = range(plain.x_start, plain.x_start + len(plain.x)), range(len(plain.z))
+        chooser = Chooser(self.qubits, self.checks, self._sectors, d)
+        timing = chooser.best(np.array([layer_of[gate] for gate in gates]), *windows)
+        steps_of: dict[str, Steps] = {"x": [[] for _ in timing.x_layers], "z": [[] for _ in timing.z_layers]}
+        for (kind, check, qubit), layer in zip(gates, timing.layers.tolist(), strict=True):
+            steps_of[kind][layer - timing.x_layers.start * (kind == "x")].append((check, qubit))
+        return Schedule(steps_of["x"], steps_of["z"], timing.x_layers.start), timing.distances[0]
+
+    @cached_property
+    def _sectors(self) -> dict[str, Sector]:
+        sectors = {}
+        for own, other in ("xz", "zx"):
+            if not (logicals := _logicals(self.qubits, self.checks[own], self.checks[other])):
+                raise InputError(_NO_LOGICALS)
+            sectors[own] = Sector(self.qubits, self.checks[other], [*map(_support, logicals)])
+        return sectors
+
+
+def code_of(qubits: int, x_checks: Checks, z_checks: Checks) -> CssCode:
+    return _known_code(qubits, *(tuple(map(tuple, checks)) for checks in (x_checks, z_checks)))
+
+
+_known_code = lru_cache(maxsize=256)(CssCode)
+
+
+def css_code(hx: Matrix, hz: Matrix, rounds: int | None) -> CssCode:
+    _check_size((hx, hz), 1 if rounds is None else checked_rounds(rounds))
+    return code_of(hx.shape[1], _supports(hx), _supports(hz))
+
+
+def scheduled_memory(basis: str, code: CssCode, rounds: int | None) -> str:
+    (schedule, left), (n, k, d) = code.schedule, code.parameters
+    if left < d:
+        warnings.warn(
+            f"No schedule was found that keeps the distance of the [[{n},{k},{d}]] code: hook errors may cut "
+            f"it to {left}. `qecsweep distance` gives that of a circuit.",
+            stacklevel=1,
+        )
+    return memory(basis, code.qubits, code.checks, d if rounds is None else rounds, schedule)
+
+
+def css_memory(basis: str, folder: Path, hx: str, hz: str, rounds: int | None = None) -> str:
+    return scheduled_memory(basis, code_in_files(folder, hx, hz, rounds), rounds)
+
+
+def code_in_files(folder: Path, hx: str, hz: str, rounds: int | None = None) -> CssCode:
     with located("hx"):
         x_readings = read_checks(in_folder(text(hx), folder), "hx")
     with located("hz"):
         z_readings = read_checks(in_folder(text(hz), folder), "hz")
-    matrices = _the_code([*product(x_readings, z_readings)])
-    _check_size(matrices, checked_rounds(rounds))
-    x_checks, z_checks = map(_supports, matrices)
-    schedule = one_basis_at_a_time(x_checks, z_checks)
-    return memory(basis, matrices[0].shape[1], {"x": x_checks, "z": z_checks}, rounds, schedule)
+    return css_code(*_the_code([*product(x_readings, z_readings)]), rounds)
 
 
 def _the_code(readings: list[tuple[Matrix, Matrix]]) -> tuple[Matrix, Matrix]:
@@ -99,7 +172,7 @@ def memory(basis: str, qubits: int, checks: dict[str, Checks], rounds: int, sche
     rounds, data, other = checked_rounds(rounds), range(qubits), "z" if basis == "x" else "x"
     logicals = _logicals(qubits, checks[other], checks[basis])
     if not logicals:
-        raise InputError("The code has no logical qubit: its independent checks are as many as its qubits.")
+        raise InputError(_NO_LOGICALS)
     num_x, num_z = len(checks["x"]), len(checks["z"])
     ancillas = {"x": range(qubits, qubits + num_x), "z": range(qubits + num_x, qubits + num_x + num_z)}
     results = {"z": range(-num_x - num_z, -num_x), "x": range(-num_x, 0)}
@@ -112,7 +185,7 @@ def memory(basis: str, qubits: int, checks: dict[str, Checks], rounds: int, sche
         ]
 
     compared, shift = (0, num_x + num_z), "SHIFT_COORDS(0, 0, 1)"
-    opening = {"R": [*ancillas["z"]], "RX": []}
+    opening = {"R": [*ancillas["z"]], "RX": [] if schedule.x_start else [*ancillas["x"]]}
     opening[RESET[basis]] += data
     lines = [*layer_lines(opening), *gates, *detectors(basis, [0]), shift]
     lines += repeated(rounds - 1, [*gates, *detectors("z", compared), *detectors("x", compared), shift])
@@ -132,6 +205,9 @@ def _round(schedule: Schedule, ancillas: dict[str, range]) -> list[dict[str, lis
         layer["CX"] += [qubit for check, data in pairs for qubit in (data, ancillas["z"][check])]
     for layer, pairs in zip(layers[schedule.x_start :], schedule.x, strict=True):
         layer["CX"] += [qubit for check, data in pairs for qubit in (ancillas["x"][check], data)]
+    if not schedule.x_start:  # both bases end together, and then all ancillas are reset
+        x, z = [*ancillas["x"]], [*ancillas["z"]]
+        return [*layers, {"M": z, "MX": x}, {"R": z, "RX": x}]
     layers[schedule.x_start - 1]["RX"] = [*ancillas["x"]]
     layers[len(schedule.z)]["M"] = [*ancillas["z"]]
     return [*layers, {"MX": [*ancillas["x"]], "R": [*ancillas["z"]]}]

@@ -13,8 +13,10 @@ from qecsweep.codes.bicycle import bicycle_memory
 from qecsweep.codes.colour import superdense_memory
 from qecsweep.codes.css import css_memory
 from qecsweep.codes.distillation import fifteen_to_one
+from qecsweep.codes.honeycomb import honeycomb_memory
 from qecsweep.codes.layers import MAX_DISTANCE
-from qecsweep.codes.surface import cz_memory
+from qecsweep.codes.products import product_memory, toric_memory
+from qecsweep.codes.surface import cz_memory, xzzx_memory
 from qecsweep.inputs.values import whole_number
 from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
 from qecsweep_kernels.errors import InputError, located
@@ -69,7 +71,8 @@ def _without_noise(generator: Callable[..., str]) -> Callable[..., str]:
 
     @wraps(generator)
     def clean(**arguments: Any) -> str:
-        return re.sub(r"(?m)^.*\(\{.*\}\).*\n", "", generator(**arguments))
+        text = re.sub(r"\b(M[XYZ]*)\(\{p\}\)", r"\1", generator(**arguments))  # a noisy measurement stays
+        return re.sub(r"(?m)^.*\(\{.*\}\).*\n", "", text)
 
     return clean
 
@@ -81,6 +84,10 @@ GENERATORS: dict[str, Callable[..., str]] = {
     **{f"color_code:superdense_memory_{basis}": partial(superdense_memory, basis) for basis in "xz"},
     **{f"bivariate_bicycle:memory_{basis}": partial(bicycle_memory, basis) for basis in "xz"},
     **{f"css:memory_{basis}": partial(css_memory, basis) for basis in "xz"},
+    **{f"hypergraph_product:memory_{basis}": partial(product_memory, basis) for basis in "xz"},
+    **{f"toric_code:memory_{basis}": partial(toric_memory, basis) for basis in "xz"},
+    **{f"surface_code:xzzx_memory_{basis}": partial(xzzx_memory, basis) for basis in "xz"},
+    "honeycomb_code:memory": honeycomb_memory,
     "distillation:15_to_1": fifteen_to_one,
 }
 

@@ -72,3 +72,41 @@ def cz_memory(basis: str, d: int, rounds: int | None = None) -> str:
             lines.append(parity(f"DETECTOR({x + 0.5}, {y + 0.5}, 0)", [check - len(qubits), *results]))
     logical = [code.data[(0, along) if basis == "x" else (along, 0)] - d * d for along in range(d)]
     return "\n".join([*lines, parity("OBSERVABLE_INCLUDE(0)", logical), ""])
+
+
+def xzzx_memory(basis: str, d: int, rounds: int | None = None) -> str:
+    """The same patch with X and Z exchanged on every other data qubit (Bonilla Ataides et al., 2021)."""
+    with located("d"):
+        d = whole_number(d, 2, math.isqrt(MAX_QUBITS // 2))
+    rounds, code = checked_rounds(d if rounds is None else rounds), _Patch(d)
+    checks, data = len(code.checks), range(d * d)
+
+    def pauli(kind: str, qubit: int) -> str:
+        return "xz"[(kind == "z") ^ sum(divmod(qubit, d)) % 2]
+
+    gates = []
+    for step in range(4):
+        layer: dict[str, list[int]] = {"CX": [], "CZ": []}
+        for (_, _, kind), own, ancilla in zip(code.checks, code.partners, code.ancillas, strict=True):
+            if (qubit := own[step]) is not None:
+                layer[f"C{pauli(kind, qubit).upper()}"] += [ancilla, qubit]
+        gates += layer_lines(layer, data)
+    gates += layer_lines({"MX": code.ancillas}, data)
+
+    def detectors(kinds: str, backs: tuple[int, ...]) -> Iterator[str]:
+        for result, (x, y, kind) in enumerate(code.checks, start=-checks):
+            if kind in kinds:
+                yield parity(f"DETECTOR({x + 0.5}, {y + 0.5}, 0)", [result - back for back in backs])
+        yield "SHIFT_COORDS(0, 0, 1)"
+
+    in_x, in_z = ([qubit for qubit in data if pauli(basis, qubit) == own] for own in "xz")
+    lines = [*layer_lines({"RX": [*in_x, *code.ancillas], "R": in_z}), *gates, *detectors(basis, (0,))]
+    later = [*layer_lines({"RX": code.ancillas}, data), *gates, *detectors("xz", (0, checks))]
+    lines += [*repeated(rounds - 1, later), *layer_lines({"MX": in_x, "M": in_z})]
+    result_of = {qubit: result for result, qubit in enumerate([*in_x, *in_z], start=-d * d)}
+    for check, (x, y, kind) in enumerate(code.checks):
+        if kind == basis:
+            results = [result_of[qubit] for qubit in code.partners[check] if qubit is not None]
+            lines.append(parity(f"DETECTOR({x + 0.5}, {y + 0.5}, 0)", [check - checks - d * d, *results]))
+    logical = [result_of[code.data[(0, along) if basis == "x" else (along, 0)]] for along in range(d)]
+    return "\n".join([*lines, parity("OBSERVABLE_INCLUDE(0)", logical), ""])

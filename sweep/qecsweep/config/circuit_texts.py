@@ -9,6 +9,7 @@ from typing import Any
 
 import stim
 
+from qecsweep.codes.facts import code_facts
 from qecsweep.codes.generators import GENERATORS, built_in
 from qecsweep.columns import RESERVED_NAMES
 from qecsweep.config.functions import Function, users_function
@@ -40,13 +41,19 @@ class CircuitFile:
         """The parameters on which the template depends."""
         return {}
 
+    def facts(self, parameters: Parameters) -> Parameters:
+        """Of its code, as far as they are known."""
+        return {}
+
 
 class Generator:
     """Called once for each set of arguments: it may be slow, and need not give the same text twice."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, folder: Path) -> None:
+        self._folder = folder
         self.name, self.accepted, self._function = function.name, function.accepted, function
         self.parameters: Parameters = {}  # only a file's name brings any
+        self._facts: dict[tuple[tuple[str, Value], ...], Parameters] = {}
         self._results: dict[tuple[tuple[str, Value], ...], tuple[bytes, bool]] = {}
 
     def template(self, parameters: Parameters) -> tuple[Template, bool]:
@@ -61,6 +68,14 @@ class Generator:
 
     def arguments(self, parameters: Parameters) -> Parameters:
         return self._function.arguments(parameters)
+
+    def facts(self, parameters: Parameters) -> Parameters:
+        arguments = self.arguments(parameters)
+        if (key := tuple(arguments.items())) not in self._facts:
+            self._facts[key] = (
+                code_facts(self.name, self._folder, arguments) if self.name in GENERATORS else {}
+            )
+        return self._facts[key]
 
 
 class ModelFiles:
@@ -96,7 +111,7 @@ def circuit_texts(config: Config, folder: Path, noise: NoiseLayers) -> Sequence[
                 raise InputError(
                     f"{count} are named {name!r}, and rows could not tell them apart. Rename one."
                 )
-            return [*map(Generator, functions)]
+            return [Generator(function, folder) for function in functions]
     with located("circuits"):
         found = {
             path.resolve(): path for pattern in config.circuits for path in matching_files(pattern, folder)

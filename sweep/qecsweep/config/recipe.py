@@ -45,6 +45,7 @@ class Recipe:
             self._check_outputs(source.task.circuit)
             model = self._decoder_model(label.parameters) if choice.decodes else None
             point = build_point(source, choice, self.config, model, label.parameters)
+            point = replace(point, code=self.texts[label.circuit].facts(label.parameters))
         return replace(point, label=label, method=self.method.identity, is_generated=self._is_generated)
 
     def source(self, label: Label) -> CircuitSource:

@@ -169,6 +169,7 @@ class PointLoader:
                 self._part,
                 point.decoder.revision,
                 self.method.revision,
+                code=point.code,
             )
             for point in points
         }

@@ -6,7 +6,7 @@ results, so a change to what is hashed would make every stored point start over.
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -46,6 +46,7 @@ class Point:
     label: Label = Label("", {})
     method: str = ""  # its `identity`. Like the label, only a sweep's points have one
     is_generated: bool = False  # then its line numbers are those of its printed circuit
+    code: Parameters = field(default_factory=dict, compare=False)  # n, k, d and rounds, from a generator
 
     @property
     def task(self) -> Task:

@@ -1,11 +1,12 @@
 """What each point is called and when it is complete. A run may change both; neither decides a count."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
 
+from qecsweep.inputs.values import Parameters
 from qecsweep.methods.direct import DIRECT
 from qecsweep.methods.interface import Method
 from qecsweep.methods.registry import METHODS
@@ -28,6 +29,7 @@ SCHEMA = pa.schema(
         ("part", pa.string()),
         ("decoder_revision", pa.int64()),
         ("method_revision", pa.int64()),
+        ("code", pa.string()),
     ]
 )
 
@@ -43,6 +45,7 @@ class Listing:
     decoder_revision: int | None = None  # None without a decoder, and where it was not recorded
     method_revision: int = 1
     twins: tuple[Label, ...] = ()  # other combinations of the grid that give this very point
+    code: Parameters = field(default_factory=dict)  # n, k, d and rounds, from a generator
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -99,6 +102,7 @@ def _row(point_id: str, listing: Listing, label: Label) -> Row:
         "part": None if listing.part == WHOLE else str(listing.part),
         "decoder_revision": listing.decoder_revision,
         "method_revision": listing.method_revision,
+        "code": json.dumps(dict(listing.code)),
     }
 
 
@@ -107,4 +111,7 @@ def _listing(row: Row) -> Listing:
     stop = None if row["stop"] is None else StopRule(**json.loads(row["stop"]))
     part = WHOLE if row["part"] is None else SweepPart.parse(row["part"])
     revisions = row["decoder_revision"], row["method_revision"] or 1
-    return Listing(label, stop, row["in_config"], row["method"], row["scored_observables"], part, *revisions)
+    listing = Listing(
+        label, stop, row["in_config"], row["method"], row["scored_observables"], part, *revisions
+    )
+    return replace(listing, code=json.loads(row["code"] or "{}"))

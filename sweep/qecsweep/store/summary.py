@@ -99,8 +99,12 @@ def _label_columns(labels: Sequence[Label], listings: Sequence[Listing]) -> Colu
         for name in ("circuit", "decoder", "noise_model")
     }
     columns["method"] = pa.array([listing.method for listing in listings], pa.string())
-    for name in dict.fromkeys(name for label in labels for name in label.parameters):
-        columns[name] = _parameter_column([label.parameters.get(name) for label in labels])
+    # A parameter comes before a generator's fact of the same name.
+    rows = [{**listing.code, **label.parameters} for label, listing in zip(labels, listings, strict=True)]
+    for name in dict.fromkeys(
+        name for row in (*(label.parameters for label in labels), *rows) for name in row
+    ):
+        columns[name] = _parameter_column([row.get(name) for row in rows])
     return columns
 
 

@@ -1,7 +1,7 @@
 """The distance of a list of errors.
 
 Invariant: the result is always a logical error, so its size is an upper bound. It is called exact only if
-shortest paths found it, or if every smaller set is ruled out.
+shortest paths give the same size, or if every smaller set is ruled out.
 """
 
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from itertools import islice
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from qecsweep_kernels.decoders.models.basis import basis_detectors, families
 from qecsweep_kernels.decoders.models.logicals import Indices, descent, logical_errors
@@ -24,6 +25,7 @@ _OVERHEAD = 1000  # of one elimination, in faults
 _SHARED_BATCHES = 64
 _CROWD = {"cpu": 8, "gpu": 1024}
 _CROWDS = 8
+_MOST_COMPONENTS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,9 @@ def lightest_logical_error(
     if not found:
         return None
     best = min(found, key=len)
-    return Lightest(errors.rows(best), is_exact or len(best) == 3)
+    return Lightest(
+        errors.rows(best), is_exact or len(best) == 3 or len(best) == _lower_bound(errors, random)
+    )
 
 
 def _one_or_two(errors: ErrorMatrix) -> Indices | None:
@@ -87,6 +91,26 @@ def _parts(errors: ErrorMatrix) -> list[tuple[Indices, ErrorMatrix]]:
     return [together]
 
 
+def _lower_bound(errors: ErrorMatrix, random: np.random.Generator) -> int | None:
+    """Without some detectors a logical error is still one. So if the rest are a graph, its paths are a bound.
+
+    The detectors that stay are a component of the edges, as a honeycomb code has two.
+    """
+    edges = errors.detectors[errors.degrees == 2]
+    _, component = connected_components(edges.T @ edges, directed=False)
+    bounds = []
+    for index in np.unique(errors.observables.indices):
+        own = replace(errors, observables=errors.observables[:, [index]])
+        flipping = own.detectors[(own.degrees <= 2) & (np.diff(own.observables.indptr) > 0)]
+        masks = [component == each for each in np.unique(component[flipping.indices])[:_MOST_COMPONENTS]]
+        graphs = (each.merged() for each in map(own.masked, masks) if each.degrees.max() <= 2)
+        paths = [path for graph in graphs if (path := _fewest(_shared(graph, random))) is not None]
+        if not paths:
+            return None
+        bounds.append(max(map(len, paths)))
+    return min(bounds)
+
+
 def _shared(errors: ErrorMatrix, random: np.random.Generator) -> Iterator[csr_array]:
     return logical_errors(errors.detectors, errors.observables, np.ones(len(errors)), random)
 
@@ -118,7 +142,7 @@ def _searched(
 def _in_windows(
     errors: ErrorMatrix, size: int, work: float, random: np.random.Generator
 ) -> Iterator[csr_array]:
-    """Detectors come in order of time. The lightest errors span few rounds, and are far easier found there."""
+    """Detectors come in order of time. Light errors span few rounds, and are far easier to find there."""
     weights, last = np.ones(len(errors)), max(errors.detectors.shape[1] - size, 0)
     while work > 0:
         # The two ends are tried more often, as the first and the last round differ from the others.
