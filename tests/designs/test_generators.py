@@ -96,7 +96,7 @@ def test_a_hypergraph_product_has_the_parameters_of_its_formula(tmp_path):
 
 
 def test_an_odd_honeycomb_is_refused():
-    with pytest.raises(InputError, match="d: .*even distance"):
+    with pytest.raises(InputError, match=r"d: .*even distance"):
         generated("honeycomb_code:memory", d=3)
 
 

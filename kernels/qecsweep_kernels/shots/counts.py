@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import zip_longest
 from typing import TypeVar
 
@@ -11,6 +11,10 @@ Number = TypeVar("Number", int, float)
 
 def _added(left: tuple[Number, ...], right: tuple[Number, ...]) -> tuple[Number, ...]:
     return tuple(a + b for a, b in zip_longest(left, right, fillvalue=0))
+
+
+def _merged(left: Mapping[str, int], right: Mapping[str, int]) -> dict[str, int]:
+    return dict(Counter(left) + Counter(right)) if left or right else {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +35,21 @@ class Counts:
             discards=self.discards + other.discards,
             errors=self.errors + other.errors,
             observable_errors=_added(self.observable_errors, other.observable_errors),
-            custom_counts=dict(Counter(self.custom_counts) + Counter(other.custom_counts)),
+            custom_counts=_merged(self.custom_counts, other.custom_counts),
             exp_val_sum=_added(self.exp_val_sum, other.exp_val_sum),
             exp_val_square_sum=_added(self.exp_val_square_sum, other.exp_val_square_sum),
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Disagreements:
+    """The errors of a decoder and another on the same shots."""
+
+    shots: int = 0
+    both: int = 0
+    only_own: int = 0
+    only_other: int = 0
+    split: int = 0  # shots that one of them discarded and the other kept
+
+    def __add__(self, other: "Disagreements") -> "Disagreements":
+        return Disagreements(*_added(astuple(self), astuple(other)))

@@ -38,7 +38,7 @@ def _classical(name: str, file: str, folder: Path) -> Matrix:
 
 
 def toric_memory(basis: str, d: int, rounds: int | None = None) -> str:
-    """Qubits are the edges of a d by d torus. Each check meets its own to the north, the sides and the south."""
+    """Qubits are the edges of a d by d torus. A check meets its own in the order north, sides, south."""
     with located("d"):
         d = whole_number(d, 2, math.isqrt(MAX_QUBITS // 4))
 

@@ -137,6 +137,7 @@ class DecodingTask:
     scored: tuple[int, ...]  # the observables whose mistakes are errors
     gaps: bool = False  # whether they are wanted
     gap_cap: int = MAX_GAP  # a larger gap need not be exact: a stage may give any value from this one up
+    carry: int = 0  # in a window: so many last observables are only detectors of the next one
 
     @property
     def is_scored(self) -> NDArray[np.bool_]:
@@ -151,6 +152,7 @@ class Abilities:
     form: Form  # of the model that it reads
     gives_gaps: bool = False
     uses_heralds: bool = True
+    uses_leakage_heralds: bool = True  # each of which tells of many faults, where an erasure's tells of few
     takes_likely_errors: bool = False  # else it gets no error likelier than 1/2
     gives_weights: bool = False
     is_ours: bool = False  # then `sinter_decoders()` offers it

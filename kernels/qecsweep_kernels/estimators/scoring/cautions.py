@@ -11,6 +11,7 @@ from qecsweep_kernels.decoders.models.model import HERALDING_FORMS, ErrorModel
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.estimators.scoring.exp_vals import exp_val_warnings
 from qecsweep_kernels.sampler.program import Program
+from qecsweep_kernels.shots.bits import word_count
 
 
 def circuit_warnings(task: Task) -> Iterator[tuple[str, str]]:
@@ -23,7 +24,8 @@ def model_warnings(spec: DecoderSpec, task: Task) -> Iterator[tuple[str, str]]:
     if not spec.decodes:
         return
     model, is_matching = spec.error_model(task.circuit), spec.abilities.form == "edges"
-    ignored = [] if model.form in HERALDING_FORMS else model.leakage_heralds
+    uses_them = model.form in HERALDING_FORMS and spec.abilities.uses_leakage_heralds
+    ignored = [] if uses_them else model.leakage_heralds
     if not spec.abilities.uses_heralds:
         ignored = np.flatnonzero(model.is_herald).tolist()
     if live := set(ignored).difference(task.postselect):
@@ -54,7 +56,9 @@ def program_warnings(spec: DecoderSpec, program: Program) -> Iterator[tuple[str,
 
 
 def _distance_two(model: ErrorModel, is_live: np.ndarray, gaps: bool) -> str:
-    ends = model.unmerged.edges.ends[model.ambiguity.edges]
+    graph = model.for_matching
+    ends = graph.unmerged.edges.ends[graph.ambiguity.edges]
+    ends = np.where(ends == BOUNDARY, BOUNDARY, ends % (64 * word_count(model.num_detectors) or 1))
     ends = ends[is_live[ends].all(axis=1)]
     if not len(ends):
         return ""
