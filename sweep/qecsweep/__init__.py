@@ -10,6 +10,7 @@ from qecsweep_kernels.build import __version__
 from qecsweep_kernels.errors import CircuitError, DeviceError, InputError
 
 if TYPE_CHECKING:
+    from qecsweep.analysis.compare import compare
     from qecsweep.analysis.fit import fit
     from qecsweep.analysis.plot import plot
     from qecsweep.api import load, run
@@ -26,6 +27,7 @@ __all__ = [
     "Sampler",
     "SweepError",
     "__version__",
+    "compare",
     "fit",
     "load",
     "plot",
@@ -37,6 +39,7 @@ _MODULES = {
     "Decoder": "decoder",
     "Sampler": "sampler",
     "SweepError": "driver.sweep_error",
+    "compare": "analysis.compare",
     "fit": "analysis.fit",
     "load": "api",
     "plot": "analysis.plot",

@@ -38,7 +38,7 @@ def card(monkeypatch):
             return Counts(order.shots), ()
 
         def run_together(self, others, order):
-            return [(Counts(order.shots), 0)] * (1 + len(others))
+            return [(Counts(order.shots), 0, {})] * (1 + len(others))
 
     def sample(*sizes):
         jobs = {size: Job(SimpleNamespace(task=None), DecoderSpec(), size, "on_card:Work") for size in sizes}

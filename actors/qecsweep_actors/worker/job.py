@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Final, Literal, Protocol, Self
 import cloudpickle
 
 from qecsweep_kernels.hardware.devices import Device
-from qecsweep_kernels.shots.counts import Counts
+from qecsweep_kernels.shots.counts import Counts, Disagreements, Together
 
 if TYPE_CHECKING:
     from qecsweep_kernels.circuit.task import Task
@@ -71,8 +71,8 @@ class Work(Protocol):
         It gets a shard in chunks that fit the time limit, so only a single long shot need heed `seconds`.
         """
 
-    def run_together(self, others: Sequence[Self], order: Order) -> list[tuple[Counts, float]]:
-        """Samples once. Gives each work's counts and seconds of scoring. Only direct sampling has it."""
+    def run_together(self, others: Sequence[Self], order: Order) -> list[Together]:
+        """Samples once. Gives each work's part. Only direct sampling has it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +91,7 @@ class Sampled:
     finished: datetime
     details: tuple[Any, ...] = ()  # what else the work measured, chunk by chunk
     seconds_saved: float = 0.0  # the other jobs' shares of the sampling
+    disagreements: Mapping[int, Disagreements] = field(default_factory=dict)  # by the other job's place
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from qecsweep_actors.worker.job import Order, Sampled, Work
-from qecsweep_kernels.shots.counts import Counts
+from qecsweep_kernels.shots.counts import Counts, Disagreements, Together
 
 _GROWTH = 16  # a chunk has at most so many times the shots of all before it
 # A slow decoder answers known syndromes at once, so many quick shots say little about the next one.
@@ -47,6 +47,7 @@ class PacedWork:
         jobs, done, seconds = 1 + len(others), 0, 0.0
         totals, scoring_seconds = [Counts()] * jobs, [0.0] * jobs
         details: list[Any] = []
+        pairs: list[dict[int, Disagreements]] = [{} for _ in range(jobs)]
         while done < order.shots and (seconds < order.seconds or not done):
             left = order.seconds - seconds
             shots = order.shots if order.whole else timing.chunk_size(order.shots - done, left)
@@ -56,17 +57,19 @@ class PacedWork:
                 results = self._work.run_together([other._work for other in others.values()], chunk)
             else:
                 counts, found = self._work.run(chunk)
-                results = [(counts, 0.0)]
+                results = [Together(counts, 0.0)]
                 details += found
             timing.add(shots, spent := max(time.perf_counter() - started, 1e-9))
             done, seconds = done + shots, seconds + spent
-            for index, (counts, own) in enumerate(results):
+            for index, (counts, own, differences) in enumerate(results):
                 if counts.shots != shots or not 0 <= counts.errors <= shots - counts.discards <= shots:
                     raise RuntimeError(f"{shots} shots gave the impossible {counts}")
                 totals[index] += counts
                 scoring_seconds[index] += own
+                for other, more in differences.items():
+                    pairs[index][other] = pairs[index].get(other, Disagreements()) + more
         share, now = (seconds - sum(scoring_seconds)) / jobs, datetime.now(UTC)
         return [
-            Sampled(total, own + share, now, tuple(details), share * len(others))
-            for total, own in zip(totals, scoring_seconds, strict=True)
+            Sampled(total, own + share, now, tuple(details), share * len(others), paired)
+            for total, own, paired in zip(totals, scoring_seconds, pairs, strict=True)
         ]

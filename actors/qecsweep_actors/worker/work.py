@@ -12,7 +12,7 @@ from qecsweep_kernels.estimators.stratified.weights import Measured
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.backend import backend_type
 from qecsweep_kernels.sampler.program import compile_task
-from qecsweep_kernels.shots.counts import Counts
+from qecsweep_kernels.shots.counts import Counts, Together
 
 
 class DirectWork:
@@ -29,7 +29,7 @@ class DirectWork:
     def run(self, order: Order) -> tuple[Counts, tuple[()]]:
         return self._counter.counts(order.shots, order.shot_offset), ()
 
-    def run_together(self, others: Sequence[Self], order: Order) -> list[tuple[Counts, float]]:
+    def run_together(self, others: Sequence[Self], order: Order) -> list[Together]:
         return counts_together([work._counter for work in (self, *others)], order.shots, order.shot_offset)
 
 

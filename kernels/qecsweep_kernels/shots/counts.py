@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
 from itertools import zip_longest
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 Number = TypeVar("Number", int, float)
 
@@ -53,3 +53,11 @@ class Disagreements:
 
     def __add__(self, other: "Disagreements") -> "Disagreements":
         return Disagreements(*_added(astuple(self), astuple(other)))
+
+
+class Together(NamedTuple):
+    """What one of several decoders gets of shots that were read once."""
+
+    counts: Counts
+    seconds: float  # of its scoring
+    disagreements: Mapping[int, Disagreements] = {}  # with each other decoder, by its place among them

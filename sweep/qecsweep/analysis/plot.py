@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +12,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qecsweep.analysis.families import checked_parameter, choose_axes, families, is_size, strengths, varying
+from qecsweep.analysis.compare import Comparison, comparison
+from qecsweep.analysis.families import (
+    checked_parameter,
+    choose_axes,
+    described,
+    families,
+    grouped,
+    is_size,
+    strengths,
+    varying,
+)
 from qecsweep.analysis.fit import DEFAULT_TARGET, extrapolations, fit_axes
 from qecsweep.analysis.gaps import has_gaps
 from qecsweep.analysis.observables import chosen_rates
@@ -22,14 +33,16 @@ from qecsweep.analysis.panels.footprint import draw_footprints
 from qecsweep.analysis.panels.gap_cuts import draw_gap_cuts
 from qecsweep.analysis.panels.heatmap import colour_scale, draw_heatmap
 from qecsweep.analysis.panels.legend import BESIDE
+from qecsweep.analysis.panels.ranking import RANKING, draw_ranking, inches_for
 from qecsweep.analysis.selection import RateUnit, Results
 from qecsweep_kernels.errors import InputError, suggestion
 
-KINDS = ("main", "errors", "discards", "heatmap", "gaps", "footprint", "contour", "budget")
+KINDS = ("main", "errors", "discards", "heatmap", "gaps", "footprint", "contour", "budget", "ranking")
 PANEL_INCHES = (5.0, 3.8)
 MAX_PANELS = 12
 MIN_HEATMAP_SIDE = 4  # values of each parameter, for the main plot to be a heat map
 MIN_CONTOUR = 3  # thresholds along a parameter, for the main plot to show them
+MOST_SIDE_BY_SIDE = 8  # points with no axis, past which the main plot is a ranking
 
 Panel = Callable[[Axes], None]
 
@@ -77,7 +90,14 @@ def plot(
 
 
 def rendered(results: Results, view: View, file_format: str) -> bytes:
-    figure = _laid_out(Figure(), _panels(results, view))
+    return _saved(_laid_out(Figure(), _panels(results, view)), file_format)
+
+
+def rendered_ranking(found: Comparison, file_format: str) -> bytes:
+    return _saved(_laid_out(Figure(), _rankings(found)), file_format)
+
+
+def _saved(figure: Figure, file_format: str) -> bytes:
     buffer = io.BytesIO()
     # Journals ask for TrueType in place of matplotlib's Type 3 fonts.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
@@ -95,6 +115,8 @@ def _panels(results: Results, view: View) -> list[Panel]:
         raise InputError(f"There is no kind of plot {view.kind!r}. {suggestion(view.kind, KINDS)}")
     if view.kind == "budget":
         return _budgets(results, view)
+    if view.kind == "ranking":
+        return _rankings(comparison(results, None, None, view.where, view.unit))
     table = chosen_rates(results, view.where, view.unit)
     if view.kind == "footprint":
         return [_footprints(results, table, view)]
@@ -120,6 +142,9 @@ def _panels(results: Results, view: View) -> list[Panel]:
     if view.kind != "main":
         return [curves.draw_errors if view.kind == "errors" else curves.draw_discards]
     panels: list[Panel] = [curves.draw_errors]
+    if curves.x is None and len(table) > MOST_SIDE_BY_SIDE:
+        with suppress(InputError):  # as when no shot was kept
+            return _rankings(comparison(results, None, None, view.where, view.unit))
     if curves.x and curves.size and not is_size(curves.x):
         contour = contour_of(table, curves.x, curves.size, None, view.unit)
         panels += [contour.draw] * (contour.longest() >= MIN_CONTOUR)
@@ -129,6 +154,13 @@ def _panels(results: Results, view: View) -> list[Panel]:
             return [cuts]  # whose first point is the plain error rate
         panels.append(cuts)
     return [*panels, curves.draw_discards] if (table["discard_rate"] > 0).any() else panels
+
+
+def _rankings(found: Comparison) -> list[Panel]:
+    groups = list(grouped(found.table, found.conditions))
+    if len(groups) > MAX_PANELS:
+        raise InputError(f"There would be {len(groups)} rankings. Choose 1 to {MAX_PANELS} with --where.")
+    return [partial(draw_ranking, rows=rows, found=found, title=described(key)) for key, rows in groups]
 
 
 def _footprints(results: Results, table: pd.DataFrame, view: View) -> Panel:
@@ -187,6 +219,8 @@ def _laid_out(figure: Figure, panels: list[Panel]) -> Figure:
     figure.set_size_inches(PANEL_INCHES[0] * columns, PANEL_INCHES[1] * lines)
     for panel, ax in zip(panels, axes, strict=True):
         panel(ax)
+    if ranked := [len(ax.get_yticks()) for ax in axes if ax.get_gid() == RANKING]:
+        figure.set_size_inches(1.3 * PANEL_INCHES[0] * columns, max(2, inches_for(max(ranked))) * lines)
     # A legend beside its panel gets room of its own.
     legends = [legend for ax in axes if (legend := ax.get_legend()) and legend.get_gid() == BESIDE]
     if legends:

@@ -12,12 +12,11 @@ from qecsweep.analysis.gaps import GAP_KEY, has_gaps
 from qecsweep.analysis.observable_counts import as_custom_counts
 from qecsweep.analysis.selection import records
 from qecsweep.analysis.sinter_metadata import FACTS
+from qecsweep.analysis.table_formats import inert
 from qecsweep.columns import parameter_columns
 from qecsweep.methods.registry import COUNTING_METHODS
 from qecsweep_kernels.errors import InputError
 
-# A spreadsheet runs a cell that opens like this, unless an apostrophe stands before it.
-FORMULA = re.compile(r"'*\s*[=+\-@]")
 EXPORTED_ID = re.compile(r"[0-9a-f]{32}(-[0-9a-f]{8})?")  # sinter's own have 64 digits
 
 
@@ -47,8 +46,8 @@ def sinter_csv(table: pd.DataFrame) -> str:
         # Several rows can be one point, and sinter allows an id only one set of metadata.
         own = hashlib.sha256(json.dumps(label, sort_keys=True).encode()).hexdigest()[:8]
         stats = sinter.TaskStats(
-            strong_id=_inert(row["point_id"] + f"-{own}" * is_shared),
-            decoder=_inert(row["decoder"]),
+            strong_id=inert(row["point_id"] + f"-{own}" * is_shared),
+            decoder=inert(row["decoder"]),
             json_metadata=label | facts,
             shots=row["shots"],
             errors=row["errors"],
@@ -58,7 +57,3 @@ def sinter_csv(table: pd.DataFrame) -> str:
         )
         lines.append(stats.to_csv_line())
     return "\n".join(lines) + "\n"
-
-
-def _inert(cell: str) -> str:
-    return f"'{cell}" if FORMULA.match(cell) else cell

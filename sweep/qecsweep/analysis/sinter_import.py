@@ -13,8 +13,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from qecsweep.analysis.sinter_export import EXPORTED_ID, FORMULA
+from qecsweep.analysis.sinter_export import EXPORTED_ID
 from qecsweep.analysis.sinter_metadata import facts_of, label_of
+from qecsweep.analysis.table_formats import FORMULA
 from qecsweep.inputs import values
 from qecsweep.inputs.files import read_text
 from qecsweep.points.point import Label

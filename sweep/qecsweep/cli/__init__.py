@@ -24,6 +24,7 @@ COMMANDS = (
     "show",
     "plot",
     "fit",
+    "compare",
     "explain",
     "merge",
     "export",

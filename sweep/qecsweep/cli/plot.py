@@ -13,7 +13,8 @@ def command(
     folder: Folder,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .svg or .pdf file.")],
     kind: Annotated[
-        str, typer.Option(help="main, errors, discards, heatmap, gaps, footprint, contour or budget.")
+        str,
+        typer.Option(help="main, errors, discards, heatmap, gaps, footprint, contour, budget or ranking."),
     ] = "main",
     x: X = None,
     y: Annotated[
@@ -28,7 +29,7 @@ def command(
     target: Target = 1e-12,
     qubits: Qubits = None,
 ) -> None:
-    """Draw error and discard rates, a heat map, gap cuts, footprints, a contour or an error budget."""
+    """Draw error and discard rates, a heat map, gap cuts, footprints, a contour, an error budget or a ranking."""
     from qecsweep.analysis.plot import View, rendered
     from qecsweep.analysis.selection import RateUnit
 

@@ -100,6 +100,10 @@ def _checked(document: dict[str, Any]) -> Config:
         return _for_recorded_shots(config)
     if bool(config.circuits) == bool(config.generator):
         raise InputError('Give either circuits = ["my_circuit.stim"] or a generator, and not both.')
+    if config.paired and (len(config.decoder) < 2 or config.method != "direct" or config.find):
+        raise InputError(
+            'paired: It needs a list of decoders and method = "direct", and no [find]. Remove it.'
+        )
     if config.stop == Stop() and not config.find:
         raise InputError(f"stop: Give at least one of {', '.join(Stop.model_fields)} under [stop].")
     return config

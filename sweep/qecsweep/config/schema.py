@@ -231,6 +231,7 @@ class Config(Settings):
         dict[Name, Annotated[Expression, PlainValidator(_expression)]], BeforeValidator(_few_names)
     ] = {}
     noise: Annotated[tuple[NoiseTable, ...], WrapValidator(_layers)] = ()
+    paired: StrictBool = False
     stop: Stop = Stop()
     find: Find | None = None
     recorded: RecordedTable | None = None

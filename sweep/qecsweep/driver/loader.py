@@ -75,7 +75,7 @@ class PointLoader:
             self._seed = part.own_seed(self._seed)
         first_shot = 0 if self._own_shots is None else self._own_shots.start
         self.planner = sweep.method.planner(
-            Run(scheduler, self.ledger, self._seed, first_shot, sweep.stop, part)
+            Run(scheduler, self.ledger, self._seed, first_shot, sweep.stop, part, sweep.recipe.config.paired)
         )
         self._succession = Succession(writer.catalog.values())
         self._unseen = self.size

@@ -1,24 +1,42 @@
 """Direct sampling: each point is one job and one stream of shots, which its partners share."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qecsweep.methods.interface import JobPoints, Method, Planner, Run
 from qecsweep.points.point import Point
-from qecsweep.scheduling.entry import RECORDED, Finished, Stream
+from qecsweep.scheduling.entry import RECORDED, Entry, Finished, Stream
 from qecsweep.scheduling.point_state import PointState
 from qecsweep.scheduling.ranges import RangeSet
 from qecsweep.scheduling.sharing import Partnerships
 from qecsweep.scheduling.stop import StopRule
 from qecsweep.scheduling.tally import Tally
 from qecsweep.statistics import intervals
+from qecsweep_kernels.shots.counts import Disagreements
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+PAIRED = "paired"  # the column of a point's disagreements with other decoders
+Partners = dict[str, Disagreements]  # by point_id
 _TIMED_SECONDS = 0.1  # in shorter shards, the time is mostly overhead
 _TIMED_SHOTS = 10_000
 _TIMED_PROGRESS = 0.05
 _LONGEST_BUILD_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class _Shared:
+    """The details of a row whose shots other decoders got too."""
+
+    paired: list[dict[str, Any]]
+
+
+def _listed(partners: Partners) -> list[dict[str, Any]]:
+    return [{"partner": partner, **asdict(counts)} for partner, counts in partners.items()]
 
 
 class DirectPlanner(Planner):
@@ -44,6 +62,8 @@ class DirectPlanner(Planner):
             point.stop, first_shot = run.part.share(stop), run.part.shots(stop.max_shots or 0).start
         if first_shot:
             taken.add(0, first_shot)
+        if run.is_paired:  # with a rule of its own, it is never sent out among other small points
+            point.is_paired, point.stop = True, point.stop or self._scheduler.stop
         self._partnerships.join(point, source_id)
         self._scheduler.add_point(point)
         return point in self._scheduler.active
@@ -51,7 +71,9 @@ class DirectPlanner(Planner):
     def record(self, finished: Finished) -> None:
         stream, sampled = self._streams[finished.point.point_id], finished.sampled
         tally = Tally(sampled.counts, sampled.seconds)
-        self._ledger.add(finished.entry(DIRECT.name, stream, finished.shot_offset, tally))
+        partners = {finished.served[place]: counts for place, counts in sampled.disagreements.items()}
+        shared = _Shared(_listed(partners)) if partners else None
+        self._ledger.add(finished.entry(DIRECT.name, stream, finished.shot_offset, tally, shared))
 
     def unfinished(self) -> dict[str, float]:
         stop_of = self._scheduler.stop_of
@@ -71,20 +93,35 @@ class DirectPlanner(Planner):
         return point.seconds_left(self._scheduler.stop_of(point))
 
 
-class Direct(Method[None]):
+class Direct(Method[Partners]):
     name = "direct"
     interval = intervals.METHOD
     work = "qecsweep_actors.worker.work:DirectWork"
     planner = DirectPlanner
     counts_give_rates = divides_by_range = True
+    summary_columns = (PAIRED,)
 
-    def no_evidence(self) -> None:
-        return None
+    def ledger_fields(self) -> list["pa.Field"]:
+        import pyarrow as pa
 
-    def is_complete(self, tally: Tally, evidence: None, stop: StopRule) -> bool:
+        counts = [(part.name, pa.int64()) for part in fields(Disagreements)]
+        return [pa.field(PAIRED, pa.list_(pa.struct([("partner", pa.string()), *counts])))]
+
+    def details(self, row: Mapping[str, Any]) -> _Shared | None:
+        return _Shared(row[PAIRED]) if row[PAIRED] else None
+
+    def no_evidence(self) -> Partners:
+        return {}
+
+    def add_evidence(self, evidence: Partners, entry: Entry) -> None:
+        for pair in entry.details.paired if entry.details else ():
+            counts = Disagreements(*(pair[part.name] for part in fields(Disagreements)))
+            evidence[pair["partner"]] = evidence.get(pair["partner"], Disagreements()) + counts
+
+    def is_complete(self, tally: Tally, evidence: Partners, stop: StopRule) -> bool:
         return tally.meets(stop)
 
-    def estimates(self, tallies: Sequence[Tally], evidence: Sequence[None]) -> dict[str, list[Any]]:
+    def estimates(self, tallies: Sequence[Tally], evidence: Sequence[Partners]) -> dict[str, list[Any]]:
         rows = [(tally.counts.shots, tally.kept, tally.counts.errors) for tally in tallies]
         shots, kept, errors = np.array(rows, dtype=np.int64).reshape(-1, 3).T
         low, high = intervals.exact_interval(errors, kept)
@@ -94,6 +131,7 @@ class Direct(Method[None]):
                 "error_rate": (errors / kept).tolist(),
                 "error_rate_low": low.tolist(),
                 "error_rate_high": high.tolist(),
+                **({PAIRED: [*map(_listed, evidence)]} if any(evidence) else {}),
             }
 
 

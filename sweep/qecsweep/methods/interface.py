@@ -54,6 +54,7 @@ class Run:
     first_shot: int = 0  # above 0 only for a method that `divides_by_range`
     stop: StopRule = StopRule()  # noqa: RUF009 - frozen. Of the whole sweep
     part: SweepPart = WHOLE
+    is_paired: bool = False  # decoders share every shard, and stop together
 
 
 class Planner(ABC):

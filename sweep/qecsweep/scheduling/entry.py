@@ -47,6 +47,7 @@ class Finished:
     shot_offset: int
     worker: Worker
     sampled: Sampled
+    served: tuple[str, ...] = ()  # the ids of all points of the shard, in order
 
     def entry(
         self, method: str, stream: Stream, shot_offset: int, tally: Tally, details: Any = None

@@ -39,6 +39,7 @@ class PointState:
     decoder: str = ""  # points with one decoder are likely to hang alike
     has_fast_decoder: bool = False  # known to be so before it is timed
     partners: list["PointState"] = field(default_factory=list)  # with the same shots, itself included
+    is_paired: bool = False  # it waits for its partners, and stops with them
     goes_alone: bool = False  # it was refused in a shard with others
     least_memory: int = 0  # of a worker that may be able to hold it
     time_limit: Callable[[float], float] | None = None  # a method's say in a shard's, given the usual one

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from qecsweep.scheduling.entry import Finished
+from qecsweep.scheduling.pairing import paired_stop
 from qecsweep.scheduling.point_state import SHORT_SECONDS, PointState
 from qecsweep.scheduling.retries import Incident, Retries
 from qecsweep.scheduling.shard import Shard
@@ -70,6 +71,7 @@ class Scheduler:
     def add_point(self, point: PointState) -> None:
         self.points[point.point_id] = point
         self.set_quota(point, point.quota)
+        self._review_partners(point)
 
     def set_quota(self, point: PointState, quota: int | None) -> None:
         point.quota = quota
@@ -130,8 +132,9 @@ class Scheduler:
             for point in shard.points
         )
         queue.small_streak = (queue.small_streak + 1) * are_small
+        self._review_partners(next(iter(shard.points)))
         return [
-            Finished(point, first, worker, sampled)
+            Finished(point, first, worker, sampled, tuple(point_ids))
             for point, sampled in zip(shard.points, results, strict=True)
         ]
 
@@ -149,6 +152,8 @@ class Scheduler:
         self._hand_back(shard, now)
         for point in shard.points:
             point.partners, point.goes_alone = [], True
+            if point.is_paired:  # its own stop rule holds again
+                self.set_quota(point, point.quota)
 
     def reject(self, shard: Shard, reason: str, now: float) -> None:
         (point,) = shard.points
@@ -185,7 +190,13 @@ class Scheduler:
         ]
 
     def stop_of(self, point: PointState) -> StopRule:
-        return (point.stop or self.stop) if point.quota is None else StopRule(max_shots=point.quota)
+        stop = (point.stop or self.stop) if point.quota is None else StopRule(max_shots=point.quota)
+        return paired_stop(point, stop, self.given_up) if point.is_paired and point.partners else stop
+
+    def _review_partners(self, point: PointState) -> None:
+        """What a paired point still needs depends on the others."""
+        for partner in point.partners if point.is_paired else ():
+            self.set_quota(partner, partner.quota)
 
     def _deadline(self, queue: _Queue) -> float:
         shard = queue.shards[0]
@@ -241,6 +252,8 @@ class Scheduler:
                 return [other], math.inf
 
         def joins(other: PointState) -> bool:
+            if point.is_paired:
+                return self._may_share(other) and self._shots_due(other) > 0
             left = other.seconds_left(self.stop_of(other)) or math.inf
             return (
                 self._may_share(other)
@@ -256,7 +269,7 @@ class Scheduler:
         if len(point.partners) < 2 or point.least_memory or self._hung_seconds[point.decoder]:
             return False
         is_unbounded = self._shard_shots and not point.rates  # it may be slow, and no time limit would tell
-        return not is_unbounded and not self._incidents(point)
+        return (point.is_paired or not is_unbounded) and not self._incidents(point)
 
     def _incidents(self, point: PointState) -> list[Incident]:
         """How the point's next shots have failed before."""
@@ -363,3 +376,4 @@ class Scheduler:
         if point in self.active:
             del self.active[point]
             self.given_up[point.point_id] = reason
+            self._review_partners(point)

@@ -1,6 +1,7 @@
 """From a program and the spec of its decoder to counts."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,12 +11,13 @@ from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.decoders.stages.interface import CompiledStage, DecoderPool, Target
 from qecsweep_kernels.decoders.stages.none import NoFlips
 from qecsweep_kernels.decoders.stages.virtual_nodes import WithVirtualNodes
+from qecsweep_kernels.estimators.scoring.disagreements import Verdicts, disagreements
 from qecsweep_kernels.estimators.scoring.exp_vals import exp_val_rule
 from qecsweep_kernels.estimators.scoring.scorer import Scorer
 from qecsweep_kernels.sampler.engine import Engine
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.shots.bits import word_count
-from qecsweep_kernels.shots.counts import Counts
+from qecsweep_kernels.shots.counts import Counts, Disagreements, Together
 from qecsweep_kernels.shots.records import ShotReader, on_host
 
 
@@ -35,20 +37,27 @@ class ShotCounter:
         return sum((scored.counts for _, scored in batches), Counts())
 
 
-def counts_together(
-    counters: Sequence[ShotCounter], shots: int, shot_offset: int
-) -> list[tuple[Counts, float]]:
-    """Of points that have the same shots, which are read once. Each comes with the seconds of its scoring."""
+def counts_together(counters: Sequence[ShotCounter], shots: int, shot_offset: int) -> list[Together]:
+    """Of points that have the same shots, which are read once."""
     first = max(counters, key=lambda counter: counter.scorer.decoder.has_stragglers)  # for its long batches
     totals = [(Counts(), 0.0)] * len(counters)
+    pairs: defaultdict[tuple[int, int], Disagreements] = defaultdict(Disagreements)
     for records in first.scorer.record_batches(first.reader, shots, shot_offset):
         on_host(records.discarded[:1])  # waits for a GPU, whose sampling would pass for a decoder's time
+        batch = []
         for index, counter in enumerate(counters):
             started, (counts, seconds) = time.perf_counter(), totals[index]
             own = replace(records, detectors=records.detectors.copy())  # a decoder may write over its input
-            counts += counter.scorer.score(own, first.reader.postselects).counts
+            scored = counter.scorer.score(own, first.reader.postselects)
+            batch.append(Verdicts(scored.counts, scored.kept_rows, scored.failed))
+            counts += scored.counts
             totals[index] = counts, seconds + time.perf_counter() - started
-    return totals
+        for pair, found in disagreements(batch, first.scorer.target.xp).items():
+            pairs[pair] += found
+    return [
+        Together(*total, {other: found for (one, other), found in pairs.items() if one == index})
+        for index, total in enumerate(totals)
+    ]
 
 
 def open_counter(engine: Engine, spec: DecoderSpec, pool: DecoderPool | None = None) -> ShotCounter:
