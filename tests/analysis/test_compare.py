@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -130,4 +132,4 @@ def test_the_names_of_a_hundred_designs_do_not_overlap(summary_of):
     plt.close("all")
 
     assert len(boxes) == 100
-    assert all(upper.y0 >= lower.y1 for upper, lower in zip(boxes, boxes[1:], strict=False))
+    assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(boxes))

@@ -3,6 +3,10 @@
 import json
 from pathlib import Path
 
+import pytest
+
+from qecsweep import InputError, load
+from qecsweep.config.sweep import load_sweep
 from qecsweep.driver import survey
 
 CHAIN = "X_ERROR({p}) 0 1 2\nM 0 1 2\nDETECTOR rec[-3] rec[-2]\nDETECTOR rec[-2] rec[-1]\n"
@@ -32,3 +36,58 @@ def test_check_has_each_points_distance(cli, monkeypatch):
     heading, _, *rows = cli("check", "a.toml", "--device", "cpu")[1].splitlines()
 
     assert [row[heading.index("distance")] for row in rows[:2]] == ["3", "1"]
+
+
+SCHEDULES = """
+def circuit(schedule):
+    if schedule == "broken":
+        raise ValueError("two gates on one qubit")
+    rate = {"good": 0.01, "close": 0.02, "<b>poor": 0.3}[schedule]
+    return f"X_ERROR({rate}) 0\\nM 0\\nOBSERVABLE_INCLUDE(0) rec[-1]"
+"""
+SEARCH = """
+generator = "schedules.py:circuit"
+seed = 1
+grid.schedule = ["broken", "<b>poor", "close", "good"]
+find.best = "schedule"
+stop.max_shots = 1e6
+"""
+LOCAL = "--local", "--workers", "1", "--device", "cpu"
+
+
+def test_the_best_design_is_found_past_an_invalid_one_and_the_search_resumes(cli):
+    Path("schedules.py").write_text(SCHEDULES)
+    Path("a.toml").write_text(SEARCH)
+
+    with (
+        pytest.warns(UserWarning, match=r"(?s)1 of 4 points failed.*broken.*two gates"),
+        pytest.warns(UserWarning, match="1 more can still win"),
+    ):
+        cli("run", "a.toml", *LOCAL, "--set", "stop.max_shots=1500")
+    with pytest.warns(UserWarning, match="1 of 4 points failed"):
+        status, out, said = cli("run", "a.toml", *LOCAL)
+
+    summary = load("results/a").set_index("schedule")
+    assert (status, out.splitlines()[2].split()[:2]) == (0, ["good", "1"])
+    assert "Best design: schedule = good" in said
+    assert (
+        summary["shots"]["<b>poor"] == 1000 < summary["shots"]["good"] == summary["shots"]["close"] < 30_000
+    )
+    assert summary["complete"].all()
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("find.best=schedul", "Did you mean 'schedule'"),
+        ("grid.schedule=good", "No two points differ"),
+        ("grid.schedule=broken,unknown", "two gates"),
+        ("find.range=[0.1,0.2]", "Give either"),
+        ("stop={}", "would never end"),
+    ],
+)
+def test_a_search_for_the_best_that_cannot_work_is_refused(override, message, tmp_path):
+    (tmp_path / "schedules.py").write_text(SCHEDULES)
+    (tmp_path / "a.toml").write_text(SEARCH)
+    with pytest.raises(InputError, match=message):
+        load_sweep(tmp_path / "a.toml", [override])

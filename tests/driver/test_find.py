@@ -45,7 +45,7 @@ def test_a_search_traces_a_contour_and_resumes(tmp_path, monkeypatch):
         ({"grid": {"d": [3]}}, "two or more sizes"),
         ({"grid": {"d": [3, 4]}}, "one parity"),
         ({"method": "stratified"}, 'needs method = "direct"'),
-        ({"find": {"threshold": "p"}}, "find.range: This key is needed"),
+        ({"find": {"threshold": "p"}}, "find: Give either a threshold with its range"),
         ({"find": FIND | {"range": [0.02, 0.002]}}, "find.range: Give two"),
         ({"find": FIND | {"precision": 5}}, "find.precision"),
         ({"find": FIND | {"size": "L"}}, "find.size"),

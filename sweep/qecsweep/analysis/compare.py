@@ -65,8 +65,9 @@ def compare(
 
 def comparison(results: Results, by: Names, over: Names, where: str | None, unit: RateUnit) -> Comparison:
     table = unit.unsaturated(chosen_rates(results, where, unit))
-    table = table.assign(circuit=[*map(without_parameters, table["circuit"])])
     given, members = named_columns(table, by, "by"), named_columns(table, over, "over")
+    if "circuit" not in (*given, *members):
+        table = table.assign(circuit=[*map(without_parameters, table["circuit"])])
     for name in (name for name in given if name in members):
         raise InputError(f"{name!r} cannot both tell designs apart and be averaged over. Name it once.")
     designs, conditions = designs_and_conditions(table, given, members)

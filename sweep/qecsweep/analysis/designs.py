@@ -1,4 +1,4 @@
-"""Which columns of a summary tell designs apart, and which are the conditions that they are compared under."""
+"""Which columns of a summary tell designs apart, and which are the conditions of their comparison."""
 
 from collections.abc import Sequence
 

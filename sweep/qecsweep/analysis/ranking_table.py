@@ -28,8 +28,9 @@ def ranking_rows(found: Comparison) -> list[dict[str, str]]:
 
 def ranking_notes(found: Comparison) -> list[str]:
     notes = [
-        f"Rates are {found.unit}. A rank is the range of places that a design may have, so all that start at 1 "
-        "may be the best. In one ranking all ranks and ratios hold together with 95% confidence, as do all rates."
+        f"Rates are {found.unit}. A rank is the range of places that a design may have, so all that "
+        "start at 1 may be the best. In one ranking all ranks and ratios hold together with 95% confidence, "
+        "as do all rates."
     ]
     if found.over:
         notes.append(

@@ -1,4 +1,4 @@
-"""Tables as CSV, Markdown, LaTeX and HTML. In each, users' text stays text and is never markup or a formula."""
+"""Tables as CSV, Markdown, LaTeX and HTML. In each, users' text is never markup or a formula."""
 
 import html
 import re
@@ -39,9 +39,10 @@ def inert(cell: str) -> str:
 
 def html_table(rows: Rows) -> str:
     head, *body = _cells(rows, html.escape)
+    headings = "".join(f"<th>{cell}</th>" for cell in head)
     lines = ["".join(f"<td>{cell}</td>" for cell in row) for row in body]
     return (
-        f"<div class=table><table><thead><tr>{''.join(f'<th>{cell}</th>' for cell in head)}</tr></thead><tbody>"
+        f"<div class=table><table><thead><tr>{headings}</tr></thead><tbody>"
         + "\n".join(f"<tr>{line}</tr>" for line in lines)
         + "</tbody></table></div>"
     )
@@ -85,6 +86,7 @@ def _latex(rows: Rows, notes: Sequence[str]) -> str:
         text = re.sub(r"[<\[\]]", lambda mark: _LATEX[mark[0]], text)
         return _POWER.sub(lambda power: rf"${power[1]}\times10^{{{power[2].strip('+')}{power[3]}}}$", text)
 
-    head, *body = [" & ".join(row) + r" \\" for row in (cells := _cells(rows, escaped))]
+    cells = _cells(rows, escaped)
+    head, *body = [" & ".join(row) + r" \\" for row in cells]
     lines = [rf"\begin{{tabular}}{{{'l' * len(cells[0])}}}", r"\hline", head, r"\hline", *body, r"\hline"]
     return "\n".join([*(f"% {printable(note)}" for note in notes), *lines, r"\end{tabular}", ""])

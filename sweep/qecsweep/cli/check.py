@@ -56,7 +56,9 @@ def command(
     print_text(
         f"Estimated time on {worker}: {_total(findings, len(sweep))}. It is rough, and leaves out start-up."
     )
-    if sweep.recipe.config.find:
+    if sweep.seeks_best:
+        print_text("These times are of the first round of the search for the best design.")
+    elif sweep.recipe.config.find:
         from qecsweep.driver.finder import searches_of
 
         print_text(

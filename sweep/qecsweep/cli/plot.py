@@ -29,7 +29,7 @@ def command(
     target: Target = 1e-12,
     qubits: Qubits = None,
 ) -> None:
-    """Draw error and discard rates, a heat map, gap cuts, footprints, a contour, an error budget or a ranking."""
+    """Draw rates, a heat map, gap cuts, footprints, a contour, an error budget or a ranking."""
     from qecsweep.analysis.plot import View, rendered
     from qecsweep.analysis.selection import RateUnit
 

@@ -75,7 +75,13 @@ def command(
 
     from qecsweep.store.display import print_summary
 
-    if find := sweep.recipe.config.find:
+    if (find := sweep.recipe.config.find) and find.best:
+        from qecsweep.analysis.compare import comparison
+        from qecsweep.analysis.selection import RateUnit
+        from qecsweep.cli.compare import print_ranking
+
+        return print_ranking(comparison(summary[summary["in_config"]], find.best, None, None, RateUnit()))
+    if find:
         summary = summary.sort_values(find.threshold, kind="stable")
     print_summary(summary[:_PRINTED_POINTS])
     if len(summary) > _PRINTED_POINTS:

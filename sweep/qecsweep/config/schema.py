@@ -194,10 +194,20 @@ class Stop(Table):
 
 
 class Find(Table):
-    threshold: Annotated[str, PlainValidator(lambda v: _parameter_name(values.text(v)))]
-    range: Annotated[tuple[float, float], PlainValidator(_search_range)]
+    threshold: Annotated[str, PlainValidator(lambda v: _parameter_name(values.text(v)))] = ""
+    best: Annotated[tuple[str, ...], PlainValidator(lambda v: (*map(values.text, values.listed(v)),))] = ()
+    range: Annotated[tuple[float, float], PlainValidator(_search_range)] = (0, 0)
     precision: Annotated[float, PlainValidator(_relative_precision)] = 0.01
     size: Annotated[str | None, PlainValidator(values.text)] = None
+
+    @model_validator(mode="after")
+    def _has_one_goal(self) -> "Find":
+        given = self.model_fields_set - {"precision"}
+        if given != {"best"} and given - {"size"} != {"threshold", "range"}:
+            raise InputError(
+                "Give either a threshold with its range, or best with no threshold, range or size."
+            )
+        return self
 
 
 FileName = Annotated[str | None, PlainValidator(values.text)]

@@ -1,6 +1,7 @@
 """A config's points. Labels are cheap and all held; a point is built each time that it is asked for."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any
 from qecsweep.columns import RESERVED_NAMES
 from qecsweep.config import grid
 from qecsweep.config.examples import example_path
-from qecsweep.config.find import FIRST_SHOTS, stop_at, with_first_grid
+from qecsweep.config.find import FIRST_SHOTS, check_best, design_of, stop_at, with_first_grid
 from qecsweep.config.preflight import BuiltPoints, preflight
 from qecsweep.config.reader import read_config
 from qecsweep.config.recipe import Recipe
@@ -36,6 +37,11 @@ class Sweep:
     watch: OutputWatch = field(default_factory=OutputWatch)
     built: BuiltPoints = field(default_factory=BuiltPoints)  # by the checks
 
+    @property
+    def seeks_best(self) -> bool:
+        """Then a design that is bad input fails alone."""
+        return bool(self.recipe.config.find and self.recipe.config.find.best)
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -51,7 +57,17 @@ def load_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
 
 
 def check_sweep(sweep: Sweep) -> None:
-    preflight(sweep.recipe, sweep.labels, sweep.watch, sweep.built)
+    if not sweep.seeks_best:
+        return preflight(sweep.recipe, sweep.labels, sweep.watch, sweep.built)
+    designs, errors = defaultdict(list), []
+    for label in sweep.labels:
+        designs[design_of(sweep.recipe.config, label)].append(label)
+    for labels in designs.values():  # one design that passes shows that the config is not at fault
+        try:
+            return preflight(sweep.recipe, labels, sweep.watch, sweep.built)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def read_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
@@ -72,6 +88,8 @@ def read_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
         stop = stop_at(FIRST_SHOTS, settings) if settings.find else stop
         recipe = Recipe(with_first_grid(settings), folder)
         labels = _labels(recipe)
+        if settings.find and settings.find.best:
+            check_best(settings, labels)
         labels = [*with_variants(labels, recipe.source)] if settings.has_budget else labels
         return Sweep(name, settings.seed, stop, method, labels, recipe)
 

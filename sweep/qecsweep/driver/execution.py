@@ -45,6 +45,10 @@ def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Wor
         loader.find_work()
         finder = Finder(searches, loader, progress.say) if searches else None
         advance = finder.advance if finder else lambda: False
+        if sweep.seeks_best:
+            from qecsweep.driver.best import Races
+
+            advance = Races(loader, progress.say).advance
         if scheduler.active or advance():
             _sample(workers, loader, progress, advance)
         else:
@@ -108,5 +112,9 @@ def _raise_failures(loader: PointLoader) -> None:
     if failures:
         lines = [f"{len(failures)} of {loader.size} points failed; any others are complete."]
         lines += failures[:_REPORTED_FAILURES]
+        scheduler = loader.scheduler
+        is_bad_design = scheduler.given_up.keys() <= scheduler.rejected and len(failures) < loader.size
+        if loader.sweep.seeks_best and is_bad_design:
+            return warnings.warn("\n  ".join(lines), stacklevel=1)
         bad_input = loader.unbuilt or loader.scheduler.rejected & loader.scheduler.given_up.keys()
         raise (InputError if bad_input else SweepError)("\n  ".join(lines))

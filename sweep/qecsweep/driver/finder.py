@@ -47,6 +47,8 @@ def searches_of(sweep: Sweep, part: SweepPart = WHOLE) -> list[Search]:
         return []
     if part != WHOLE:
         raise InputError("find: Each round of a search needs all shots of the last. Leave out --part.")
+    if find.best:
+        return []
     names = ({name: getattr(label, name, "") for name in NAME_COLUMNS} for label in sweep.labels)
     table = pd.DataFrame(
         [{**own, **label.parameters} for own, label in zip(names, sweep.labels, strict=True)]

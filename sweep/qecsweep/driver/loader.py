@@ -97,7 +97,7 @@ class PointLoader:
         """Before workers start: take all of a small grid, and of a large one enough to begin with."""
         until = time.monotonic() + _EAGER_SECONDS
         for built in self._points:
-            if isinstance(built, InputError):
+            if isinstance(built, InputError) and not self.sweep.seeks_best:
                 raise built
             self._admit(built)
             if self.scheduler.active and time.monotonic() > until:
@@ -124,6 +124,15 @@ class PointLoader:
         self.scheduler.set_quota(state, None)
         if state in self.scheduler.active and point_id not in self._spooled:
             self._spool_job(point_id, built.job)
+
+    def extend(self, point_id: str, stop: StopRule) -> None:
+        """Give a new stop rule to a point that it has taken in."""
+        listing, state = replace(self.writer.catalog[point_id], stop=stop), self.scheduler.points[point_id]
+        if point_id not in self._spooled:  # it had needed no shots
+            self.request(self.sweep.recipe.point(listing.label), stop)
+        self.writer.list_point(point_id, listing)
+        state.stop = stop
+        self.scheduler.set_quota(state, None)
 
     def close(self) -> None:
         self._closed.set()

@@ -36,7 +36,7 @@ def _beta_quantile(a: Floats, b: Floats, share: float, deviations: tuple[float, 
 
 
 def tail_bounds(hits: ArrayLike, trials: ArrayLike, tail: float) -> tuple[Floats, Floats]:
-    """Clopper-Pearson bounds that each fail with a chance of `tail`, down to 1e-15. Counts need not be whole."""
+    """Clopper-Pearson bounds that each fail with the chance `tail`. Counts need not be whole."""
     hits = np.asarray(hits, dtype=float)
     misses = np.asarray(trials, dtype=float) - hits
     low = _beta_quantile(np.maximum(hits, 1e-3), misses + 1, tail, deviations=(-40, 0))
