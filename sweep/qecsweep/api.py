@@ -23,10 +23,11 @@ def run(
     part: str | None = None,
     shard_shots: int | None = None,
     timeout: float | None = None,
+    trust_code: bool = False,
 ) -> pd.DataFrame:
     """Run or resume a sweep, and return its summary with a row per point.
 
-    `config` is the path of a TOML file, a dict with the same keys, or None for the demo.
+    `config` is the path of a TOML file, a dict with the same keys, a results folder, or None for the demo.
     The other arguments are the options of `qecsweep run`.
     """
     options = checked_options(
@@ -39,7 +40,7 @@ def run(
         shard_shots=shard_shots,
         timeout=timeout,
     )
-    return run_config(config, (), out, options)[1]
+    return run_config(config, (), out, options, trust_code)[1]
 
 
 def load(folder: str | os.PathLike[str]) -> pd.DataFrame:

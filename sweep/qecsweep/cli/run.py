@@ -13,7 +13,10 @@ _PRINTED_POINTS = 200
 
 
 def command(
-    config: Annotated[str | None, typer.Argument(help="A TOML config. Default: a packaged demo.")] = None,
+    config: Annotated[
+        str | None,
+        typer.Argument(help="A TOML config, or a results folder to go on with. Default: a packaged demo."),
+    ] = None,
     out: Annotated[
         str | None,
         typer.Option(metavar="DIR", help="A folder, s3:// or gs://. Default: results/<config name>."),
@@ -46,6 +49,9 @@ def command(
         float | None,
         typer.Option(metavar="SECONDS", help="How late a worker may be before it is replaced. Default: 30."),
     ] = None,
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Let a results folder's stored Python files run.")
+    ] = False,
 ) -> None:
     """Sample every point of a config. Running it again resumes."""
     gc.set_threshold(100_000)  # at Python's 700, collections take a fifth of a small run
@@ -66,7 +72,9 @@ def command(
         timeout=timeout,
     )
     try:
-        sweep, summary = run_config(config, overrides or (), out, options)
+        sweep, summary = run_config(
+            config, overrides or (), out, options, trust_code, ["qecsweep", *sys.argv[1:]]
+        )
     except SweepError as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(1) from None

@@ -10,9 +10,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from qecsweep.inputs.files import read_text
+from qecsweep.inputs.files import keep_file, read_text
 from qecsweep_kernels.circuit.limits import MAX_QUBITS
 from qecsweep_kernels.errors import InputError
+
+MAX_ARRAY_BYTES = 8 * MAX_QUBITS**2  # a dense array of the largest code
 
 Matrix = Any  # a scipy.sparse.csr_array of ones
 
@@ -25,8 +27,10 @@ def read_checks(path: Path, name: str) -> list[Matrix]:
     from scipy.io import mmread
     from scipy.sparse import coo_array
 
+    if (suffix := path.suffix.lower()) in (".npy", ".npz"):
+        keep_file(path, MAX_ARRAY_BYTES)
     try:
-        match suffix := path.suffix.lower():
+        match suffix:
             case ".npy":
                 given = np.load(path)
             case ".npz":

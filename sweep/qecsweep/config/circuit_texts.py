@@ -18,6 +18,7 @@ from qecsweep.config.schema import Config
 from qecsweep.config.template import PathTemplate, Template
 from qecsweep.inputs.file_names import PREFIX, parameters_in_name
 from qecsweep.inputs.files import in_folder, is_error_model, matching_files, read_text, storable
+from qecsweep.inputs.reading import original
 from qecsweep.inputs.values import Parameters, Value
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS
 from qecsweep_kernels.circuit.stim_text import circuit_text
@@ -143,7 +144,7 @@ def _name(path: Path, folder: Path, by_path: bool) -> str:
     """All files of a folder are named alike, as their curves belong together."""
     if not by_path:
         return path.stem
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    return (path.relative_to(folder) if path.is_relative_to(folder) else original(path)).as_posix()
 
 
 def _generator(generator: str | Callable[..., Any], folder: Path, clean: bool) -> Function:

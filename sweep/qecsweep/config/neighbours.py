@@ -14,6 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
+from qecsweep.inputs.reading import keep
+
 
 class Neighbours:
     def __init__(self, folder: Path) -> None:
@@ -36,6 +38,9 @@ class Neighbours:
             sys.meta_path.remove(self)
             self._imported = self._withdraw()
             sys.modules.update(namesakes)
+            for file in (Path(getattr(module, "__file__", None) or "") for module in self._imported.values()):
+                if file.suffix == ".py":
+                    keep(file, file.read_bytes)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         return PathFinder.find_spec(name, [self._folder]) if name in self._names else None

@@ -11,6 +11,7 @@ from qecsweep.config.recorded import RecordedFolder, recorded_folders
 from qecsweep.config.schema import Config
 from qecsweep.config.variants import varied
 from qecsweep.inputs.expression import Expression
+from qecsweep.inputs.files import keep_file, matching_files
 from qecsweep.inputs.values import Parameters
 from qecsweep.methods.registry import method_named
 from qecsweep.noise.add_noise import is_clean
@@ -33,6 +34,9 @@ _parsed = lru_cache(maxsize=4)(parse_circuit)
 class Recipe:
     def __init__(self, config: Config, folder: Path) -> None:
         self.config, self.method = config, method_named(config.method)
+        with located("attach"):
+            for path in (path for pattern in config.attach for path in matching_files(pattern, folder)):
+                keep_file(path)
         self.noise = NoiseLayers(config.noise, folder)
         recorded = recorded_folders(config.recorded, folder) if config.recorded else None
         self.texts = {text.name: text for text in recorded or circuit_texts(config, folder, self.noise)}

@@ -241,6 +241,7 @@ class Config(Settings):
         dict[Name, Annotated[Expression, PlainValidator(_expression)]], BeforeValidator(_few_names)
     ] = {}
     noise: Annotated[tuple[NoiseTable, ...], WrapValidator(_layers)] = ()
+    attach: Annotated[list[str], PlainValidator(lambda v: [*map(values.text, values.listed(v))])] = []
     paired: StrictBool = False
     stop: Stop = Stop()
     find: Find | None = None

@@ -70,10 +70,13 @@ def check_sweep(sweep: Sweep) -> None:
     raise errors[0]
 
 
-def read_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
-    """Builds no point, so it finds no fault in a circuit, unless a budget needs its kinds of noise."""
+def read_sweep(config: ConfigSource, overrides: Sequence[str] = (), folder: Path | None = None) -> Sweep:
+    """Builds no point, so it finds no fault in a circuit, unless a budget needs its kinds of noise.
+
+    A dict's paths are relative to `folder`, or to the current one.
+    """
     if isinstance(config, Mapping):
-        name, folder, settings = "sweep", Path.cwd(), read_config(config, overrides)
+        name, folder, settings = "sweep", folder or Path.cwd(), read_config(config, overrides)
     else:
         path = example_path("demo") if config is None else Path(config)
         name, folder, settings = path.stem, path.absolute().parent, read_config(path, overrides)

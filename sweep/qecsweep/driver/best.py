@@ -53,7 +53,8 @@ class Races:
             self._say(f"{subject}: {leader}, after {shots:,} shots.")
         elif heat.is_settled:
             self._say(
-                f"{subject}: {leader}, after {shots:,} shots. {rivals} more are at most {precision:.2%} better."
+                f"{subject}: {leader}, after {shots:,} shots. "
+                f"{rivals} more are at most {precision:.2%} better."
             )
         elif not free:
             warnings.warn(

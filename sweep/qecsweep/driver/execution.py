@@ -21,6 +21,7 @@ from qecsweep.driver.workers import Workers
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.store.display import printable
 from qecsweep.store.folder import Location
+from qecsweep.store.provenance import Provenance
 from qecsweep.store.writer import Writer, open_writer
 from qecsweep_kernels.errors import InputError
 
@@ -29,7 +30,13 @@ _REPORTED_FAILURES = 10
 _SWITCH_SECONDS = 0.0002
 
 
-def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Workers) -> pd.DataFrame:
+def run_sweep(
+    sweep: Sweep,
+    out: Location | None,
+    options: Options,
+    workers: Workers,
+    provenance: Provenance | None = None,
+) -> pd.DataFrame:
     """Returns the summary once every point has met a stop rule, and raises otherwise."""
     searches = []
     if sweep.recipe.config.find:  # its fits take a while to import
@@ -43,6 +50,7 @@ def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Wor
         closing(Progress(loader)) as progress,
     ):
         loader.find_work()
+        writer.provenance = provenance  # only now, so that a run that is refused leaves no record
         finder = Finder(searches, loader, progress.say) if searches else None
         advance = finder.advance if finder else lambda: False
         if sweep.seeks_best:

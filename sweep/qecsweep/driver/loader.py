@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -81,7 +82,7 @@ class PointLoader:
         self._unseen = self.size
         self._points = self._build_all()
         self._built: queue.Queue[_Item] = queue.Queue(_AHEAD)
-        self._builder = threading.Thread(target=self._build_ahead, daemon=True)
+        self._builder = threading.Thread(target=copy_context().run, args=[self._build_ahead], daemon=True)
         self._closed = threading.Event()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self._spooled: dict[str, tuple[int, int]] = {}

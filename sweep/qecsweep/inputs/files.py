@@ -1,10 +1,10 @@
 """The files that a config names."""
 
 import glob
-import os
 import re
 from pathlib import Path
 
+from qecsweep.inputs.reading import check_readable, expanded, keep
 from qecsweep_kernels.errors import InputError
 
 MAX_FILE_BYTES = 64 * 2**20
@@ -12,6 +12,7 @@ MAX_FILE_BYTES = 64 * 2**20
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     """Bytes that are not UTF-8 are replaced, which is harmless in a comment and refused elsewhere."""
+    check_readable(path)
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(max_bytes + 1)
@@ -19,7 +20,19 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     if len(text) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB.")
+    keep(path, text.encode)
     return text
+
+
+def keep_file(path: Path, max_bytes: int = MAX_FILE_BYTES) -> None:
+    """For one that is read by other means than `read_text`."""
+    check_readable(path)
+    try:
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB.")
+        keep(path, path.read_bytes)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def is_error_model(path: Path | str) -> bool:
@@ -34,17 +47,13 @@ def storable(name: str) -> str:
 
 
 def in_folder(name: str, folder: Path) -> Path:
-    return folder / _expanded(name)
-
-
-def _expanded(name: str) -> str:
-    return os.path.expanduser(name)  # noqa: PTH111 - Path's raises for a file named "~x.stim"
+    return folder / expanded(name)
 
 
 def matching_files(pattern: str, folder: Path) -> list[Path]:
     """The file of that very name, which may hold brackets, or else the pattern's matches, d9 before d11."""
     try:
-        wanted = _expanded(pattern)
+        wanted = expanded(pattern)
         if (folder / wanted).is_file():
             return [folder / wanted]
         as_sets = _matches(wanted, folder)

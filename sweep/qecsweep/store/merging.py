@@ -22,6 +22,7 @@ from qecsweep.store.definitions import stored_definitions
 from qecsweep.store.folder import Folder, Location, open_folder
 from qecsweep.store.ledger import IMPORTED, Ledger
 from qecsweep.store.manifest import read_manifest
+from qecsweep.store.provenance import copy_runs
 from qecsweep.store.summary import read_ledger
 from qecsweep.store.writer import Writer, open_writer
 from qecsweep_kernels.build import build_id
@@ -68,6 +69,7 @@ def merge_folders(sources: Sequence[Location], out: Location) -> MergeReport:
     with open_writer(out) as writer:
         _check_totals(entries, writer.ledger)
         for folder in folders:
+            copy_runs(folder, writer.folder)
             _copy_points(folder, writer)
         return _store(entries, writer)
 

@@ -22,6 +22,7 @@ from qecsweep.store.ledger import Ledger
 from qecsweep.store.lock import Lease, lock
 from qecsweep.store.outbox import Outbox
 from qecsweep.store.parts import Row
+from qecsweep.store.provenance import Provenance
 from qecsweep_kernels.errors import InputError
 
 _UNWRITTEN_CHARACTERS = 2**25
@@ -31,6 +32,7 @@ class Writer:
     def __init__(self, folder: Folder, held: Lease) -> None:
         self.folder = folder
         self._lock, self.outbox = held, Outbox(folder, held)
+        self.provenance: Provenance | None = None  # of a run
         self._manifest = manifest.read_manifest(folder)
         self.catalog = read_catalog(folder)
         self._catalog_changed = False
@@ -89,6 +91,8 @@ class Writer:
             self._definitions.compact()
 
     def _put_news(self) -> None:
+        for write in self.provenance.news(self.folder) if self.provenance else ():
+            self.outbox.put(write)
         if self._new_definitions:
             rows, self._new_definitions, self._unwritten_characters = self._new_definitions, [], 0
             self.outbox.put(self._definitions.appending(rows))
