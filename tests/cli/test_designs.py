@@ -3,8 +3,10 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from harness.results import entry, fill
 from qecsweep import InputError, load
 from qecsweep.config.sweep import load_sweep
 from qecsweep.driver import survey
@@ -91,3 +93,25 @@ def test_a_search_for_the_best_that_cannot_work_is_refused(override, message, tm
     (tmp_path / "a.toml").write_text(SEARCH)
     with pytest.raises(InputError, match=message):
         load_sweep(tmp_path / "a.toml", [override])
+
+
+def test_show_chooses_sorts_and_writes_its_rows(cli):
+    fill(Path("a"), [entry(0, 100 * d, f"id{d}") for d in (3, 5, 7)], {f"id{d}": {"d": d} for d in (3, 5, 7)})
+
+    out = cli("show", "a", "--where", "d > 3", "--sort", "-shots")[1]
+    status = cli("show", "a", "--sort", "circuit,-d", "--out", "a.csv")[0]
+
+    assert [line.split()[1] for line in out.splitlines()[2:-1]] == ["7", "5"]
+    assert (status, pd.read_csv("a.csv")["shots"].tolist()) == (0, [700, 500, 300])
+    assert "Did you mean 'shots'" in cli("show", "a", "--sort", "shot")[2]
+    assert "must end in .csv or .md or .tex" in cli("show", "a", "--out", "a.png")[2]
+
+
+def test_fit_says_once_that_designs_of_one_size_give_no_fit(cli):
+    parameters = {f"id{i}": {"schedule": f"s{i}", "d": 3, "p": 0.01} for i in range(6)}
+    fill(Path("a"), [entry(0, 100, point_id) for point_id in parameters], parameters)
+
+    out = cli("fit", "a")[1]
+
+    assert out.startswith("6 families give no fit.")
+    assert len(out.splitlines()) < 6

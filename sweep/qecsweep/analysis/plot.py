@@ -142,7 +142,7 @@ def _panels(results: Results, view: View) -> list[Panel]:
     if view.kind != "main":
         return [curves.draw_errors if view.kind == "errors" else curves.draw_discards]
     panels: list[Panel] = [curves.draw_errors]
-    if curves.x is None and len(table) > MOST_SIDE_BY_SIDE:
+    if shows_ranking(table, view):
         with suppress(InputError):  # as when no shot was kept
             return _rankings(comparison(results, None, None, view.where, view.unit))
     if curves.x and curves.size and not is_size(curves.x):
@@ -154,6 +154,11 @@ def _panels(results: Results, view: View) -> list[Panel]:
             return [cuts]  # whose first point is the plain error rate
         panels.append(cuts)
     return [*panels, curves.draw_discards] if (table["discard_rate"] > 0).any() else panels
+
+
+def shows_ranking(table: pd.DataFrame, view: View) -> bool:
+    """Whether the main plot does, as the points have no axis and are too many to stand side by side."""
+    return choose_axes(table, view.x, view.size)[0] is None and len(table) > MOST_SIDE_BY_SIDE
 
 
 def _rankings(found: Comparison) -> list[Panel]:

@@ -16,7 +16,7 @@ from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.values import positive_number
 from qecsweep.statistics.intervals import Floats
 from qecsweep.store.summary import load_summary
-from qecsweep_kernels.errors import InputError, located
+from qecsweep_kernels.errors import InputError, located, suggestion
 
 Results = pd.DataFrame | str | os.PathLike[str]
 
@@ -51,14 +51,31 @@ def selected(results: Results, where: str | None = None, variants: bool = False)
         table = table[table["in_config"]]
     if VARIED_KIND in table and not (variants or (condition and VARIED_KIND in condition.names)):
         table = table[table[VARIED_KIND].isna()].drop(columns=[VARIED_KIND, VARIED_SCALE], errors="ignore")
-    if condition:
-        with located("where"):
-            condition.require(map(str, table.columns))
-            table = table[np.array([condition.holds(row) for row in records(table)], dtype=bool)]
+    table = meeting(table, where)
     table = table[(table["shots"] > 0) | (table["error_rate_high"] - table["error_rate_low"] < 1)]
     if table.empty:
         raise InputError(f"No point {f'with {where} ' if where else ''}has any shots.")
     return table.reset_index(drop=True)
+
+
+def meeting(table: pd.DataFrame, where: str | None) -> pd.DataFrame:
+    if not where:
+        return table
+    with located("where"):
+        (condition := Expression(where)).require(map(str, table.columns))
+        return table[np.array([condition.holds(row) for row in records(table)], dtype=bool)]
+
+
+def in_order(table: pd.DataFrame, sort: str | None) -> pd.DataFrame:
+    """By names such as "p,-error_rate", where a minus puts the largest first."""
+    if not sort:
+        return table
+    terms = [term.strip() for term in sort.split(",")]
+    known = [str(name) for name in table if not table[name].map(pd.api.types.is_list_like).any()]
+    names, rising = [term.removeprefix("-") for term in terms], [not term.startswith("-") for term in terms]
+    for name in (name for name in names if name not in known):
+        raise InputError(f"sort: There is no column {name!r} to sort by. {suggestion(name, known)}")
+    return table.sort_values(names, ascending=rising, kind="stable")
 
 
 def rate_columns(rows: pd.DataFrame) -> tuple[Floats, Floats, Floats]:

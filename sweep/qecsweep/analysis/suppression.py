@@ -77,6 +77,15 @@ def fit_suppression(samples: Samples, target: float) -> tuple[Factor | None, Dis
     return lines.factor() if len(measured) > 1 else None, _distance(usable, lines, target)
 
 
+def fitted_line(samples: Samples) -> tuple[Floats, Floats, Factor] | None:
+    """The line of `fit_suppression`, as its rates at the sizes that it was fitted to."""
+    usable = samples[samples.rate_of_each_observable() < NEAR_SATURATION]
+    if len(usable.measured().sizes()) < 2 or usable.has_rivals():
+        return None
+    lines, sizes = _likely_lines(usable), usable.sizes()
+    return sizes, np.exp(lines.levels[0] + lines.slopes[0] * (sizes - lines.middle)), lines.factor()
+
+
 def _distance(samples: Samples, lines: _Lines, target: float) -> Distance:
     if not lines.falls():
         return Distance(note="the rate does not clearly fall")

@@ -26,6 +26,7 @@ COMMANDS = (
     "fit",
     "compare",
     "explain",
+    "report",
     "merge",
     "export",
     "import",

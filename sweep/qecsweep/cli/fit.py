@@ -4,7 +4,17 @@ from typing import Annotated, Any
 
 import typer
 
-from qecsweep.cli.options import Folder, PerObservable, PerRound, Size, Where, X
+from qecsweep.cli.options import (
+    Folder,
+    PerObservable,
+    PerRound,
+    Size,
+    TableFile,
+    Where,
+    X,
+    output_format,
+    write_output,
+)
 
 POOR_FIT = 4  # chi-squared per degree of freedom
 WIDTH = 79
@@ -38,10 +48,14 @@ def command(
     combine: Combine = None,
     target: Target = 1e-12,
     qubits: Qubits = None,
+    out: TableFile = None,
 ) -> None:
     """Fit thresholds, suppression factors, and the distance and qubits for a target rate."""
     from qecsweep.analysis.fit import fit
+    from qecsweep.analysis.fit_table import fit_frame, fit_rows
+    from qecsweep.analysis.table_formats import TABLE_FORMATS, table_text
 
+    form = output_format(out, TABLE_FORMATS) if out else ""
     results = fit(
         folder,
         x=x,
@@ -54,6 +68,9 @@ def command(
         target=target,
         qubits=qubits,
     )
+    if out:
+        frame = fit_frame(results)
+        write_output(out, table_text(form, fit_rows(frame), frame).encode())
     if as_json:
         print(json.dumps(results, indent=2))
         return

@@ -24,6 +24,9 @@ X = Annotated[
 ]
 Size = Annotated[str | None, typer.Option(help="The parameter that is the code's size. Default: d.")]
 Where = Annotated[str | None, typer.Option(help="A condition on the summary's columns, such as 'd > 3'.")]
+TableFile = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", help="Write the table as .csv, .md or .tex.")
+]
 PerRound = Annotated[
     str | None, typer.Option(help="Give rates per round, for so many rounds, such as '3 * d'.")
 ]

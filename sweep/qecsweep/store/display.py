@@ -55,10 +55,17 @@ def text_table(rows: list[dict[str, str]]) -> Table:
 
 
 def print_summary(summary: pd.DataFrame) -> None:
+    print_table(summary_rows(summary), keys=2 + len(parameter_columns(summary)))
+    print_text(summary_note(summary))
+
+
+def summary_rows(summary: pd.DataFrame) -> list[dict[str, str]]:
     parameters = parameter_columns(summary)
-    rows = [_cells(row, parameters) for row in summary.to_dict("records")]
-    print_table(rows, keys=2 + len(parameters))
-    print_text(f"Error rates are per kept shot. Intervals are {interval_methods(summary['method'])}.")
+    return [_cells(row, parameters) for row in summary.to_dict("records")]
+
+
+def summary_note(summary: pd.DataFrame) -> str:
+    return f"Error rates are per kept shot. Intervals are {interval_methods(summary['method'])}."
 
 
 def print_table(rows: list[dict[str, str]], keys: int) -> None:

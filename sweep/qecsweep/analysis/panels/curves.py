@@ -1,7 +1,7 @@
 """Error and discard rates against one parameter."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,9 @@ from qecsweep.analysis.fit import threshold_of
 from qecsweep.analysis.panels.axis import scale_log_y, scale_x
 from qecsweep.analysis.panels.marks import COLOURS, Style, draw_rate, finish
 from qecsweep.analysis.panels.text import literal
+from qecsweep.analysis.samples import of_one_parity, samples_of
 from qecsweep.analysis.selection import RateUnit, rate_columns
+from qecsweep.analysis.suppression import Factor, fitted_line
 from qecsweep.methods.registry import COUNTING_METHODS
 from qecsweep.statistics.intervals import Floats, exact_interval
 from qecsweep.store.summary import interval_methods
@@ -33,6 +35,11 @@ class Curves:
         legend = []
         for label, x, rows, style in self._curves(found):
             rate, low, high = (self.unit.convert(values, rows) for values in rate_columns(rows))
+            if line := self._fitted_line(rows):
+                sizes, rates, factor = line
+                ax.plot(sizes, rates, color=style.colour, ls=style.dashes, lw=1, gid="fit")
+                label = ", ".join(filter(None, [label, f"fit: Λ = {factor.factor:.3g}"]))
+                style = replace(style, dashes="")  # only the fit is a line
             legend.append((draw_rate(ax, x, rate, low, high, style), label))
         if (self.table["discard_rate"] == 1).all():
             ax.text(0.5, 0.5, "Every shot was discarded", transform=ax.transAxes, ha="center")
@@ -64,6 +71,11 @@ class Curves:
                 style = Style.numbered(colour, number if len(found) > 1 else colour, dashes)
                 yield described({**family.key, **key}), x, rows, style
                 position += 1
+
+    def _fitted_line(self, rows: pd.DataFrame) -> tuple[Floats, Floats, Factor] | None:
+        if not (self.x and is_size(self.x)):
+            return None
+        return fitted_line(of_one_parity(samples_of(rows, self.x, self.x, self.unit), self.x)[0])
 
     def _curve_keys(self, rows: pd.DataFrame) -> list[str]:
         """An x that follows the size, as a count of qubits does, gives one curve through all sizes."""
