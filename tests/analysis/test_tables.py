@@ -52,7 +52,7 @@ def test_names_stay_text_in_latex_and_numbers_get_powers():
     for line in lines:
         name, rate = line.removesuffix(r" \\").split(" & ")
         assert rate == r"$1.5\times10^{-6}$"
-        assert not set(re.sub(r"\\[&%$#_{}]|\\text\w+\{\}|\{[][*-]\}", "", name)) & set("\\{}$%&#_^~[<|")
+        assert not set(re.sub(r"\\[&%$#_{}]|\\text\w+\{\}|\{[][*`-]\}", "", name)) & set("\\{}$%&#_^~[<|")
 
 
 def test_csv_keeps_all_digits_and_runs_no_formula():

@@ -76,7 +76,8 @@ def test_a_folder_tops_up_without_its_files_to_the_counts_of_one_run(tmp_path):
 
 
 def test_stored_code_runs_only_when_it_is_trusted(tmp_path):
-    code = f"import pathlib, yaml, helper\npathlib.Path({str(tmp_path / 'ran')!r}).touch()\ncircuit = helper.circuit"
+    code = f"import pathlib, yaml, helper\npathlib.Path({str(tmp_path / 'ran')!r}).touch()"
+    code += "\ncircuit = helper.circuit"
     helper = (
         "import pathlib\ndef circuit():\n    return pathlib.Path(__file__).with_name('coin.txt').read_text()"
     )

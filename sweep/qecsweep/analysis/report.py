@@ -127,7 +127,8 @@ def _methods(folder: Folder, table: pd.DataFrame, view: View) -> Iterator[str]:
     )
     if view.unit.per_round:
         yield _paragraph(
-            f"For N = {view.unit.per_round} rounds, an observable's rate P is (1 - (1 - 2P)^(1/N)) / 2 per round."
+            f"For N = {view.unit.per_round} rounds, an observable's rate P "
+            "is (1 - (1 - 2P)^(1/N)) / 2 per round."
         )
     if view.unit.per_observable:
         yield _paragraph(f"For N = {view.unit.per_observable}, a rate P is 1 - (1 - P)^(1/N) per observable.")

@@ -65,7 +65,9 @@ def _csv(frame: pd.DataFrame) -> str:
             else value
         )
 
-    texts = {name: frame[name].astype(object).map(cell) for name in frame if frame[name].dtype.kind == "O"}
+    texts = {
+        str(name): frame[name].astype(object).map(cell) for name in frame if frame[name].dtype.kind == "O"
+    }
     return frame.assign(**texts).rename(columns=inert).to_csv(index=False)
 
 

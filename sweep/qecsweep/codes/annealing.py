@@ -122,7 +122,7 @@ def _move(gates: _Gates, state: _State, gate: int, layer: int) -> int:
             state.is_odd[gates.pairs[index]] ^= 1
             change += 2 * state.is_odd[gates.pairs[index]] - 1
     state.layer[gate] = layer
-    return change
+    return int(change)
 
 
 @stage

@@ -70,7 +70,7 @@ class Chooser:
             start = None if start is None else layers
 
     def _judged(self, layers: Integers, x_layers: range, z_layers: range, seed: int) -> Timing:
-        distances, light = [], 0
+        distances, light = list[int](), 0
         for basis, sector in self._sectors.items():
             hooks = list(self._annealer.hooks(layers, basis == "x"))
             supports = [self._annealer.qubit[hook].tolist() for hook in hooks]

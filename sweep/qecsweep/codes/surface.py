@@ -84,7 +84,7 @@ def xzzx_memory(basis: str, d: int, rounds: int | None = None) -> str:
     def pauli(kind: str, qubit: int) -> str:
         return "xz"[(kind == "z") ^ sum(divmod(qubit, d)) % 2]
 
-    gates = []
+    gates: list[str] = []
     for step in range(4):
         layer: dict[str, list[int]] = {"CX": [], "CZ": []}
         for (_, _, kind), own, ancilla in zip(code.checks, code.partners, code.ancillas, strict=True):

@@ -43,7 +43,8 @@ class Races:
             raise InputError(
                 f"find.best: There are {len(points):,} designs, and the limit is {MOST_DESIGNS:,}."
             )
-        heat = heat_of(*np.array([(p.tally.counts.errors, p.tally.kept) for p in points]).T, precision)
+        errors, kept = np.array([(point.tally.counts.errors, point.tally.kept) for point in points]).T
+        heat = heat_of(errors, kept, precision)
         contenders = [points[index] for index in heat.contenders]
         free = [p for p in contenders if not p.tally.meets(stop_at(2**62, self._config))]
         subject = printable(f"Best design{f' at {condition}' * bool(condition)}")

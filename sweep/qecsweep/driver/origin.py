@@ -53,9 +53,10 @@ class Origin:
         found = versions(dict(self.reading.files), (str(getattr(o, "__module__", "")) for o in objects))
         before = self.last.versions if self.last else {}
         if changed := [n for n in DECODER_LIBRARIES if n in before and before[n] != found.get(n, before[n])]:
+            listed = "; ".join(f"{name} {before[name]}, not {found[name]}" for name in changed)
             warnings.warn(
-                f"The folder's last run had {', '.join(f'{n} {before[n]}, not {found[n]}' for n in changed)}. "
-                "New shots join the stored ones. If your decoder uses that library, install the same version.",
+                f"The folder's last run had {listed}. "
+                "New shots join the stored ones. If your decoder uses that library, install that version.",
                 stacklevel=1,
             )
         record = RunRecord(

@@ -36,7 +36,7 @@ def least_ratios(rates: Rates) -> Floats:
     product = np.outer(rate, rate)
     with np.errstate(invalid="ignore", divide="ignore"):
         bounds = above / (product + np.sqrt(np.maximum(product**2 - above * below, 0)))
-    return np.nan_to_num(bounds, nan=0, posinf=np.inf)
+    return np.asarray(np.nan_to_num(bounds, nan=0, posinf=np.inf))
 
 
 def least_paired_ratio(both: int, only_own: int, only_other: int, tail: float) -> float:
@@ -63,7 +63,7 @@ def counted_mean(rates: Floats, quanta: Floats, tail: float) -> Rates:
 
     def quantile(mean: Floats, spread: Floats, share: float) -> Floats:
         with np.errstate(invalid="ignore", divide="ignore"):
-            return np.nan_to_num(gammaincinv(mean**2 / spread, share) * spread / mean)
+            return np.asarray(np.nan_to_num(gammaincinv(mean**2 / spread, share) * spread / mean))
 
     ends = total, quantile(total, variance, tail), quantile(total + most, variance + most**2, 1 - tail)
     return Rates(*(end / rates.shape[-1] for end in ends))
@@ -100,7 +100,7 @@ def least_ensemble_ratios(rates: Floats, quanta: Floats, tail: float) -> Floats:
         spread = np.array([np.std(own - without, axis=1) for own in without]) * np.sqrt(members - 1)
         freedom = np.minimum.outer(*[_freedom(shares)] * 2)
         by_spread = np.divide.outer(counted.rate, counted.rate) * np.exp(stdtrit(freedom, tail) * spread)
-    return np.fmin(by_spread, least_ratios(counted))
+    return np.asarray(np.fmin(by_spread, least_ratios(counted)))
 
 
 def _freedom(shares: Floats) -> Floats:

@@ -153,7 +153,7 @@ def _in_windows(
         if not own.observables.nnz:
             continue
         # A hook lights many detectors and does the work of several faults, so heavy faults come early.
-        ranks = random.uniform(-0.4, 0) * own.degrees
+        ranks = random.uniform(-0.4, 0) * own.degrees.astype(np.float64)
         for found in descent(own.detectors, own.observables, weights[usable], ranks, 2, 3, random):
             work -= _OVERHEAD + len(usable) * (1 + size / 512)
             if not found.shape[0]:
