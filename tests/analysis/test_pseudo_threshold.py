@@ -4,6 +4,7 @@ from scipy.optimize import brentq
 
 from harness.curves import as_samples, majority_vote, power_law, sampled, saturating
 from qecsweep import fit
+from qecsweep.analysis.families import choose_axes
 from qecsweep.analysis.pseudo_threshold import pseudo_thresholds
 
 
@@ -31,6 +32,12 @@ def test_it_is_where_the_rate_per_round_is_that_of_the_bare_qubits(summary_of):
     (found,) = fit(summary_of(rows), per_round=6)[0]["pseudo_thresholds"]
 
     assert found["low"] < 0.004 < found["high"] < 1.02 * found["low"]
+
+
+def test_the_qubits_of_two_generators_are_no_axis_but_a_users_n_is(summary_of):
+    rows = [{"circuit": f"code{n}", "d": 3, "n": n, "shots": 10, "errors": 1} for n in (9, 13)]
+    assert choose_axes(summary_of(rows), None, None) == (None, None)
+    assert choose_axes(summary_of([row | {"circuit": "c"} for row in rows]), None, None) == ("n", None)
 
 
 def test_codes_with_one_k_at_two_sizes_stay_one_family(summary_of):

@@ -82,6 +82,14 @@ def test_a_matchable_circuit_has_an_exact_distance_and_real_faults(task):
     assert_faults_flip_an_observable_unseen(text, faults_of(circuit, found.errors))
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_the_shortest_cycle_of_a_graph_without_a_boundary_is_that_of_stim(seed):
+    random = np.random.default_rng(seed)
+    edges = {tuple(sorted(random.choice(60, 2, replace=False))) for _ in range(75)}
+    text = "\n".join(f"error(0.1) D{a} D{b} {random.choice(['', '', 'L0', 'L1'])}" for a, b in sorted(edges))
+    assert len(lightest_of(text).errors) == len(stim.DetectorErrorModel(text).shortest_graphlike_error())
+
+
 def test_observables_of_two_bases_are_exact_and_only_the_scored_count():
     chains = [f"{o} D{k}" for o, k in (("L0", 0), ("L1", 10))] + ["D3", "D14"]
     chains += [f"D{k} D{k + 1}" for k in (0, 1, 2, 10, 11, 12, 13)] + ["D1 D2 D11 D12"]

@@ -74,7 +74,7 @@ def checked_parameter(table: pd.DataFrame, name: str) -> str:
 
 def choose_axes(table: pd.DataFrame, x: str | None, size: str | None) -> tuple[str | None, str | None]:
     """The noise parameter and the size parameter, by default from their names and types."""
-    candidates = varying(table)
+    candidates = [name for name in varying(table) if not _only_describes(table, name)]
     x, size = (name and checked_parameter(table, name) for name in (x, size))
     if x and x == size:
         raise InputError(f"{x!r} cannot be both the noise strength and the size.")
@@ -82,6 +82,15 @@ def choose_axes(table: pd.DataFrame, x: str | None, size: str | None) -> tuple[s
     preferred = [name for name in (*strengths(table), *usual, *candidates) if name in candidates]
     x = x or next((name for name in preferred if name != size), None)
     return x, size or next((name for name in usual if name != x), None)
+
+
+def _only_describes(table: pd.DataFrame, name: str) -> bool:
+    """Whether it is a fact of codes that their names tell apart, as n is of a list of generators."""
+    if name not in CODE_FACTS:
+        return False
+    names = ["circuit", *(text for text in CODE_NAMES if text in table and table[text].dtype.kind == "O")]
+    named = table.assign(circuit=[*map(without_parameters, table["circuit"])])
+    return _count(named, [*names, name]) == _count(named, names)
 
 
 def families(table: pd.DataFrame, x: str | None, size: str | None) -> list[Family]:

@@ -24,7 +24,7 @@ from qecsweep.analysis.fit_table import fit_frame, fit_rows
 from qecsweep.analysis.observables import chosen_rates
 from qecsweep.analysis.plot import View, rendered, rendered_ranking, shows_ranking
 from qecsweep.analysis.ranking_table import ranking_notes, ranking_rows
-from qecsweep.analysis.selection import selected
+from qecsweep.analysis.selection import meeting, selected
 from qecsweep.analysis.table_formats import Rows, html_table
 from qecsweep.store.definitions import stored_definitions
 from qecsweep.store.display import printable, summary_rows
@@ -40,7 +40,10 @@ MOST_ROWS = 2000  # of one table
 def report(location: Location, view: View) -> str:
     folder = open_folder(location)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        table = selected(load_summary(location), view.where)
+        table = selected(summary := load_summary(location), view.where)
+        wanted = meeting(summary[summary["in_config"]], view.where)
+        if empty := len(set(wanted["point_id"][wanted["shots"] == 0]) - set(table["point_id"])):
+            warnings.warn(f"{empty} points have no shots, and are left out.", stacklevel=1)
         # A mistake in the options ends the command. What the results lack is said in the page.
         choose_axes(chosen_rates(location, view.where, view.unit), view.x, view.size)
         results = _Results(location, table, view)

@@ -39,6 +39,17 @@ def logical_errors(
     yield from (batch for turn in zip_longest(*searches) for batch in turn if batch is not None)
 
 
+def fewest_edges(detectors: csr_array, observables: csr_array) -> Indices | None:
+    """The smallest logical error among the faults with up to two detectors, if they make any."""
+    is_edge, weights = np.diff(detectors.indptr) <= 2, np.ones(detectors.shape[0])
+    found = []
+    for flips in observables.T.toarray().astype(bool):
+        graph = _Graph(detectors, flips, weights, is_edge)
+        if (cycles := graph.cycles(graph.best_source())).shape[0]:
+            found.append(cycles[[np.diff(cycles.indptr).argmin()]].indices)
+    return min(found, key=len, default=None)
+
+
 def distinct(sets: csr_array) -> csr_array:
     """Without repeated and empty rows."""
     codes = np.random.default_rng(0).integers(2**63, size=sets.shape[1], dtype=np.uint64)
@@ -99,11 +110,22 @@ class _Graph:
 
     def inner_cycles(self, random: np.random.Generator) -> Iterator[csr_array]:
         """Those that avoid the boundary, as on a torus. Each has an edge that flips, and so a source."""
+        return map(self.cycles, random.permutation(self._inner_sources()).tolist())
+
+    def best_source(self) -> int:
+        """One that lies on a lightest cycle. A cycle is two paths that meet, so half its length is searched."""
+        graph, best, least = self._without(), self._boundary, np.inf
+        for source in (self._boundary, *self._inner_sources().tolist()):
+            lengths = dijkstra(graph, indices=2 * source, limit=least / 2 + self._weights.max())
+            if (length := (lengths[::2] + lengths[1::2]).min()) < least:
+                best, least = source, length
+        return best
+
+    def _inner_sources(self) -> Indices:
         inner = self._without(2 * self._boundary, 2 * self._boundary + 1)
         _, parts = connected_components(inner, connection="strong")
         _, first, second = self._edges
-        sources = np.unique(first[(second % 2 == 1) & (parts[first] == parts[first ^ 1])]) // 2
-        return map(self.cycles, random.permutation(sources).tolist())
+        return np.unique(first[(second % 2 == 1) & (parts[first] == parts[first ^ 1])]) // 2
 
     def _without(self, *dead_ends: int) -> csr_array:
         tails, heads = np.divmod(self._arcs, self._size)

@@ -4,7 +4,7 @@ Invariant: the result is always a logical error, so its size is an upper bound. 
 shortest paths give the same size, or if every smaller set is ruled out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from qecsweep_kernels.decoders.models.basis import basis_detectors, families
-from qecsweep_kernels.decoders.models.logicals import Indices, descent, logical_errors
+from qecsweep_kernels.decoders.models.logicals import Indices, descent, fewest_edges, logical_errors
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix, row_hashes
 from qecsweep_kernels.estimators.distance.crowd import MOST_FAULTS, crowd_descents
 from qecsweep_kernels.hardware.devices import Device
@@ -42,19 +42,23 @@ def lightest_logical_error(
         return None
     if (few := _one_or_two(errors)) is not None:
         return Lightest(errors.rows(few), True)
-    random = np.random.default_rng(seed)
-    found, is_exact = [], True
-    for rows, part in _parts(errors):
-        is_graph = part.degrees.max() <= 2
-        is_exact &= bool(is_graph)
-        best = _fewest(_shared(part, random)) if is_graph else _searched(part, effort, random, device)
-        found += [] if best is None else [rows[best]]
-    if not found:
-        return None
-    best = min(found, key=len)
-    return Lightest(
-        errors.rows(best), is_exact or len(best) == 3 or len(best) == _lower_bound(errors, random)
-    )
+    parts, random = _parts(errors), np.random.default_rng(seed)
+    best = _least(rows[path] for rows, part in parts if (path := _path(part)) is not None)
+    if all(part.degrees.max() <= 2 for _, part in parts):
+        return None if best is None else Lightest(errors.rows(best), True)
+    ((rows, part),) = parts
+    bound = max(3, _lower_bound(part))
+    if (best is None or len(best) > bound) and (found := _searched(part, effort, random, device)) is not None:
+        best = _least([best, rows[found]])
+    return None if best is None else Lightest(errors.rows(best), len(best) == bound)
+
+
+def _least(found: Iterable[Indices | None]) -> Indices | None:
+    return min((each for each in found if each is not None), key=len, default=None)
+
+
+def _path(errors: ErrorMatrix) -> Indices | None:
+    return fewest_edges(errors.detectors, errors.observables)
 
 
 def _one_or_two(errors: ErrorMatrix) -> Indices | None:
@@ -91,7 +95,7 @@ def _parts(errors: ErrorMatrix) -> list[tuple[Indices, ErrorMatrix]]:
     return [together]
 
 
-def _lower_bound(errors: ErrorMatrix, random: np.random.Generator) -> int | None:
+def _lower_bound(errors: ErrorMatrix) -> int:
     """Without some detectors a logical error is still one. So if the rest are a graph, its paths are a bound.
 
     The detectors that stay are a component of the edges, as a honeycomb code has two.
@@ -104,31 +108,27 @@ def _lower_bound(errors: ErrorMatrix, random: np.random.Generator) -> int | None
         flipping = own.detectors[(own.degrees <= 2) & (np.diff(own.observables.indptr) > 0)]
         masks = [component == each for each in np.unique(component[flipping.indices])[:_MOST_COMPONENTS]]
         graphs = (each.merged() for each in map(own.masked, masks) if each.degrees.max() <= 2)
-        paths = [path for graph in graphs if (path := _fewest(_shared(graph, random))) is not None]
+        paths = [path for graph in graphs if (path := _path(graph)) is not None]
         if not paths:
-            return None
+            return 0
         bounds.append(max(map(len, paths)))
-    return min(bounds)
-
-
-def _shared(errors: ErrorMatrix, random: np.random.Generator) -> Iterator[csr_array]:
-    return logical_errors(errors.detectors, errors.observables, np.ones(len(errors)), random)
+    return min(bounds, default=0)
 
 
 def _fewest(batches: Iterator[csr_array]) -> Indices | None:
-    firsts = (sets[[np.diff(sets.indptr).argmin()]].indices for sets in batches if sets.shape[0])
-    return min(firsts, key=len, default=None)
+    return _least(sets[[np.diff(sets.indptr).argmin()]].indices for sets in batches if sets.shape[0])
 
 
 def _searched(
     errors: ErrorMatrix, effort: float, random: np.random.Generator, device: Device
 ) -> Indices | None:
-    found = [_fewest(islice(_shared(errors, random), 3 + int(_SHARED_BATCHES * effort)))]
+    shared = logical_errors(errors.detectors, errors.observables, np.ones(len(errors)), random)
+    found = [_fewest(islice(shared, 3 + int(_SHARED_BATCHES * effort)))]
     count, size = errors.detectors.shape[1], _SMALLEST_WINDOW
     while size <= min(_WINDOW_RATIO * count, _LARGEST_WINDOW):
         found.append(_fewest(_in_windows(errors, size, effort * _WORK, random)))
         size = int(size * _WINDOW_RATIO)
-    if (best := min((each for each in found if each is not None), key=len, default=None)) is None:
+    if (best := _least(found)) is None:
         return None
     lit = errors.detectors[best].indices
     near = _inside(errors, int(lit.min()) - len(lit), int(lit.max()) + len(lit) + 1)
