@@ -7,7 +7,7 @@ import stim
 from circuits.test_codes import HAMMING, assert_is_a_memory, distance, generated
 from harness import in_process
 from qecsweep import InputError, fit, load
-from qecsweep.codes.css import code_of, memory, one_basis_at_a_time
+from qecsweep.codes.css import CssCode, code_of, memory, one_basis_at_a_time, scheduled_memory
 from qecsweep.config.sweep import load_sweep
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.estimators.distance.circuits import lightest_of
@@ -43,6 +43,15 @@ def test_a_schedule_is_chosen_that_keeps_the_distance_in_four_layers(tmp_path):
         assert_is_a_memory(circuit := generated(f"css:memory_{basis}", hx=file, hz=file, rounds=3))
         assert (distance(circuit), circuit.num_ticks) == (5, 2 + 3 * (4 + 2))
     assert facts("css:memory_z", hx=file, hz=file) == {"n": 25, "k": 1, "d": 5, "rounds": 5}
+
+
+def test_a_larger_code_keeps_its_distance_too(monkeypatch):
+    monkeypatch.setattr("qecsweep.codes.schedules._MOST_MOVES", 2**17)
+    checks = rotated_checks(9)
+    code = CssCode(81, *([np.flatnonzero(row).tolist() for row in checks[kind]] for kind in "xz"))
+    for basis in "xz":
+        circuit = stim.Circuit(scheduled_memory(basis, code, 2).replace("{p}", "0.01"))
+        assert len(circuit.shortest_graphlike_error()) == 9
 
 
 def test_a_distance_that_no_schedule_keeps_is_warned_of(tmp_path):

@@ -45,7 +45,7 @@ class CssCode:
     @cached_property
     def parameters(self) -> tuple[int, int, int]:
         """n, k and d. Unless the code is matchable, d is the least weight that a search has found."""
-        distances = [sector.distance([], descents_for(self.qubits)) for sector in self._sectors.values()]
+        distances = [sector.distance(descents_for(self.qubits)) for sector in self._sectors.values()]
         return self.qubits, len(_logicals(self.qubits, *self.checks.values())), min(distances)
 
     @cached_property

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from qecsweep_kernels.decoders.models.logicals import descent, logical_errors
+from qecsweep_kernels.decoders.models.logicals import descent, fewest_edges, logical_errors
 
 Supports = Sequence[Sequence[int]]
 
@@ -25,19 +26,25 @@ class Sector:
         self._checks, self._logicals = (_matrix(rows, qubits).T.tocsr() for rows in (checks, logicals))
         self.is_matchable = bool(np.diff(self._checks.indptr).max() <= 2)
 
-    def distance(self, hooks: Supports, descents: int) -> int:
-        """Exact for a matchable code without hooks, and otherwise the least that a search finds."""
-        return min(int(np.diff(sets.indptr).min()) for sets in self._errors(hooks, descents, 0))
+    def distance(self, descents: int) -> int:
+        """Exact for a matchable code, and otherwise the least that a search finds."""
+        if self.is_matchable and (path := fewest_edges(self._checks, self._logicals)) is not None:
+            return len(path)
+        return min(int(np.diff(sets.indptr).min()) for sets in self._errors([], descents, 0))
+
+    def are_edges(self, hooks: Supports) -> NDArray[np.bool_]:
+        """Whether each lights at most two checks."""
+        return np.diff(_odd(_matrix(hooks, self._qubits) @ self._checks).indptr) <= 2
 
     def harm(self, hooks: Supports, distance: int, descents: int, seed: int) -> tuple[int, int, set[int]]:
         """What is left of the distance, how many lighter errors were seen, and the hooks that are to blame.
 
-        A light error may hold a harmless hook too, as a detour. Those on the fewest qubits have none.
+        A light error may hold a harmless hook too, as a detour. Those with the fewest Paulis have none.
         """
         sets = vstack(list(self._errors(hooks, descents, seed)), "csr")
         if not (light := sets[np.diff(sets.indptr) < distance]).shape[0]:
             return distance, 0, set()
-        touched = np.diff(_odd(light @ self._faults(hooks)).indptr)
+        touched = light @ np.diff(self._faults(hooks).indptr)
         members = light[touched == touched.min()].indices
         guilty = members[members >= self._qubits] - self._qubits
         return int(np.diff(light.indptr).min()), light.shape[0], set(guilty.tolist())

@@ -6,6 +6,7 @@ hooks in those cost more from then on. All work is counted and seeded, never tim
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations, compress, count
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class Chooser:
         best = self._judged(layers, x_layers, z_layers, 0)
         if len(layers) > _MOST_GATES:
             return best
+        self._blame_hyperedges()
         if best.distances < (full := [self._d, self._d]):
             best = max([best, *self._attempts(x_layers, z_layers, full, layers)], key=lambda t: t.distances)
         # A round has two layers more than each basis has for its gates, but one more with a basis at a time.
@@ -50,6 +52,16 @@ class Chooser:
                 break
             best = shorter
         return best
+
+    def _blame_hyperedges(self) -> None:
+        """In a matchable code, such hooks do harm only in numbers, which a search is slow to find."""
+        gates = count()
+        for basis, checks in self._checks.items():
+            pairs = [pair for own in checks for pair in combinations([next(gates) for _ in own], 2)]
+            if self._sectors[basis].is_matchable:
+                is_edge = self._sectors[basis].are_edges([self._annealer.qubit[[*p]].tolist() for p in pairs])
+                for pair in compress(pairs, ~is_edge):
+                    self._annealer.blame(pair)
 
     def _least_width(self) -> int:
         heaviest = max(len(support) for own in self._checks.values() for support in own)
@@ -74,10 +86,10 @@ class Chooser:
         for basis, sector in self._sectors.items():
             hooks = list(self._annealer.hooks(layers, basis == "x"))
             supports = [self._annealer.qubit[hook].tolist() for hook in hooks]
-            left, count, guilty = sector.harm(supports, self._d, -(-self._descents // 4), seed)
+            left, seen, guilty = sector.harm(supports, self._d, -(-self._descents // 4), seed)
             if left == self._d:  # a claim of the full distance gets the full search
-                left, count, guilty = sector.harm(supports, self._d, self._descents, seed)
-            distances, light = sorted([*distances, left]), light + count
+                left, seen, guilty = sector.harm(supports, self._d, self._descents, seed)
+            distances, light = sorted([*distances, left]), light + seen
             for index in guilty:
                 self._annealer.blame(hooks[index])
         return Timing(layers, x_layers, z_layers, distances, light)

@@ -97,8 +97,11 @@ def opened(config: ConfigSource, overrides: Sequence[str], trusts_code: bool) ->
     assert isinstance(config, str | os.PathLike)
     with tempfile.TemporaryDirectory(prefix="qecsweep-inputs-") as temporary:
         origin = _restored(config, overrides, Path(temporary).resolve(), trusts_code)
-        with origin.reading.active():
-            yield origin
+        try:
+            with origin.reading.active():
+                yield origin
+        except InputError as error:  # the user knows the files by their own paths
+            raise InputError(str(error).replace(str(Path(temporary).resolve()), "")) from None
 
 
 def _restored(

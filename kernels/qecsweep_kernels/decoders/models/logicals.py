@@ -113,7 +113,7 @@ class _Graph:
         return map(self.cycles, random.permutation(self._inner_sources()).tolist())
 
     def best_source(self) -> int:
-        """One that lies on a lightest cycle. A cycle is two paths that meet, so half its length is searched."""
+        """One on a lightest cycle. A cycle is two paths that meet, so half its length is searched."""
         graph, best, least = self._without(), self._boundary, np.inf
         for source in (self._boundary, *self._inner_sources().tolist()):
             lengths = dijkstra(graph, indices=2 * source, limit=least / 2 + self._weights.max())
