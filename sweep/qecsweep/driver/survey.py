@@ -58,8 +58,8 @@ def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
         estimates = {index: timer.estimate(points[index], programs[index]) for index in shuffled}
     distances = distance_texts(points)
     return [
-        Finding(label, programs[i], estimates[i], distances[i], points[i].source.is_streamed)
-        for i, label in enumerate(labels)
+        Finding(point.label, programs[i], estimates[i], distances[i], point.source.is_streamed)
+        for i, point in enumerate(points)
     ]
 
 
