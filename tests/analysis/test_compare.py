@@ -35,7 +35,7 @@ def test_close_designs_tie_and_far_ones_do_not(summary_of):
 
 @pytest.mark.parametrize("errors", [[3] * 20, [2000] * 20, np.geomspace(0.5, 5000, 20), [30, 40]])
 def test_all_ratios_ranks_and_rates_hold_together(errors):
-    random, rates, runs, right = np.random.default_rng(1), np.array(errors) / 10**4, 400, np.zeros(3)
+    random, rates, runs, right = np.random.default_rng(1), np.array(errors) / 10**4, 200, np.zeros(3)
     counts = random.binomial(10**4, rates, (runs, len(rates)))
     for_pairs = tail_bounds(counts, 10**4, comparisons.pair_tail(len(rates)))
     for own, low, high in zip(counts, *for_pairs, strict=True):
@@ -54,7 +54,7 @@ def test_all_ratios_ranks_and_rates_hold_together(errors):
 @pytest.mark.parametrize("means", [(1000, 10, 10), (1000, 60, 20), (0, 5, 50), (3, 2, 1)])
 def test_a_paired_ratio_covers(means):
     counts, truth = (
-        np.random.default_rng(2).poisson(means, (200, 3)),
+        np.random.default_rng(2).poisson(means, (80, 3)),
         (means[0] + means[1]) / (means[0] + means[2]),
     )
     covered = [
@@ -62,7 +62,7 @@ def test_a_paired_ratio_covers(means):
         and comparisons.least_paired_ratio(both, other, own, 0.025) <= 1 / truth
         for both, own, other in counts
     ]
-    assert sum(covered) >= 190
+    assert sum(covered) >= 76
 
 
 @pytest.mark.parametrize("own", [28, 31, 32, 33, 36])

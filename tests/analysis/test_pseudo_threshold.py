@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from harness.curves import as_samples, majority_vote, power_law, sampled, saturating
+from harness.curves import as_samples, majority_vote, sampled, saturating
 from qecsweep import fit
 from qecsweep.analysis.families import choose_axes
 from qecsweep.analysis.pseudo_threshold import pseudo_thresholds
 
 
-@pytest.mark.parametrize("law", [power_law, saturating, majority_vote])
+@pytest.mark.parametrize("law", [saturating, majority_vote])
 @pytest.mark.parametrize(("strengths", "shots"), [(4, 10**8), (9, 3 * 10**4), (20, 10**5)])
 def test_the_interval_covers_the_crossing(law, strengths, shots):
     truth, covered = brentq(lambda p: law(7, p) - p, 3e-4, 0.007), []

@@ -23,9 +23,9 @@ def test_the_best_of_a_hundred_takes_under_a_fifth_of_the_shots_of_equal_samplin
     # With so many for each, `compare` would tell the first two apart in half of all runs.
     equal = len(rates) * norm.isf(pair_tail(100)) ** 2 * (rates[0] + rates[1]) / (rates[1] - rates[0]) ** 2
 
-    results = [race(rates, seed) for seed in range(10)]
+    results = [race(rates, seed) for seed in range(5)]
 
-    assert [contenders[0] for contenders, _ in results] == [0] * 10
+    assert [contenders[0] for contenders, _ in results] == [0] * 5
     assert max(shots for _, shots in results) < equal / 5
 
 

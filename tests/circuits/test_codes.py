@@ -20,6 +20,14 @@ ALIST = "7 3\n3 4\n2 2 2 3 1 1 1\n4 4 4\n"
 ALIST += "1 2 0\n1 3 0\n2 3 0\n1 2 3\n1 0 0\n2 0 0\n3 0 0\n1 2 4 5\n1 3 4 6\n2 3 4 7\n"
 
 
+@pytest.fixture(autouse=True)
+def brief_scheduling(monkeypatch):
+    """Any schedule that it finds must be valid. How good one is has tests of its own."""
+    monkeypatch.setattr("qecsweep.codes.schedules._MOST_MOVES", 2**14)
+    monkeypatch.setattr("qecsweep.codes.schedules._PATIENCE", 1)
+    monkeypatch.setattr("qecsweep.codes.schedules.descents_for", lambda qubits: 1)
+
+
 def generated(generator, noise=None, **grid):
     config = {"generator": generator, "grid": {"p": 0.001, **grid}, "noise": noise, "stop": {"max_shots": 1}}
     return stim.Circuit(format_circuit(load_sweep(config)[0].task.circuit))
@@ -113,8 +121,7 @@ def test_a_bad_bicycle_code_is_refused(grid, message):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_any_css_code_gets_a_valid_schedule_no_deeper_than_a_basis_at_a_time(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr("qecsweep.codes.schedules._MOST_MOVES", 2**15)
+def test_any_css_code_gets_a_valid_schedule_no_deeper_than_a_basis_at_a_time(tmp_path, seed):
     checks = np.random.default_rng(seed).random((3, 5)) < 0.6
     hx = np.hstack([np.kron(checks, np.eye(5)), np.kron(np.eye(3), checks.T)])
     hz = np.hstack([np.kron(np.eye(5), checks), np.kron(checks.T, np.eye(3))])

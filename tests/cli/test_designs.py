@@ -57,7 +57,8 @@ stop.max_shots = 1e6
 LOCAL = "--local", "--workers", "1", "--device", "cpu"
 
 
-def test_the_best_design_is_found_past_an_invalid_one_and_the_search_resumes(cli):
+def test_the_best_design_is_found_past_an_invalid_one_and_the_search_resumes(cli, monkeypatch):
+    monkeypatch.setattr("qecsweep.driver.execution._plot", lambda *_: None)
     Path("schedules.py").write_text(SCHEDULES)
     Path("a.toml").write_text(SEARCH)
 

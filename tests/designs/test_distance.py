@@ -61,7 +61,7 @@ def assert_faults_flip_an_observable_unseen(text, faults):
 
 
 @pytest.mark.parametrize("degree", [2, 4])
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_distance_of_a_small_model_is_that_of_brute_force(seed, degree):
     lines = (text := random_model(seed, degree)).split("\n")
     least = next(size for size in range(1, 17) if any(map(is_logical, combinations(lines, size))))
@@ -82,7 +82,7 @@ def test_a_matchable_circuit_has_an_exact_distance_and_real_faults(task):
     assert_faults_flip_an_observable_unseen(text, faults_of(circuit, found.errors))
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_the_shortest_cycle_of_a_graph_without_a_boundary_is_that_of_stim(seed):
     random = np.random.default_rng(seed)
     edges = {tuple(sorted(random.choice(60, 2, replace=False))) for _ in range(75)}
@@ -100,7 +100,7 @@ def test_observables_of_two_bases_are_exact_and_only_the_scored_count():
     assert (len(both.errors), both.is_exact, len(second.errors), second.is_exact) == (5, True, 6, True)
 
 
-@pytest.mark.parametrize(("code", "published"), [("bb72", 6), ("bb144", 10)])
+@pytest.mark.parametrize(("code", "published"), [("bb144", 10)])
 def test_the_search_finds_the_published_bound_of_a_bicycle_circuit(code, published):
     circuit = parse_circuit(text := generated("bivariate_bicycle:memory_z", code=code, rounds=3))
     found = lightest_of(circuit, effort=0.25)

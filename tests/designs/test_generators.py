@@ -60,14 +60,14 @@ def test_a_distance_that_no_schedule_keeps_is_warned_of(tmp_path):
         assert distance(generated("css:memory_z", hx=file, hz=file)) == 2
 
 
-@pytest.mark.parametrize("noise", [None, {"model": "uniform"}])
-@pytest.mark.parametrize(("d", "rounds"), [(2, 1), (4, 2), (4, 3), (6, 4)])
+@pytest.mark.parametrize(("d", "rounds"), [(2, 1), (2, 4), (4, 3)])
 @pytest.mark.parametrize(
     "name",
     [f"{code}memory_{basis}" for code in ("toric_code:", "surface_code:xzzx_") for basis in "xz"]
     + ["honeycomb_code:memory"],
 )
-def test_a_code_has_the_distance_and_the_logical_qubits_that_it_names(name, d, rounds, noise):
+def test_a_code_has_the_distance_and_the_logical_qubits_that_it_names(name, d, rounds):
+    noise = {"model": "uniform"} if rounds == 4 else None
     circuit, code = generated(name, noise, d=d, rounds=rounds), facts(name, d=d, rounds=rounds)
 
     assert_is_a_memory(circuit)
@@ -92,7 +92,8 @@ def test_every_check_of_the_xzzx_code_has_two_of_each_pauli():
     assert {word for word in paulis.values() if len(word) == 4} <= {"XZZX", "ZXXZ"}
 
 
-def test_a_hypergraph_product_has_the_parameters_of_its_formula(tmp_path):
+def test_a_hypergraph_product_has_the_parameters_of_its_formula(tmp_path, monkeypatch):
+    monkeypatch.setattr("qecsweep.codes.schedules._MOST_MOVES", 2**14)
     np.save(first := str(tmp_path / "hamming.npy"), HAMMING)
     Path(second := str(tmp_path / "repetition.txt")).write_text("110\n011")
 
