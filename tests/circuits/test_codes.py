@@ -194,7 +194,8 @@ def test_an_alist_that_is_a_code_both_ways_is_refused(tmp_path):
     ("length", "rounds", "message"),
     [(71, 1, "10,082 qubits and 10,082 checks"), (20, 10**4, "8 layers in a round")],
 )
-def test_a_code_past_the_limits_is_refused_before_it_is_built(tmp_path, length, rounds, message):
+def test_a_code_past_the_limits_is_refused_before_it_is_built(tmp_path, monkeypatch, length, rounds, message):
+    monkeypatch.setattr("qecsweep.codes.css.MAX_UNROLLED_SIZE", 10**4)
     for kind, matrix in zip("xz", hypergraph_product(ring(length)), strict=True):
         scipy.sparse.save_npz(tmp_path / f"{kind}.npz", matrix)
     with pytest.raises(InputError, match=message):

@@ -141,7 +141,11 @@ def test_a_fault_names_the_users_qubits_and_results():
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("M 0\nOBSERVABLE_INCLUDE(0) rec[-1]", "no noise"), ("M(0.1) 0\nDETECTOR rec[-1]", "no observable")],
+    [
+        ("M 0\nOBSERVABLE_INCLUDE(0) rec[-1]", "no noise"),
+        ("M(0.1) 0\nDETECTOR rec[-1]", "no observable"),
+        ("REPEAT 2000000 {\nM(0.1) 0\nDETECTOR rec[-1]\n}", "fewer rounds"),
+    ],
 )
 def test_a_circuit_without_a_distance_is_refused(text, message):
     with pytest.raises(InputError, match=message):

@@ -1,10 +1,16 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from harness import in_process
 from qecsweep import InputError, Sampler, compare, load
 from qecsweep.codes.generators import GENERATORS
+from qecsweep.config.sweep import read_sweep
+from qecsweep.driver.loader import PointLoader
+from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.store.merging import merge_folders
+from qecsweep.store.writer import open_writer
 
 DECODERS = ["pymatching", "pymatching-correlated", "none"]
 CONFIG = {
@@ -51,6 +57,27 @@ def test_pairs_survive_a_top_up_and_a_merge_and_sharpen_the_ratio(tmp_path, devi
     assert (paired.paired_shots, apart.paired_shots) == (4000, 0)
     assert apart.ratio_low < paired.ratio_low < paired.ratio == pytest.approx(apart.ratio)
     assert paired.ratio < paired.ratio_high < apart.ratio_high
+
+
+def test_a_finished_decoder_goes_on_with_a_better_one_that_is_added(tmp_path):
+    stop = {"stop": {"max_errors": 100}}
+    in_process.run(CONFIG | stop | {"decoder": "none", "paired": False}, tmp_path)
+
+    summary = in_process.run(CONFIG | stop | {"decoder": ["none", "pymatching"]}, tmp_path)
+
+    assert summary["shots"].nunique() == 1
+    assert summary["errors"].min() >= 100
+
+
+def test_no_shard_goes_out_before_a_points_partners_are_known(tmp_path, monkeypatch):
+    monkeypatch.setattr("qecsweep.driver.loader._EAGER_SECONDS", 0)
+    sweep = read_sweep(CONFIG | {"grid": {"d": 3, "p": [0.01, 0.02]}, "stop": {"max_shots": 10}})
+    with (
+        open_writer(tmp_path) as writer,
+        closing(PointLoader(sweep, writer, Scheduler(sweep.stop))) as loader,
+    ):
+        loader.find_work()
+        assert len(loader.scheduler.active) == len(DECODERS)
 
 
 def test_decoders_that_keep_other_shots_are_not_paired(tmp_path):

@@ -39,20 +39,32 @@ def _listed(partners: Partners) -> list[dict[str, Any]]:
     return [{"partner": partner, **asdict(counts)} for partner, counts in partners.items()]
 
 
+def _job(point: Point, is_last: bool) -> JobPoints:
+    # Without records the sampler is faster still, and would lose by waiting for any decoder.
+    is_fast = point.decoder.abilities.is_fast and point.decoder.needs_records
+    return JobPoints([point], [point.source_id, is_fast, point.source.recorded_shots, is_last])
+
+
 class DirectPlanner(Planner):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._partnerships = Partnerships()
         self._streams: dict[str, Stream] = {}
+        self._waiting: list[Point] = []
+        self._held: list[PointState] = []  # paired, and with no shots until their last partner is there
 
     def jobs(self, point: Point | None) -> Iterator[JobPoints]:
-        if point is not None:
-            # Without records the sampler is faster still, and would lose by waiting for any decoder.
-            is_fast = point.decoder.abilities.is_fast and point.decoder.needs_records
-            yield JobPoints([point], [point.source_id, is_fast, point.source.recorded_shots])
+        """Paired points wait here for the last decoder of their source, so that `schedule` knows that one."""
+        if self._waiting and (point is None or point.source_id != self._waiting[0].source_id):
+            group, self._waiting = self._waiting, []
+            yield from (_job(each, is_last=each is group[-1]) for each in group)
+        if point is not None and self._run.is_paired:
+            self._waiting.append(point)
+        elif point is not None:
+            yield _job(point, is_last=True)
 
     def schedule(self, point_ids: Sequence[str], facts: Sequence[Any], decoder: str) -> bool:
-        (point_id,), (source_id, is_fast, recorded), run = point_ids, facts, self._run
+        (point_id,), (source_id, is_fast, recorded, is_last), run = point_ids, facts, self._run
         stream = self._streams[point_id] = Stream(point_id, RECORDED if recorded else self._seed)
         taken = self._ledger.ranges.get(stream, RangeSet()).copy()
         point = PointState(point_id, self._tally(point_id), taken, decoder=decoder, has_fast_decoder=is_fast)
@@ -64,9 +76,13 @@ class DirectPlanner(Planner):
             taken.add(0, first_shot)
         if run.is_paired:  # with a rule of its own, it is never sent out among other small points
             point.is_paired, point.stop = True, point.stop or self._scheduler.stop
+            point.quota = 0
+            self._held.append(point)
         self._partnerships.join(point, source_id)
         self._scheduler.add_point(point)
-        return point in self._scheduler.active
+        while is_last and self._held:
+            self._scheduler.set_quota(self._held.pop(), None)
+        return point.is_paired or point in self._scheduler.active  # a partner may need it later
 
     def record(self, finished: Finished) -> None:
         stream, sampled = self._streams[finished.point.point_id], finished.sampled

@@ -17,6 +17,7 @@ from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.distance.search import Lightest, lightest_logical_error
 from qecsweep_kernels.hardware.devices import Device
 
+MOST_DETECTORS = 10**6
 _UNMARKED = ("TICK", "ELSE_CORRELATED_ERROR")  # nothing may stand between the links of a chain
 
 
@@ -40,6 +41,10 @@ def lightest_of(
     if not isinstance(source, str) and has_leakage(source):
         raise InputError(
             "A distance counts Pauli faults, and this circuit has leakage or loss. Leave that out."
+        )
+    if not isinstance(source, str) and (count := contents_of(source).num_detectors) > MOST_DETECTORS:
+        raise InputError(
+            f"There are {count:,} detectors, and a search takes up to {MOST_DETECTORS:,}. Use fewer rounds."
         )
     model = ErrorModel(source, "whole")
     if not model.num_observables:
