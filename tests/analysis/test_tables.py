@@ -9,7 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from harness.results import entry, fill
-from qecsweep import plot
+from qecsweep import fit, plot
+from qecsweep.analysis.fit_table import fit_frame
 from qecsweep.analysis.plot import View
 from qecsweep.analysis.report import report
 from qecsweep.analysis.table_formats import html_table, table_text
@@ -71,6 +72,17 @@ def test_a_report_is_one_page_in_which_names_stay_text(tmp_path):
     assert not page.tags & {"script", "i", "link", "iframe"}
     assert all(link.startswith(("#", "data:image/")) for link in page.links)
     assert {*NAMES, "<i>", "Plots", "Ranking", "Points", "Methods", "Provenance"} <= set(page.texts)
+
+
+def test_the_table_of_a_fit_over_rounds_has_each_size_and_their_factor(summary_of):
+    rows = [
+        {"d": d, "rounds": r, "shots": 10**8, "errors": round(1e8 * (1 - (1 - 2 * rate) ** r) / 2)}
+        for d, rate in ((3, 0.01), (5, 0.005))
+        for r in (5, 10, 20)
+    ]
+    frame = fit_frame(fit(summary_of(rows)))
+    assert frame["at"].tolist() == ["d = 3", "d = 5", ""]
+    assert frame["value"].tolist() == pytest.approx([0.01, 0.005, 2], rel=1e-3)
 
 
 def test_a_plot_against_the_size_has_the_fitted_line(summary_of):

@@ -32,6 +32,9 @@ def fit_rows(frame: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _estimates(result: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+    if "curves" in result:
+        yield from _over_rounds(result)
+        return
     x, size, rate = result["x"], result["size"], result["rate"]
     if result["threshold"] is not None:
         yield (
@@ -58,3 +61,18 @@ def _estimates(result: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
             note = "; ".join(filter(None, ["extrapolated" * row["extrapolated"], row["note"]]))
             ends = (row[name + end] for end in ("", "_low", "_high"))
             yield f"{title} for {result['target']:g} {rate}", f"{x} = {row['x']:g}", *ends, note
+
+
+def _over_rounds(result: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+    def row(
+        quantity: str, key: dict[str, Any], own: dict[str, Any], name: str, note: str = ""
+    ) -> tuple[Any, ...]:
+        size = {} if own.get("size") is None or own is result else {result["size"]: own["size"]}
+        return quantity, described(size | key), *(own[name + end] for end in ("", "_low", "_high")), note
+
+    for curve in result["curves"]:
+        yield row("error per round", curve["key"], curve, "error_per_round")
+    for mean in (mean for mean in result["sizes"] if mean["curves"] > 1):
+        yield row(f"error per round, mean over {', '.join(result['over'])}", {}, mean, "error_per_round")
+    if result["factor"] is not None:
+        yield row("suppression factor, per round", {}, result, "factor", result["note"])

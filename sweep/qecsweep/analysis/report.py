@@ -24,6 +24,7 @@ from qecsweep.analysis.fit_table import fit_frame, fit_rows
 from qecsweep.analysis.observables import chosen_rates
 from qecsweep.analysis.plot import View, rendered, rendered_ranking, shows_ranking
 from qecsweep.analysis.ranking_table import ranking_notes, ranking_rows
+from qecsweep.analysis.rounds import counts_rounds
 from qecsweep.analysis.selection import meeting, selected
 from qecsweep.analysis.table_formats import Rows, html_table
 from qecsweep.store.definitions import stored_definitions
@@ -80,7 +81,7 @@ class _Results:
 
     def fits(self) -> Iterator[str]:
         view, unit = self._view, self._view.unit
-        if not (view.size or any(is_size(str(name)) for name in self._table)):
+        if not (view.size or counts_rounds(self._table) or any(is_size(str(name)) for name in self._table)):
             return
         results = fit(
             self._location,
@@ -95,6 +96,10 @@ class _Results:
             qubits=view.qubits,
         )
         yield _table(fit_rows(fit_frame(results)))
+        if any("curves" in result for result in results):
+            yield _paragraph("Each error per round is from the decay of the fidelity over the rounds.")
+            yield from map(_paragraph, dict.fromkeys(result["note"] for result in results))
+            return
         for note in dict.fromkeys(result["note"] for result in results if result["threshold"] is None):
             yield _paragraph(f"No threshold. {note}")
         if any(result["suppression"] for result in results):

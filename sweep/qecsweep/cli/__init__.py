@@ -32,6 +32,7 @@ COMMANDS = (
     "import",
     "sample",
     "decode",
+    "learn",
     "bench",
 )
 BAD_INPUT = 2

@@ -34,7 +34,7 @@ class Sector:
 
     def are_edges(self, hooks: Supports) -> NDArray[np.bool_]:
         """Whether each lights at most two checks."""
-        return np.diff(_odd(_matrix(hooks, self._qubits) @ self._checks).indptr) <= 2
+        return np.asarray(np.diff(_odd(_matrix(hooks, self._qubits) @ self._checks).indptr) <= 2)
 
     def harm(self, hooks: Supports, distance: int, descents: int, seed: int) -> tuple[int, int, set[int]]:
         """What is left of the distance, how many lighter errors were seen, and the hooks that are to blame.

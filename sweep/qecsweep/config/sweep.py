@@ -15,6 +15,7 @@ from qecsweep.config.find import FIRST_SHOTS, check_best, design_of, stop_at, wi
 from qecsweep.config.preflight import BuiltPoints, preflight
 from qecsweep.config.reader import read_config
 from qecsweep.config.recipe import Recipe
+from qecsweep.config.recorded import with_simulations
 from qecsweep.config.variants import with_variants
 from qecsweep.methods.interface import Method
 from qecsweep.methods.registry import method_named
@@ -94,6 +95,8 @@ def read_sweep(config: ConfigSource, overrides: Sequence[str] = (), folder: Path
         if settings.find and settings.find.best:
             check_best(settings, labels)
         labels = [*with_variants(labels, recipe.source)] if settings.has_budget else labels
+        if settings.recorded and settings.recorded.simulate:
+            labels = with_simulations(labels, settings.recorded)
         return Sweep(name, settings.seed, stop, method, labels, recipe)
 
 

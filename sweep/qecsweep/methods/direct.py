@@ -42,7 +42,9 @@ def _listed(partners: Partners) -> list[dict[str, Any]]:
 def _job(point: Point, is_last: bool) -> JobPoints:
     # Without records the sampler is faster still, and would lose by waiting for any decoder.
     is_fast = point.decoder.abilities.is_fast and point.decoder.needs_records
-    return JobPoints([point], [point.source_id, is_fast, point.source.recorded_shots, is_last])
+    return JobPoints(
+        [point], [point.source_id, is_fast, point.most_shots, point.source.recorded_shots, is_last]
+    )
 
 
 class DirectPlanner(Planner):
@@ -64,13 +66,13 @@ class DirectPlanner(Planner):
             yield _job(point, is_last=True)
 
     def schedule(self, point_ids: Sequence[str], facts: Sequence[Any], decoder: str) -> bool:
-        (point_id,), (source_id, is_fast, recorded, is_last), run = point_ids, facts, self._run
+        (point_id,), (source_id, is_fast, most_shots, recorded, is_last), run = point_ids, facts, self._run
         stream = self._streams[point_id] = Stream(point_id, RECORDED if recorded else self._seed)
         taken = self._ledger.ranges.get(stream, RangeSet()).copy()
         point = PointState(point_id, self._tally(point_id), taken, decoder=decoder, has_fast_decoder=is_fast)
         first_shot = run.first_shot
-        if recorded:
-            stop = run.stop.within(recorded)
+        if most_shots:
+            stop = run.stop.within(most_shots)
             point.stop, first_shot = run.part.share(stop), run.part.shots(stop.max_shots or 0).start
         if first_shot:
             taken.add(0, first_shot)

@@ -15,7 +15,9 @@ from qecsweep.inputs.values import Parameters
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.decoders.models.soft import REVISION as SOFT_REVISION
 from qecsweep_kernels.decoders.spec import DecoderSpec
+from qecsweep_kernels.estimators.learning.learner import REVISION as LEARNING_REVISION
 from qecsweep_kernels.estimators.scoring.sources import PointSource, RecordedSource
 
 
@@ -47,6 +49,7 @@ class Point:
     method: str = ""  # its `identity`. Like the label, only a sweep's points have one
     is_generated: bool = False  # then its line numbers are those of its printed circuit
     code: Parameters = field(default_factory=dict, compare=False)  # n, k, d and rounds, from a generator
+    most_shots: int | None = None  # those of a recording, whatever the stop rule
 
     @property
     def task(self) -> Task:
@@ -65,12 +68,14 @@ class Point:
 
     @cached_property
     def _source_identity(self) -> dict[str, Any]:
-        recorded = {}
+        recorded: dict[str, Any] = {}
         if isinstance(self.source, RecordedSource):
             assert self.source.census, "a recording is not decided by its task"
             recorded = {"recording": self.source.census.digest}
+            recorded |= {"learned": LEARNING_REVISION} if self.source.learns else {}
         return {
             **recorded,
+            **({"soft_readout": SOFT_REVISION} if self.source.soft_readout else {}),
             "circuit": circuit_digest(self.task.circuit).hex(),
             "postselect": self.task.postselect,
             "observables": self.task.observables,

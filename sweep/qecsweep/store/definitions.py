@@ -47,6 +47,7 @@ def definition(point: Point) -> Row:
         "precision": task.precision,
         **decoder.identity(),
         **_recorded(point),
+        **({"soft_readout": True} if point.source.soft_readout else {}),
         **({"options": options_in(decoder.stage, with_defaults=True)} if decoder.stage else {}),
     }
     return {
@@ -63,7 +64,8 @@ def _recorded(point: Point) -> dict[str, Any]:
     """What a plot needs of the files, which a results folder outlives."""
     if not isinstance(point.source, RecordedSource) or not (census := point.source.census):
         return {}
-    return {"recording": {"digest": census.digest, "shots": census.shots, "detections": census.detections}}
+    facts = {"digest": census.digest, "shots": census.shots, "detections": census.detections}
+    return {"recording": facts | {"learned": point.source.learns}}
 
 
 def stored_task(row: Row) -> Task:

@@ -119,13 +119,13 @@ class _Graph:
             lengths = dijkstra(graph, indices=2 * source, limit=least / 2 + self._weights.max())
             if (length := (lengths[::2] + lengths[1::2]).min()) < least:
                 best, least = source, length
-        return best
+        return int(best)
 
     def _inner_sources(self) -> Indices:
         inner = self._without(2 * self._boundary, 2 * self._boundary + 1)
         _, parts = connected_components(inner, connection="strong")
         _, first, second = self._edges
-        return np.unique(first[(second % 2 == 1) & (parts[first] == parts[first ^ 1])]) // 2
+        return np.asarray(np.unique(first[(second % 2 == 1) & (parts[first] == parts[first ^ 1])]) // 2)
 
     def _without(self, *dead_ends: int) -> csr_array:
         tails, heads = np.divmod(self._arcs, self._size)
