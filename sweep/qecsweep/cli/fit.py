@@ -4,10 +4,21 @@ from typing import Annotated, Any
 
 import typer
 
-from qecsweep.cli.options import Folder, PerObservable, PerRound, Size, Where, X
+from qecsweep.cli.options import (
+    Folder,
+    PerObservable,
+    PerRound,
+    Size,
+    TableFile,
+    Where,
+    X,
+    output_format,
+    write_output,
+)
 
 POOR_FIT = 4  # chi-squared per degree of freedom
 WIDTH = 79
+MOST_EMPTY = 3  # families without a fit that are named one by one
 
 Observable = Annotated[
     str | None, typer.Option(metavar="INDEX", help="Take the measured rate of this observable, or of 'each'.")
@@ -46,10 +57,14 @@ def command(
     qubits: Qubits = None,
     rounds: Rounds = None,
     over: Over = None,
+    out: TableFile = None,
 ) -> None:
     """Fit thresholds, errors per round, suppression factors, and the distance and qubits for a target."""
     from qecsweep.analysis.fit import fit
+    from qecsweep.analysis.fit_table import fit_frame, fit_rows
+    from qecsweep.analysis.table_formats import TABLE_FORMATS, table_text
 
+    form = output_format(out, TABLE_FORMATS) if out else ""
     results = fit(
         folder,
         x=x,
@@ -64,11 +79,20 @@ def command(
         rounds=rounds,
         over=over,
     )
+    if out:
+        frame = fit_frame(results)
+        write_output(out, table_text(form, fit_rows(frame), frame).encode())
     if as_json:
         print(json.dumps(results, indent=2))
         return
+    # Designs of one size have nothing to fit, and would each say so.
+    empty = [result for result in results if "curves" not in result and fit_frame([result]).empty]
+    if len(empty) > MOST_EMPTY:
+        results = [result for result in results if result not in empty]
+        _say(f"{len(empty)} families give no fit.", *dict.fromkeys(result["note"] for result in empty))
+        _say("`qecsweep compare` ranks designs.")
     for number, result in enumerate(results):
-        print(end="\n" * bool(number))
+        print(end="\n" * bool(number or len(empty) > MOST_EMPTY))
         (_print_rounds if "curves" in result else print_report)(result)
 
 
@@ -78,6 +102,7 @@ def print_report(result: dict[str, Any]) -> None:
 
     sampling = f"From {result['sampling']} estimates." * (result["sampling"] != "direct")
     _say(described(result["family"]), sampling, *_threshold(result), result["note"])
+    _say(*_pseudo_thresholds(result))
     if not (footprint := result["footprint"]):
         return
     _say(
@@ -150,6 +175,17 @@ def _cells(result: dict[str, Any], row: dict[str, Any], factor: dict[str, Any] |
         f"{result['size']} needed": estimate("distance") or "none",
         "qubits needed": estimate("qubits"),
     }
+
+
+def _pseudo_thresholds(result: dict[str, Any]) -> list[str]:
+    def end(value: float | None) -> str:
+        return "past the grid" if value is None else f"{value:.3g}"
+
+    return [
+        f"Pseudo-threshold {result['rate']} at {result['size']} = {row['size']:g}: "
+        f"p = {row['threshold']:.3g} ({end(row['low'])} to {end(row['high'])})."
+        for row in result["pseudo_thresholds"]
+    ]
 
 
 def _threshold(result: dict[str, Any]) -> list[str]:

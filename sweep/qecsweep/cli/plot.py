@@ -15,7 +15,8 @@ def command(
     kind: Annotated[
         str,
         typer.Option(
-            help="main, errors, discards, heatmap, gaps, footprint, contour, budget, fidelity or detections."
+            help="main, errors, discards, heatmap, gaps, footprint, contour, budget, fidelity, "
+            "detections or ranking."
         ),
     ] = "main",
     x: X = None,
@@ -32,7 +33,7 @@ def command(
     qubits: Qubits = None,
     rounds: Rounds = None,
 ) -> None:
-    """Draw error and discard rates, a heat map, gap cuts, footprints, a contour or an error budget."""
+    """Draw rates, a heat map, gap cuts, footprints, a contour, an error budget or a ranking."""
     from qecsweep.analysis.plot import View, rendered
     from qecsweep.analysis.selection import RateUnit
 

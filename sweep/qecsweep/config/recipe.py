@@ -11,6 +11,7 @@ from qecsweep.config.recorded import RECORDED, SOURCE, RecordedFolder, learned_s
 from qecsweep.config.schema import LEARNED, Config, Stop
 from qecsweep.config.variants import varied
 from qecsweep.inputs.expression import Expression
+from qecsweep.inputs.files import keep_file, matching_files
 from qecsweep.inputs.values import Parameters
 from qecsweep.methods.registry import method_named
 from qecsweep.noise.add_noise import is_clean
@@ -39,6 +40,9 @@ _parsed = lru_cache(maxsize=4)(parse_circuit)
 class Recipe:
     def __init__(self, config: Config, folder: Path) -> None:
         self.config, self.method = config, method_named(config.method)
+        with located("attach"):
+            for file in (file for pattern in config.attach for file in matching_files(pattern, folder)):
+                keep_file(file)
         self.noise = NoiseLayers(config.noise, folder)
         recorded = recorded_folders(config.recorded, folder) if config.recorded else None
         self.texts = {text.name: text for text in recorded or circuit_texts(config, folder, self.noise)}
@@ -57,6 +61,7 @@ class Recipe:
                 point = self._of_folder(origin.source(sampled, label.parameters), sampled, label, model)
             else:
                 point = build_point(sampled, choice, self.config, model, label.parameters)
+                point = replace(point, code=origin.facts(label.parameters))
         label = replace(label, noise_model=variant) if variant else label
         return replace(point, label=label, method=self.method.identity, is_generated=self._is_generated)
 

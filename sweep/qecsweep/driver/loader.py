@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -75,13 +76,13 @@ class PointLoader:
             self._seed = part.own_seed(self._seed)
         first_shot = 0 if self._own_shots is None else self._own_shots.start
         self.planner = sweep.method.planner(
-            Run(scheduler, self.ledger, self._seed, first_shot, sweep.stop, part)
+            Run(scheduler, self.ledger, self._seed, first_shot, sweep.stop, part, sweep.recipe.config.paired)
         )
         self._succession = Succession(writer.catalog.values())
         self._unseen = self.size
         self._points = self._build_all()
         self._built: queue.Queue[_Item] = queue.Queue(_AHEAD)
-        self._builder = threading.Thread(target=self._build_ahead, daemon=True)
+        self._builder = threading.Thread(target=copy_context().run, args=[self._build_ahead], daemon=True)
         self._closed = threading.Event()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self._spooled: dict[str, tuple[int, int]] = {}
@@ -97,7 +98,7 @@ class PointLoader:
         """Before workers start: take all of a small grid, and of a large one enough to begin with."""
         until = time.monotonic() + _EAGER_SECONDS
         for built in self._points:
-            if isinstance(built, InputError):
+            if isinstance(built, InputError) and not self.sweep.seeks_best:
                 raise built
             self._admit(built)
             if self.scheduler.active and time.monotonic() > until:
@@ -124,6 +125,15 @@ class PointLoader:
         self.scheduler.set_quota(state, None)
         if state in self.scheduler.active and point_id not in self._spooled:
             self._spool_job(point_id, built.job)
+
+    def extend(self, point_id: str, stop: StopRule) -> None:
+        """Give a new stop rule to a point that it has taken in."""
+        listing, state = replace(self.writer.catalog[point_id], stop=stop), self.scheduler.points[point_id]
+        if point_id not in self._spooled:  # it had needed no shots
+            self.request(self.sweep.recipe.point(listing.label), stop)
+        self.writer.list_point(point_id, listing)
+        state.stop = stop
+        self.scheduler.set_quota(state, None)
 
     def close(self) -> None:
         self._closed.set()
@@ -171,6 +181,7 @@ class PointLoader:
                 self._part,
                 point.decoder.revision,
                 self.method.revision,
+                code=point.code,
             )
             for point in points
         }

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from qecsweep.config.preflight import check_edges, spread
 from qecsweep.config.sweep import Sweep
+from qecsweep.driver.distances import distance_texts
 from qecsweep.driver.trial import TrialWorker
 from qecsweep.points.outputs import OutputWatch, compile_point
 from qecsweep.points.point import Label, Point
@@ -39,6 +40,7 @@ class Finding:
     label: Label
     program: Program
     estimate: TimeEstimate | str  # or why there is none
+    distance: str
     is_streamed: bool = False  # then the program is that of a short copy
 
 
@@ -54,8 +56,9 @@ def survey(sweep: Sweep, device: Device, watch: OutputWatch) -> list[Finding]:
         # In no order, so that the points for which there is time stand for the rest.
         shuffled = random.Random(0).sample(range(len(points)), len(points))
         estimates = {index: timer.estimate(points[index], programs[index]) for index in shuffled}
+    distances = distance_texts(points)
     return [
-        Finding(point.label, programs[i], estimates[i], point.source.is_streamed)
+        Finding(point.label, programs[i], estimates[i], distances[i], point.source.is_streamed)
         for i, point in enumerate(points)
     ]
 
