@@ -127,6 +127,19 @@ def test_pauli_observables_report_flips_as_in_stim(device):
     )
 
 
+@pytest.mark.parametrize("more", ["", "MX 1; DETECTOR rec[-1]"])
+@pytest.mark.parametrize("measurement", ["MX 0", "MX !0", "MRX 0", "MY 1; CZ rec[-1] 0; MPP X0*Y1"])
+def test_a_pauli_target_makes_a_random_record_certain_as_in_stim(measurement, more, device):
+    text = f"OBSERVABLE_INCLUDE(0) X0; Z_ERROR(0.1) 0; {measurement}; OBSERVABLE_INCLUDE(0) rec[-1]; {more}"
+    text = text.replace(";", "\n")
+    engine = engine_for(text, device, reference="noiseless")
+    _, theirs = stim.Circuit(text).compile_detector_sampler(seed=1).sample(SHOTS, separate_observables=True)
+
+    assert_binomial(theirs.sum(), SHOTS, 0.1)
+    assert_binomial(engine.counts(SHOTS, 0).errors, SHOTS, 0.1)
+    assert not engine.program.random_observables
+
+
 @pytest.mark.parametrize("num_t", range(8))
 def test_t_gates_add_their_phases(num_t, device):
     text = "RX 0\n" + "T 0\n" * num_t + "MX 0\nOBSERVABLE_INCLUDE(0) rec[-1]"

@@ -63,6 +63,11 @@ def run_reference(circuit: Circuit, noisy: CompiledCircuit) -> ReferenceRun:
     else:
         bits = np.zeros(len(outputs), np.bool_)
         bits[[column for column in core.constant.outputs if column in outputs]] = True
+        if not any(map(rotates, written(circuit))):
+            # The reference run's own coins can flip an observable that a Pauli target makes certain.
+            is_random = {column: True for coin in noisy.core.coins.values() for column in coin.outputs}
+            certain = [column for column in outputs if column not in is_random]
+            bits[certain] = [column in noisy.core.constant.outputs for column in certain]
     random = frozenset(column for column, varies in is_random.items() if varies and column in outputs)
     return ReferenceRun(tuple(bits.astype(int).tolist()), random)
 

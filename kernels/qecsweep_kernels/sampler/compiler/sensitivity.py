@@ -139,6 +139,10 @@ class _Tracer:
         self._operations = operations
         self._paulis = paulis
         self._watch = watch
+        # Dephasings make every outcome random, as Stim's frames do. A measurement's own coin would flip its
+        # record, but no earlier Pauli of an observable.
+        dephases = bool(operations) and isinstance(operations[0], Dephasing)
+        self._outcome_coins = {} if dephases and watch is not Watch.EIGENVALUES else paulis.coins
         self._columns = OutputColumns.of(contents)
         self._pauli_op_at = {pauli_op.position: index for index, pauli_op in enumerate(paulis.pauli_ops)}
         self._qubits = SlotSignatures(len(contents.qubits))
@@ -286,7 +290,7 @@ class _Tracer:
             self.effects.negations.append(effect)
         elif position in self._paulis.ones:
             self._constants.append(effect)
-        elif position in self._paulis.coins:
+        elif position in self._outcome_coins:
             self._coin(position, self._paulis.coins[position])
 
     def _coin(self, position: int, slots: tuple[int, ...]) -> None:
