@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from qecsweep.inputs.values import whole_number
 from qecsweep.points.in_process import CircuitOrModel, open_sampler, point_of, sampled_source
 from qecsweep.points.settings import Score, checked_settings
-from qecsweep_kernels.circuit.size import check_unrolled
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.circuit.task import Precision
 from qecsweep_kernels.errors import located
 from qecsweep_kernels.estimators.scoring.arrays import batch_rows, record_columns, scored_columns
@@ -78,7 +78,7 @@ class Sampler:
     @property
     def reference(self) -> NDArray[np.bool_]:
         """The bits that are XORed into each shot's detectors, then into its observables."""
-        check_unrolled(self._circuit)
+        refuse_stream(self._circuit, "Sampler.reference")
         return np.array(self._engine.program.reference, np.bool_)
 
     def counts(self, shots: int, shot_offset: int | None = None) -> Counts:
@@ -95,7 +95,7 @@ class Sampler:
 
         `bit_packed` packs bits into uint8 as Stim does. `on_device` leaves the arrays on a GPU, as CuPy's.
         """
-        check_unrolled(self._circuit)
+        refuse_stream(self._circuit, "Sampler.sample")
         shots, first = self._range(shots, shot_offset)
         columns = collected(self._batches(shots, first, bit_packed), shots, self._engine.xp, on_device)
         self._next_shot = first + shots

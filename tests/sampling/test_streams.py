@@ -11,7 +11,11 @@ from matching.problems import memory_circuit
 from oracles.sampling import assert_binomial
 from qecsweep import Decoder, InputError, Sampler
 from qecsweep.codes.generators import GENERATORS
+from qecsweep.config.sweep import load_sweep
+from qecsweep.points.recordings import conversion_of
 from qecsweep_kernels.circuit import size
+from qecsweep_kernels.circuit.model import written
+from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.estimators.scoring import stream
 
 MEMORY = memory_circuit(3, 0.002, rounds=150)
@@ -117,6 +121,64 @@ def test_a_sweep_streams_each_listed_decoder(low_limit, tmp_path):
         in_process.run(config | {"method": "stratified", "stop": {"max_shots": 10}}, tmp_path / "rare")
 
 
+def around_a_memory(before="", within="", after="", p=0.01):
+    """Its 600 rounds have two records each."""
+    checks = "MPP Z0*Z1 Z1*Z2"
+    body = f"X_ERROR({p}) 0 1 2; {within}; {checks}; DETECTOR rec[-1] rec[-3]; DETECTOR rec[-2] rec[-4]"
+    end = f"M 0; OBSERVABLE_INCLUDE(0) rec[-1]; {after}"
+    return f"{before}; {checks}; REPEAT 600 {{; {body}; }}; {end}".replace(";", "\n")
+
+
+@pytest.mark.parametrize("earlier", [0, 1200])
+def test_a_record_from_before_the_loop_is_read_after_it(earlier, monkeypatch):
+    monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", 6000)
+    text = around_a_memory(f"MPAD {'0 ' * earlier}; M(0.3) 5", after="OBSERVABLE_INCLUDE(0) rec[-1204]")
+    memory = odd_of(600, 3 * 0.01**2 - 2 * 0.01**3)
+
+    assert_binomial(streamed(text, 1000, "cpu"), 1000, 0.3 + 0.4 * memory)
+
+
+RING = " ".join(f"{qubit} {qubit + 1}" for qubit in range(58, 9, -1))
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"before": "X_ERROR(0.2) 5", "after": "M 5; DETECTOR rec[-1]"}, "flips a detector after it"),
+        ({"within": "X_ERROR(1e-9) 5", "after": "M 5; DETECTOR rec[-1]"}, "flips a detector after it"),
+        ({"before": "M(0.2) 5", "after": "DETECTOR rec[-1204]"}, "flips a detector after it"),
+        # A fault takes 45 passes to reach the observable, which is more than any copy has.
+        (
+            {"within": f"X_ERROR(0.01) 10; SWAP {RING}", "after": "M 55; OBSERVABLE_INCLUDE(0) rec[-1]"},
+            "repeat",
+        ),
+        ({"after": "OBSERVABLE_INCLUDE(0) rec[-600]"}, "reads an older one"),
+        ({"before": "MPAD" + " 0" * 60, "within": "CX rec[-60] 5"}, "reads an older one"),
+        ({"p": 0}, "nothing to decode"),
+    ],
+)
+def test_a_loop_that_no_short_copy_stands_for_is_refused(parts, message, monkeypatch):
+    monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", 6000)
+    with pytest.raises(InputError, match=message):
+        Sampler(around_a_memory(**parts), decoder="matching")
+
+
+def long_point(rounds=10**9, **config):
+    grid = {"d": 3, "p": 1e-4, "rounds": rounds}
+    base = {"generator": "surface_code:rotated_memory_z", "decoder": "matching", "stop": {"max_shots": 1e6}}
+    (point,) = load_sweep(base | {"grid": grid} | config)
+    return point
+
+
+def test_crosstalk_is_added_to_a_long_loop_as_to_a_short_one():
+    noise = [{"model": "uniform"}, {"model": "crosstalk", "theta": 0.01, "twirl": True}]
+    long, short = (long_point(rounds, noise=noise) for rounds in (10**9, 9))
+
+    assert long.source.is_streamed
+    assert [*written(long.task.circuit)] == [*written(short.task.circuit)]
+
+
+ERASURE = [{"model": "uniform"}, {"model": "erasure", "erasure_fraction": 0.5}]
 LONG = repetition(10**9, 0.01)
 
 
@@ -128,7 +190,11 @@ LONG = repetition(10**9, 0.01)
         (lambda: Sampler(LONG, decoder="matching", postselect="all"), "fewer rounds"),
         (lambda: Sampler(LONG, decoder="matching").sample(1), "for counts by direct sampling"),
         (lambda: Sampler(repetition(5, 0.01), decoder="matching", decoder_model=LONG), "fewer rounds"),
-        (lambda: Decoder(LONG), "fewer rounds"),
+        (lambda: Decoder(LONG), "Decoding recorded shots needs"),
+        (lambda: conversion_of(parse_circuit(str(LONG))), "Converting measurements needs"),
+        (lambda: long_point(noise=ERASURE), "'erasure' needs"),
+        (lambda: long_point(method="splitting"), "splitting method needs"),
+        (lambda: Sampler(LONG, decoder="matching", soft_readout=True), "fewer rounds"),
         (lambda: Sampler(repetition(10**9 + 2, 0.01), decoder="matching"), "1,000,000,000 passes"),
         (lambda: Sampler(f"T 9\n{LONG}", decoder="matching"), "Only a Clifford circuit"),
     ],

@@ -1,16 +1,19 @@
 """A circuit that one loop makes too long to write out, and shorter copies of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import stim
 
-from qecsweep_kernels.circuit.contents import contents_of
-from qecsweep_kernels.circuit.gates import WITH_PROBABILITIES
-from qecsweep_kernels.circuit.model import Circuit, Instruction, Repeat, rewritten, written
+from qecsweep_kernels.circuit.contents import contents_of, records_appended
+from qecsweep_kernels.circuit.gates import FEEDBACK, WITH_PROBABILITIES
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, Repeat, Target, rewritten, written
+from qecsweep_kernels.errors import CircuitError
 
 SAMPLE_PASSES = 12
+MOST_PASSES_BACK = 4  # that a rec[-k] may reach into, so that it means the same in every copy
 # Clifford gates, and noise that is independent Pauli faults and heralds.
 _STREAMED = {*stim.gate_data(), "HERALDED_ERASE2"}
 
@@ -49,17 +52,90 @@ class LongLoop:
         """For the checks of its outputs and its model."""
         return self.with_passes(SAMPLE_PASSES + self.count % SAMPLE_PASSES)
 
+    def check_lookbacks(self) -> None:
+        """Only an instruction after the loop, and in no other, may read far back: to before the loop."""
+        near, whole = MOST_PASSES_BACK * self._records_per_pass, self.count * self._records_per_pass
+        for part in (self.loop.body, self.after):
+            for item, records in _with_records(part):
+                may_skip = part is self.after and isinstance(item, Instruction)
+                for instruction, back in _lookbacks((item,), records):
+                    if back > near and not (may_skip and back > whole):
+                        raise CircuitError(
+                            f"so long a circuit is a stream, which keeps the records of {MOST_PASSES_BACK} "
+                            f"passes of its loop, and this {instruction.name} reads an older one. Gather an "
+                            "observable's records as they come, or use fewer rounds.",
+                            instruction.line,
+                        )
+
+    @cached_property
+    def _records_per_pass(self) -> int:
+        return contents_of(self.loop.body).num_measurements
+
+    @property
+    def has_feedback(self) -> bool:
+        return any(each.name in FEEDBACK for each, _ in _lookbacks(self.loop.body, 0))
+
+    @cached_property
+    def is_read_across(self) -> bool:
+        """Whether a record from before the loop is read after it."""
+        return self._after(self.count - 1) != self.after
+
+    def _after(self, count: int) -> Circuit:
+        """For a loop of so many passes, across which it reads the same records."""
+        whole, fewer = self.count * self._records_per_pass, (self.count - count) * self._records_per_pass
+
+        def moved(target: Target, records: int) -> Target:
+            if isinstance(target, Record) and target.lookback > records + whole:
+                return Record(target.lookback - fewer)
+            return target
+
+        return tuple(
+            replace(item, targets=tuple(moved(target, records) for target in item.targets))
+            if isinstance(item, Instruction)
+            else item
+            for item, records in _with_records(self.after)
+        )
+
     def with_passes(self, count: int) -> Circuit:
-        return (*self.before, replace(self.loop, count=count), *self.after)
+        return (*self.before, replace(self.loop, count=count), *self._after(count))
+
+    def with_ticks(self, count: int, ticks: Sequence[int]) -> Circuit:
+        """So many passes without noise. Its only TICKs follow these ascending numbers of passes."""
+        before, body, after = (
+            rewritten(part, lambda each: [] if each.name == "TICK" else _quiet(each))
+            for part in (self.before, self.loop.body, self._after(count))
+        )
+        *ticked, last = (Repeat(end - start, body) for start, end in pairwise([0, *ticks, count]))
+        return (*before, *(item for loop in ticked for item in (loop, Instruction("TICK"))), last, *after)
 
     def in_segments(self, passes: Sequence[int], is_noisy: Sequence[bool]) -> Circuit:
         """As several loops, some without noise. What is outside them goes with the first and the last."""
         segments: list[Circuit] = [(replace(self.loop, count=count),) for count in passes]
-        segments[0], segments[-1] = self.before + segments[0], segments[-1] + self.after
+        segments[0], segments[-1] = self.before + segments[0], segments[-1] + self._after(sum(passes))
         kept = (
             own if noisy else rewritten(own, _quiet) for own, noisy in zip(segments, is_noisy, strict=True)
         )
         return sum(kept, ())
+
+
+def _with_records(circuit: Circuit) -> Iterator[tuple[Instruction | Repeat, int]]:
+    """Each with the number of records before it."""
+    records = 0
+    for item in circuit:
+        yield item, records
+        if isinstance(item, Repeat):
+            records += item.count * contents_of(item.body).num_measurements
+        else:
+            records += records_appended(item)
+
+
+def _lookbacks(circuit: Circuit, earlier: int) -> Iterator[tuple[Instruction, int]]:
+    """How far each reaches past so many earlier records, on the first pass of any loop."""
+    for item, records in _with_records(circuit):
+        if isinstance(item, Repeat):
+            yield from _lookbacks(item.body, earlier + records)
+        else:
+            yield from ((item, t.lookback - earlier - records) for t in item.targets if isinstance(t, Record))
 
 
 def _quiet(instruction: Instruction) -> list[Instruction]:

@@ -16,6 +16,17 @@ def check_size(circuit: Circuit) -> None:
     long_loop(circuit)
 
 
+def refuse_stream(circuit: Circuit, needed_by: str) -> None:
+    """For what writes the loops out. It is named, as the circuit itself may be one that can be sampled."""
+    if loop := long_loop(circuit):
+        raise CircuitError(
+            f"{needed_by} needs this loop written out, which passes the limit of {MAX_UNROLLED_SIZE:,} "
+            "instructions and targets. Use fewer rounds. A longer circuit is a stream, which is only "
+            "decoded for counts by direct sampling.",
+            loop.loop.line,
+        )
+
+
 def long_loop(circuit: Circuit) -> LongLoop | None:
     """None for a circuit that can be written out."""
     try:
@@ -27,6 +38,7 @@ def long_loop(circuit: Circuit) -> LongLoop | None:
             raise CircuitError(
                 f"the limit is {MAX_PASSES:,} passes. Use fewer rounds.", loop.loop.line
             ) from None
+        loop.check_lookbacks()
         check_unrolled(loop.sample)
         return loop
     return None

@@ -8,6 +8,7 @@ from qecsweep.bench.peers import time_peer
 from qecsweep.bench.timing import Timing, Workload, timed
 from qecsweep.points.in_process import point_of, sampled_source
 from qecsweep.points.settings import Settings
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.circuit.task import Precision
 from qecsweep_kernels.hardware.devices import Device, device_name
 from qecsweep_kernels.sampler.engine import Engine, open_engine
@@ -21,7 +22,9 @@ def report(
     settings = Settings(
         postselect="all" if workload.postselect else "none", reference="raw", precision=precision
     )
-    point = point_of(sampled_source(workload.text, settings), settings)
+    source = sampled_source(workload.text, settings)
+    refuse_stream(source.task.circuit, "A benchmark")
+    point = point_of(source, settings)
     program = compile_task(point.task, measurements=workload.records)
     yield (
         f"{name}: width {program.width}, {program.faults_per_shot:.3g} faults a shot, "

@@ -36,6 +36,7 @@ def command(
     from qecsweep.points.settings import checked_settings
     from qecsweep.shot_files.writing import check_destination, numbered_batches, write_shots
     from qecsweep_kernels.build import build_id
+    from qecsweep_kernels.circuit.size import refuse_stream
     from qecsweep_kernels.errors import located
 
     if not (form := form or format_of(out, get_args(OutFormat))):
@@ -51,7 +52,9 @@ def command(
     given = read_circuit_or_model(circuit)
     check_destination(out, [circuit])
     with located(circuit):
-        point = point_of(sampled_source(given, settings, measurements), settings)
+        source = sampled_source(given, settings, measurements)
+        refuse_stream(source.task.circuit, "Writing shots")
+        point = point_of(source, settings)
         engine, _, key = open_sampler(point, settings.seed, device)
     contents = engine.program.contents
     if form != "parquet" and engine.program.postselect and not survivors:

@@ -23,6 +23,7 @@ from qecsweep.points.postselect import WORDS
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 from qecsweep_kernels.errors import InputError, located
@@ -137,6 +138,8 @@ class Recipe:
                 "Add an OBSERVABLE_INCLUDE, or to an error model a target such as L0."
             )
         self.method.check_circuit(counted)
+        if not self.method.counts_give_rates:
+            refuse_stream(circuit, f"The {self.method.name} method")
         if isinstance(reference, tuple) and len(reference) != counted.num_detectors + counted.num_observables:
             raise InputError(
                 f"reference: There are {len(reference)} bits for {counted.num_detectors} detectors "

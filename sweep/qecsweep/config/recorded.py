@@ -15,6 +15,7 @@ from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 from qecsweep_kernels.errors import InputError, located
@@ -37,6 +38,7 @@ class RecordedFolder(CircuitFile):
     def source(self, modelled: CircuitSource, parameters: Parameters) -> RecordedSource:
         """`modelled` has the folder's circuit with any noise that the config adds, for the decoder."""
         circuit = modelled.task.circuit
+        refuse_stream(circuit, "Decoding recorded shots")
         if self._read is None:
             template, is_model = self.template(parameters)
             text = template.filled(parameters)

@@ -9,12 +9,14 @@ from itertools import combinations, zip_longest
 from qecsweep.noise.add_noise import Moment, NoiseRules, Qubits
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.gates import COHERENT_NOISE_TAG
-from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, unrolled
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Repeat
 from qecsweep_kernels.circuit.targets import qubit_of
 from qecsweep_kernels.errors import InputError
 
 CROSSTALK = "crosstalk"  # its kind in a budget
 _SAME_DISTANCE = 1.01  # so that rounded coordinates, as of a hexagonal lattice, serve
+
+Place = tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def neighbours(circuit: Circuit) -> list[Qubits]:
     """The pairs that are as close as any two qubits are."""
     from scipy.spatial import KDTree
 
-    places, qubits = _coordinates(circuit), contents_of(circuit).qubits
+    places, qubits = _coordinates(circuit)[0], contents_of(circuit).qubits
     way_out = "Give each qubit its own QUBIT_COORDS, or list the pairs under ZZ in a calibration table."
     if missing := [qubit for qubit in qubits if not places.get(qubit)]:
         raise InputError(f"Crosstalk is between neighbours, but qubit {missing[0]} has no place. {way_out}")
@@ -62,13 +64,22 @@ def neighbours(circuit: Circuit) -> list[Qubits]:
     return pairs
 
 
-def _coordinates(circuit: Circuit) -> dict[int, tuple[float, ...]]:
-    places: dict[int, tuple[float, ...]] = {}
-    shift: list[float] = []
-    for each in unrolled(circuit):
-        if each.name == "SHIFT_COORDS":
-            shift = list(map(sum, zip_longest(shift, each.args, fillvalue=0.0)))
+def _coordinates(circuit: Circuit) -> tuple[dict[int, Place], Place]:
+    """Each qubit's last place, and the sum of all shifts. A loop may be too long to write out."""
+    places: dict[int, Place] = {}
+    shift: Place = ()
+    for each in circuit:
+        if isinstance(each, Repeat):
+            own, step = _coordinates(each.body)
+            shift = _moved(shift, tuple(value * (each.count - 1) for value in step))
+            places |= {qubit: _moved(place, shift[: len(place)]) for qubit, place in own.items()}
+            shift = _moved(shift, step)
+        elif each.name == "SHIFT_COORDS":
+            shift = _moved(shift, each.args)
         elif each.name == "QUBIT_COORDS":
-            place = tuple(map(sum, zip_longest(each.args, shift[: len(each.args)], fillvalue=0.0)))
-            places |= dict.fromkeys(map(qubit_of, each.targets), place)
-    return places
+            places |= dict.fromkeys(map(qubit_of, each.targets), _moved(each.args, shift[: len(each.args)]))
+    return places, shift
+
+
+def _moved(place: Place, shift: Place) -> Place:
+    return tuple(map(sum, zip_longest(place, shift, fillvalue=0.0)))

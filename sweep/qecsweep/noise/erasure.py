@@ -13,7 +13,7 @@ from qecsweep.noise.places import IDLE, places_of
 from qecsweep_kernels.circuit.contents import records_appended
 from qecsweep_kernels.circuit.gates import GATES
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, Repeat, rewritten, written
-from qecsweep_kernels.circuit.size import check_size
+from qecsweep_kernels.circuit.size import check_unrolled, refuse_stream
 from qecsweep_kernels.circuit.targets import groups
 from qecsweep_kernels.errors import CircuitError
 
@@ -43,12 +43,13 @@ def with_erasures(circuit: Circuit, fraction: float, places: frozenset[str]) -> 
             return
         yield instruction
 
-    check_size(erased := rewritten(circuit, converted))
+    # The detectors of all passes' heralds follow the loop.
+    refuse_stream(erased := rewritten(circuit, converted), "The noise layer 'erasure'")
     records = _Records()
     erased = records.block(erased)
     end, line = records.count, circuit[-1].line
     erased += tuple(Instruction("DETECTOR", (), (Record(end - at),), line=line) for at in records.heralds)
-    check_size(erased)
+    check_unrolled(erased)
     return erased
 
 

@@ -18,6 +18,7 @@ from qecsweep.points.settings import Settings
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.circuit.stim_text import circuit_text
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import model_circuit
@@ -57,6 +58,8 @@ def sampled_source(
 def recorded_source(given: CircuitOrModel, recording: Recording | None = None) -> RecordedSource:
     """The DISCARD lines of a circuit hold for these shots too."""
     model = _parsed(given)
+    if not isinstance(model, str):
+        refuse_stream(model, "Decoding recorded shots")
     discarding = () if isinstance(model, str) else contents_of(model).discard_detectors
     return RecordedSource(Task((), discarding), model, recording)
 

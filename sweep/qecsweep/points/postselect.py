@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from qecsweep.inputs.expression import Expression
 from qecsweep_kernels.circuit.contents import contents_of, detector_coordinates
 from qecsweep_kernels.circuit.model import Circuit
-from qecsweep_kernels.circuit.size import check_unrolled
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.errors import InputError, located
 
@@ -19,7 +19,7 @@ def postselected_detectors(
     counted = contents_of(circuit)
     with located("postselect"):
         if rule not in ("none", []):
-            check_unrolled(circuit)
+            refuse_stream(circuit, "Post-selection")
         if not isinstance(rule, str):
             chosen = checked_indices(rule, counted.num_detectors, "detector")
         elif rule.lower() in WORDS:

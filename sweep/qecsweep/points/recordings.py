@@ -7,6 +7,7 @@ from qecsweep_kernels.circuit.contents import records_appended
 from qecsweep_kernels.circuit.gates import GATES, IF, Kind
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, eighth_turns
 from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.shots.conversion import Conversion
@@ -56,6 +57,7 @@ def conversion_of(model: Circuit | str) -> Conversion:
     way_out = "Give detection events in place of measurements."
     if isinstance(model, str):
         raise InputError("An error model does not say what its detectors measure. Give its circuit.")
+    refuse_stream(model, "Converting measurements")
     if t_gate := next(filter(eighth_turns, written(model)), None):
         raise CircuitError(f"Only a Clifford circuit's measurements are converted. {way_out}", t_gate.line)
     if block := next((item for item in written(model) if item.name == IF), None):

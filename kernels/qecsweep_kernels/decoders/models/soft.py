@@ -18,6 +18,7 @@ from qecsweep_kernels.circuit.contents import DETECTORS, contents_of, records_ap
 from qecsweep_kernels.circuit.gates import GATES, Kind
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, rewritten, unrolled, written
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.decoders.models.conditionals import Floats
 from qecsweep_kernels.decoders.models.edges import groups_by_first_member
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
@@ -46,6 +47,7 @@ def _measures(instruction: Instruction) -> bool:
 
 def misread_chances(circuit: Circuit) -> Floats:
     """The p of each record's M(p)."""
+    refuse_stream(circuit, "Soft readout")
     chances: list[float] = []
     for item in unrolled(circuit):
         chances += [item.args[0] if item.args and _measures(item) else 0.0] * records_appended(item)

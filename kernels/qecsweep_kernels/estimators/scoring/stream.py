@@ -13,11 +13,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import stim
 
-from qecsweep_kernels.circuit.long_loop import SAMPLE_PASSES, LongLoop
+from qecsweep_kernels.circuit.long_loop import MOST_PASSES_BACK, SAMPLE_PASSES, LongLoop
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.models.refusals import RandomOutputError
+from qecsweep_kernels.decoders.models.twirl import clifford_proxy
 from qecsweep_kernels.decoders.models.windows import HINDSIGHT, Timeline
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.decoders.stages.interface import DecodingTask
@@ -78,6 +81,7 @@ class Stream:
         self._shift, self._contents = block * loop.detectors_per_pass, self._head.program.contents
         self._loop_end = loop.first_detector + sum(passes) * loop.detectors_per_pass
 
+        _check_repeats(loop, passes)
         steps = _steps(loop, sum(passes), span, plan, spec, scorer)
         index = before // plan.commit
         self._early, self._repeated, self._late = steps[:index], steps[index], steps[index:]
@@ -85,10 +89,7 @@ class Stream:
         if following.stage is not self._repeated.stage or not self._xp.array_equal(
             following.detectors, self._repeated.detectors + self._shift
         ):
-            raise InputError(
-                f"The loop's errors do not repeat after {block} passes, as when each pass changes the "
-                "observables. Put a whole period into the REPEAT block, or use fewer rounds."
-            )
+            raise _no_repeat(block)
         self._window = int(self._repeated.detectors[0]), len(self._repeated.detectors)
         assert int(self._repeated.detectors[-1]) + 1 == sum(self._window), "its detectors are one range"
         self._carry_width = max(self._repeated.carry.tolist(), default=0) + 1 - self._shift - self._window[0]
@@ -114,8 +115,6 @@ class Stream:
         for done in range(0, self._blocks, most_blocks):
             blocks = min(most_blocks, self._blocks - done)
             drawn = self._block.records(shots * blocks, first * self._blocks + done)
-            if bit_range(drawn.detectors, self._loop_end, count - self._loop_end, xp).any():
-                raise InputError(f"A fault of the loop flips a detector after it. {_ASK_FOR_FEWER}")
             syndromes, ahead = self._joined(to_words(lit, False, xp), drawn.detectors, blocks)
             flips, own_marks = self._decoded(syndromes, blocks, own := wrong.shape[1])
             lit = from_words(ahead, count, False, xp)
@@ -188,11 +187,18 @@ def _plan(loop: LongLoop, spec: DecoderSpec) -> tuple[Windows, int]:
         )
     lit = model.listed_errors.rows(model.listed_errors.degrees > 0).detectors
     passes = (lit.indices - loop.first_detector) // loop.detectors_per_pass
+    if SAMPLE_PASSES // 2 not in passes:
+        raise InputError(
+            f"No fault flips a detector in the middle of the loop, so there is nothing to decode. "
+            f"{_ASK_FOR_FEWER}"
+        )
     span = int((passes[lit.indptr[1:] - 1] - passes[lit.indptr[:-1]]).max(initial=1)) or 1
-    if span > len(np.unique(passes)) // 3 and lit.nnz:
+    if span > len(np.unique(passes)) // 3:
         raise InputError(
             f"A fault flips detectors {span} passes apart, so no window can hold it. {_ASK_FOR_FEWER}"
         )
+    if spec.stage.postselected(model):
+        raise InputError(f"{spec.name} post-selects detectors, which a stream cannot. {_ASK_FOR_FEWER}")
     if isinstance(spec.stage, Windows):
         return spec.stage, span
     overlap, period = max(Timeline(model).distance + 1, _LEAST_OVERLAP), _period(loop, spec)
@@ -207,6 +213,44 @@ def _period(loop: LongLoop, spec: DecoderSpec) -> int:
             _ = spec.error_model(loop.with_passes(period + loop.count % SAMPLE_PASSES)).unmended
             return period
     return SAMPLE_PASSES
+
+
+def _check_repeats(loop: LongLoop, passes: tuple[int, int, int]) -> None:
+    """A fault must do what it does a block later, or the copy would not stand for the whole.
+
+    What flips each output follows from the later passes alone. So if that is the same a block apart, it is
+    the same for all earlier blocks. With feedback it must hold for as many passes as a record is kept.
+    """
+    head, block, _ = passes
+    compared = range(head - MOST_PASSES_BACK * loop.has_feedback, head + 1)
+    ticks = sorted({*compared, *(tick + block for tick in compared)})
+    loop_end = loop.first_detector + sum(passes) * loop.detectors_per_pass
+    flipping: dict[int, dict[int | str, stim.PauliString]] = {tick: {} for tick in ticks}
+    reaches_past = loop.is_read_across
+    probe = clifford_proxy(loop.with_ticks(sum(passes), ticks))
+    for output, regions in probe.detecting_regions(ignore_anticommutation_errors=True).items():
+        is_detector = output.is_relative_detector_id()
+        moves = is_detector and output.val < loop_end
+        reaches_past |= is_detector and not moves
+        for index, pauli in regions.items():
+            name = output.val - ticks[index] * loop.detectors_per_pass if moves else str(output)
+            flipping[ticks[index]][name] = pauli
+    if any(flipping[tick] != flipping[tick + block] for tick in compared):
+        raise _no_repeat(block)
+    if reaches_past:
+        early = ErrorModel(loop.in_segments(passes, (True, True, False)), "whole")
+        if early.table.detectors.max(initial=0) >= loop_end:
+            raise InputError(
+                f"A fault long before the loop's end flips a detector after it, so no window can hold it. "
+                f"{_ASK_FOR_FEWER}"
+            )
+
+
+def _no_repeat(block: int) -> InputError:
+    return InputError(
+        f"The loop's errors do not repeat after {block} passes, as when each pass changes the "
+        "observables. Put a whole period into the REPEAT block, or use fewer rounds."
+    )
 
 
 def _steps(
