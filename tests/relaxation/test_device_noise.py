@@ -8,7 +8,8 @@ import pytest
 
 from oracles.sampling import assert_binomial
 from qecsweep import InputError, Sampler
-from qecsweep.config.sweep import load_sweep
+from qecsweep.config.sweep import load_sweep, read_sweep
+from qecsweep.driver.finder import searches_of
 from qecsweep.noise.kinds import kinds_in
 from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.circuit.text import format_circuit
@@ -76,6 +77,31 @@ def test_the_column_says_what_had_to_be_twirled(points, rows, config, remark, en
     (point,) = points(table=TABLE + rows, **config)
     assert point.label.noise_model.endswith(remark)
     assert compile_task(point.task).engine_name == engine
+
+
+def test_one_search_does_not_join_exact_and_twirled_points(tmp_path, monkeypatch):
+    """Only the smaller code is narrow enough for coherent crosstalk."""
+    monkeypatch.chdir(tmp_path)
+    Path("device.csv").write_text(TABLE + ",0-2,,,,,,,30")
+    config = {"generator": "repetition_code:memory", "decoder": "matching", "grid": {"d": [3, 7]}}
+    config |= {"find": {"threshold": "scale", "range": [0.5, 2]}}
+
+    with pytest.raises(InputError, match=r"twirled differently.*d=3.*ZZ exact.*d=7.*ZZ twirled"):
+        searches_of(read_sweep(config | {"noise": CALIBRATION}))
+    (search,) = searches_of(read_sweep(config | {"noise": CALIBRATION | {"twirl": True}}))
+    assert search.noise_model.endswith("ZZ twirled")
+
+
+def test_a_budgets_variants_all_run_as_their_point_does(points):
+    """The gate's noise just makes up for what the long T2 lacks, and would not at 0.8 times its strength."""
+    table = TABLE.replace(",*,,,2,1", ",*,,,200,400").replace("1q,*,0,", "1q,*,0.002,")
+    text = "H 0; TICK; M 1 2 3 4 5 6 7 8 9 10; TICK; H 0; TICK; M 0"
+    (alone,) = points(text, table)
+    varied = points(text, table, noise=CALIBRATION | {"budget": True})
+
+    assert "relaxation exact" in alone.label.noise_model
+    assert {compile_task(point.task).engine_name for point in varied} == {"frames"}
+    assert len({point.label.noise_model for point in varied}) == 1
 
 
 def test_ibms_two_readout_errors_are_read(points):

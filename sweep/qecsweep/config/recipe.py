@@ -9,7 +9,7 @@ from qecsweep.config.grid import with_inputs
 from qecsweep.config.noise import NoiseLayers
 from qecsweep.config.recorded import RECORDED, SOURCE, RecordedFolder, learned_source, recorded_folders
 from qecsweep.config.schema import LEARNED, Config, Stop
-from qecsweep.config.variants import varied
+from qecsweep.config.variants import budget_variants, varied
 from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.values import Parameters
 from qecsweep.methods.registry import method_named
@@ -65,6 +65,12 @@ class Recipe:
         """With all its noise."""
         return self._source(label)[0]
 
+    def noise_model(self, label: Label) -> str:
+        """As its point's label has it."""
+        with located(label):
+            falls_back = self.noise.fallbacks(label.parameters, must_twirl=False)
+            return self._source(label)[1] if falls_back else label.noise_model
+
     def _source(self, label: Label) -> tuple[CircuitSource, str]:
         """With a calibration, also the noise model's variant, which says what is exact and what twirled."""
         parameters = label.parameters
@@ -94,7 +100,7 @@ class Recipe:
         needs_paulis = not self.method.counts_give_rates or bool(self.config.recorded)
         if not (fallbacks := self.noise.fallbacks(parameters, needs_paulis)):
             return noisy(Twirled.NOTHING), ""
-        twirled, chosen = fallbacks.chosen(noisy)
+        twirled, chosen = fallbacks.chosen(noisy, budget_variants if self.config.has_budget else lambda _: ())
         return chosen, fallbacks.described(self.noise.variant, twirled)
 
     def _is_soft(self, parameters: Parameters) -> bool:

@@ -28,6 +28,10 @@ def with_variants(labels: Sequence[Label], source_of: Callable[[Label], PointSou
                 yield replace(label, parameters={**label.parameters, VARIED_KIND: kind, VARIED_SCALE: scale})
 
 
+def budget_variants(circuit: Circuit) -> Iterator[Circuit]:
+    return (scale_kind(circuit, kind, scale) for kind in kinds_in(circuit) for scale in SCALES)
+
+
 def varied(circuit: Circuit, parameters: Parameters) -> Circuit:
     if VARIED_KIND not in parameters:
         return circuit

@@ -35,6 +35,7 @@ class Search:
 
     name: str
     curves: dict[float, Label]  # one point of each size
+    noise_model: str  # of them all. What a calibration twirls can differ from point to point
     points: dict[tuple[float, float], str] = field(default_factory=dict)  # ids, by strength and size
     least_shots: float = 0  # in all, once the present round is over
     rounds: int = 0
@@ -68,9 +69,21 @@ def searches_of(sweep: Sweep, part: SweepPart = WHOLE) -> list[Search]:
                 )
             if is_size(size) and set(sizes % 2) == {0, 1}:
                 raise InputError(f"Odd and even sizes follow different curves. Give {size} of one parity.")
+            noise_model = _shared_noise_model(sweep, [sweep.labels[row] for row in family.rows.index])
         curves = {float(value): sweep.labels[row] for row, value in zip(sizes.index, sizes, strict=True)}
-        searches.append(Search(str(family), curves))
+        searches.append(Search(str(family), curves, noise_model))
     return searches
+
+
+def _shared_noise_model(sweep: Sweep, labels: list[Label]) -> str:
+    by_model = {sweep.recipe.noise_model(label): label for label in labels}
+    if len(by_model) > 1:
+        one, other, *_ = (f"{label} has the noise model {model!r}" for model, label in by_model.items())
+        raise InputError(
+            f"One search cannot join points that are twirled differently, but {one}, and {other}. "
+            "Set twirl = true under [noise], or leave out the sizes that differ."
+        )
+    return next(iter(by_model))
 
 
 class Finder:
@@ -103,7 +116,7 @@ class Finder:
             if not (curve and isinstance(x, float) and least <= x <= most) or x in self._config.grid[name]:
                 continue
             label, tally = self._label(curve[0].curves[curve[1]], x), self._writer.ledger.totals.get(point_id)
-            if label and tally and (point := self._recipe.point(label)).point_id == point_id:
+            if label and tally and (point := self._point(curve[0], label)) and point.point_id == point_id:
                 self._loader.request(point, StopRule(max_shots=tally.counts.shots))
 
     def _continues(self, search: Search) -> bool:
@@ -124,19 +137,24 @@ class Finder:
         more = {key: math.ceil(kept * _shots_per_kept(points, *key)) for key, kept in step.more.items()}
         self._report(search, step, shots, sum(more.values()))
         for (x, size), count in more.items():
-            if point := self._own_point(search.curves[size], x):
+            if point := self._own_point(search, size, x):
                 had = self._writer.ledger.totals.get(point.point_id, Tally()).counts.shots
                 self._loader.request(point, stop_at(had + count, self._config))
                 search.points[float(point.label.parameters[self._find.threshold]), size] = point.point_id
         search.least_shots, search.rounds = shots + _LEAST_YIELD * sum(more.values()), search.rounds + 1
         return bool(more)
 
-    def _own_point(self, like: Label, x: float) -> Point | None:
+    def _point(self, search: Search, label: Label) -> Point | None:
+        point = self._recipe.point(label)
+        return point if point.label.noise_model == search.noise_model else None
+
+    def _own_point(self, search: Search, size: float, x: float) -> Point | None:
         """Another curve can have the very circuit, and a point has one row. Then a neighbour stands in."""
         inward = 1 if x < sum(self._find.range) / 2 else -1
         for strength in (x, float(f"{x * (1 + inward * 1e-4):.6g}")):
-            if label := self._label(like, strength):
-                point = self._recipe.point(label)
+            if (label := self._label(search.curves[size], strength)) and (
+                point := self._point(search, label)
+            ):
                 listing = self._writer.catalog.get(point.point_id)
                 if not (listing and listing.in_config) or listing.label == point.label:
                     return point

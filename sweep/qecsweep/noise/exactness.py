@@ -3,7 +3,7 @@
 Invariant: the choice follows from the circuit and the table, never from the machine, as a point's id has it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Flag, auto
@@ -39,12 +39,16 @@ class Fallbacks:
     table: CalibrationTable
     must_twirl: bool
 
-    def chosen(self, noisy: Callable[[Twirled], Circuit]) -> tuple[Twirled, Circuit]:
-        """The least twirling with which the circuit runs."""
+    def chosen(
+        self, noisy: Callable[[Twirled], Circuit], variants: Callable[[Circuit], Iterable[Circuit]]
+    ) -> tuple[Twirled, Circuit]:
+        """The least twirling with which the circuit runs, and the variants that are compared with it."""
         present = self._present()
         for twirled in () if self.must_twirl else dict.fromkeys(step & present for step in _STEPS):
             with suppress(CircuitError):  # a fault that twirling does not mend is raised again below
                 if twirled != present and _runs(circuit := noisy(twirled)):
+                    if Twirled.LONG_T2 in present & ~twirled and not all(map(_runs, variants(circuit))):
+                        continue  # a long T2 borrows from the noise beside it, which a variant weakens
                     # A small code that misses the qubits with a long T2 is still fitted with the larger ones.
                     more = twirled | present & Twirled.LONG_T2
                     return (more if more != twirled and noisy(more) == circuit else twirled), circuit
