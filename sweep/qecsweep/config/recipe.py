@@ -9,7 +9,7 @@ from qecsweep.config.grid import with_inputs
 from qecsweep.config.noise import NoiseLayers
 from qecsweep.config.recorded import RECORDED, SOURCE, RecordedFolder, learned_source, recorded_folders
 from qecsweep.config.schema import LEARNED, Config, Stop
-from qecsweep.config.variants import varied
+from qecsweep.config.variants import budget_variants, varied
 from qecsweep.inputs.expression import Expression
 from qecsweep.inputs.files import keep_file, matching_files
 from qecsweep.inputs.values import Parameters
@@ -24,6 +24,7 @@ from qecsweep.points.postselect import WORDS
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import model_circuit
 from qecsweep_kernels.errors import InputError, located
@@ -69,6 +70,12 @@ class Recipe:
         """With all its noise."""
         return self._source(label)[0]
 
+    def noise_model(self, label: Label) -> str:
+        """As its point's label has it."""
+        with located(label):
+            falls_back = self.noise.fallbacks(label.parameters, must_twirl=False)
+            return self._source(label)[1] if falls_back else label.noise_model
+
     def _source(self, label: Label) -> tuple[CircuitSource, str]:
         """With a calibration, also the noise model's variant, which says what is exact and what twirled."""
         parameters = label.parameters
@@ -98,7 +105,7 @@ class Recipe:
         needs_paulis = not self.method.counts_give_rates or bool(self.config.recorded)
         if not (fallbacks := self.noise.fallbacks(parameters, needs_paulis)):
             return noisy(Twirled.NOTHING), ""
-        twirled, chosen = fallbacks.chosen(noisy)
+        twirled, chosen = fallbacks.chosen(noisy, budget_variants if self.config.has_budget else lambda _: ())
         return chosen, fallbacks.described(self.noise.variant, twirled)
 
     def _is_soft(self, parameters: Parameters) -> bool:
@@ -142,6 +149,8 @@ class Recipe:
                 "Add an OBSERVABLE_INCLUDE, or to an error model a target such as L0."
             )
         self.method.check_circuit(counted)
+        if not self.method.counts_give_rates:
+            refuse_stream(circuit, f"The {self.method.name} method")
         if isinstance(reference, tuple) and len(reference) != counted.num_detectors + counted.num_observables:
             raise InputError(
                 f"reference: There are {len(reference)} bits for {counted.num_detectors} detectors "
