@@ -8,8 +8,10 @@ import lzma
 import multiprocessing
 import os
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -155,14 +157,16 @@ def figure(records: Path, out: Path):
     from matplotlib.figure import Figure
 
     circuits = pd.read_json(records, lines=True).groupby("circuit", sort=False)
-    picture = Figure((4.2 * len(circuits), 3.8), layout="constrained")
-    for axes, (circuit, rows) in zip(
-        picture.subplots(1, len(circuits), squeeze=False)[0], circuits, strict=True
-    ):
-        for row in rows[rows.errors > 0].itertuples():
+    picture = Figure((12, 3.8 * -(-len(circuits) // 2)), layout="constrained")
+    panels = picture.subplots(-(-len(circuits) // 2), 2).ravel()
+    styles = defaultdict(zip(cycle(f"C{index}" for index in range(10)), cycle("osD^v<>")).__next__)
+    for axes, (circuit, rows) in zip(panels, circuits, strict=False):
+        for row in rows[rows.errors > 0].sort_values("rate").itertuples():
             rate, (low, high) = row.errors / row.shots, binomtest(row.errors, row.shots).proportion_ci()
-            axes.errorbar(1 / row.rate, rate, [[rate - low], [high - rate]], fmt="o", capsize=2)
-            axes.annotate(row.decoder, (1 / row.rate, rate), (5, 3), textcoords="offset points", fontsize=8)
+            colour, marker = styles[row.decoder]
+            bars = [[rate - low], [high - rate]]
+            axes.errorbar(1 / row.rate, rate, bars, fmt=marker, color=colour, capsize=2, label=row.decoder)
+        axes.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         axes.set(
             xscale="log",
             yscale="log",
@@ -170,8 +174,7 @@ def figure(records: Path, out: Path):
             ylabel="errors a shot",
             title=circuit.partition(".")[0],
         )
-        axes.margins(0.2)
-    picture.savefig(out, dpi=100)
+    picture.savefig(out, dpi=80)
 
 
 if __name__ == "__main__":

@@ -168,3 +168,13 @@ def test_the_packaged_teleportation_needs_its_correction():
     assert (corrected.errors, corrected.discards) == (0, 0)
     uncorrected = engine_for(text.replace("    S_DAG 0", "    I 0")).counts(SHOTS, 0)
     assert_binomial(uncorrected.errors, SHOTS, 1 / 4)
+
+
+def test_a_discard_that_would_keep_the_failures_is_refused():
+    seldom = "REPEAT 2 WHILE rec[-1] {\nR 0\nR_X(0.8) 0\nM 0\n}\nDISCARD rec[-1]"
+    with pytest.raises(CircuitError, match=r'line 6: this DISCARD is random.*reference = "raw"'):
+        Sampler(seldom)
+
+    counts = Sampler(seldom, reference="raw", seed=1).counts(10_000)
+
+    assert_binomial(counts.discards, 10_000, np.sin(0.4 * np.pi) ** 4)

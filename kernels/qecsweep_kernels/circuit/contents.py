@@ -33,6 +33,12 @@ def records_appended(instruction: Instruction) -> int:
     return len(instruction.targets) // (1 if gate.heralded else gate.arity)
 
 
+def observes_pauli(instruction: Instruction) -> bool:
+    return instruction.name == "OBSERVABLE_INCLUDE" and any(
+        isinstance(t, Product) for t in instruction.targets
+    )
+
+
 def rotates(instruction: Instruction) -> bool:
     return instruction.name in _ROTATIONS and bool(instruction.targets)
 

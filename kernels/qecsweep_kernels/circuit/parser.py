@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from qecsweep_kernels.circuit.arguments import check_arguments, parse_arguments
 from qecsweep_kernels.circuit.blocks import check_in_block, retried, under
-from qecsweep_kernels.circuit.contents import records_appended, rotates
+from qecsweep_kernels.circuit.contents import observes_pauli, records_appended, rotates
 from qecsweep_kernels.circuit.gates import (
     ALIASES,
     COHERENT_NOISE_TAG,
@@ -20,7 +20,7 @@ from qecsweep_kernels.circuit.gates import (
 )
 from qecsweep_kernels.circuit.leakage import RULE, check_rule, resolve_leakage_tag
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS, MAX_CONDITIONS, MAX_NESTING
-from qecsweep_kernels.circuit.model import Circuit, Instruction, Product, Record, Repeat, written
+from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, Repeat, written
 from qecsweep_kernels.circuit.size import check_size
 from qecsweep_kernels.circuit.tags import resolve_tag
 from qecsweep_kernels.circuit.targets import parse_targets
@@ -213,9 +213,7 @@ def _check_frames(circuit: Circuit) -> None:
 
 def _check_pauli_observables(circuit: Circuit) -> None:
     for instruction in written(circuit):
-        if instruction.name == "OBSERVABLE_INCLUDE" and any(
-            isinstance(t, Product) for t in instruction.targets
-        ):
+        if observes_pauli(instruction):
             if rotation := next((i for i in written(circuit) if rotates(i) or i.name == IF), None):
                 raise CircuitError(
                     f"a Pauli in OBSERVABLE_INCLUDE has no meaning beside {rotation.name} (line "

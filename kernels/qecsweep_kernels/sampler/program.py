@@ -5,12 +5,13 @@ from functools import cached_property, partial
 from pkgutil import resolve_name
 from weakref import WeakKeyDictionary
 
-from qecsweep_kernels.circuit.contents import Contents
-from qecsweep_kernels.circuit.model import Circuit
+from qecsweep_kernels.circuit.contents import Contents, output_line
+from qecsweep_kernels.circuit.gates import IF
+from qecsweep_kernels.circuit.model import Circuit, written
 from qecsweep_kernels.circuit.size import check_unrolled
 from qecsweep_kernels.circuit.task import Precision, Task
 from qecsweep_kernels.circuit.text import circuit_digest
-from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.hardware.shelf import current_shelf, key_of
 from qecsweep_kernels.sampler.compiler.stages import CompiledCircuit
 from qecsweep_kernels.sampler.reference import ReferenceRun, run_reference
@@ -93,12 +94,24 @@ class Program:
     def reference(self) -> tuple[int, ...]:
         """The bits that are XORed into the detectors, then into the observables."""
         if self.task.reference == "noiseless":
+            self._check_discards()
             return self._reference_run.bits
         if self.task.reference == "raw":
             return (0,) * (self.contents.num_detectors + self.contents.num_observables)
         bits, heralds = self.task.reference, self.contents.num_heralds  # it may leave out theirs, which are 0
         observables = bits[len(bits) - self.contents.num_observables :]
         return bits[: self.contents.num_detectors - heralds] + (0,) * heralds + observables
+
+    def _check_discards(self) -> None:
+        """Where a WHILE usually fails, so does the reference run, and DISCARD would keep the failures."""
+        run, circuit = self._reference_run, self.task.circuit
+        for index in self.contents.discard_detectors:
+            if run.bits[index] and index in run.random and any(i.name == IF for i in written(circuit)):
+                raise CircuitError(
+                    "this DISCARD is random, and odd in the noiseless run, so the shots in which it is odd "
+                    'would be kept. To discard those, set reference = "raw".',
+                    output_line(circuit, f"D{index}"),
+                )
 
     @property
     def random_detectors(self) -> tuple[int, ...]:

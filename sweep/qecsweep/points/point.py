@@ -12,7 +12,8 @@ from typing import Any
 
 from qecsweep.inputs.file_names import PREFIX
 from qecsweep.inputs.values import Parameters
-from qecsweep_kernels.circuit.contents import contents_of
+from qecsweep_kernels.circuit.contents import contents_of, observes_pauli
+from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.models.soft import REVISION as SOFT_REVISION
@@ -76,6 +77,8 @@ class Point:
         return {
             **recorded,
             **({"soft_readout": SOFT_REVISION} if self.source.soft_readout else {}),
+            # Release 0.1 could miscount these, and its shots must not join their rows.
+            **({"pauli_observables": 2} if any(map(observes_pauli, written(self.task.circuit))) else {}),
             "circuit": circuit_digest(self.task.circuit).hex(),
             "postselect": self.task.postselect,
             "observables": self.task.observables,
