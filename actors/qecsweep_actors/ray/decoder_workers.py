@@ -18,6 +18,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from qecsweep_actors.ray.capacity import own_node
+from qecsweep_actors.ray.embedded import use_real_home
 from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import Words
@@ -39,6 +40,7 @@ def default_decoder_workers() -> int:
 
 class DecoderWorker:
     def __init__(self) -> None:
+        use_real_home()
         self._decoders: dict[int, CompiledStage] = {}
 
     def load(self, shipped: list[Any], key: int) -> None:

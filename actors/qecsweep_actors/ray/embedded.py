@@ -32,6 +32,7 @@ _MAX_TEMP_PATH = 20  # Ray's socket paths, which lie below, may have 107 bytes
 _OBJECT_STORE_BYTES = 2**27
 _OBJECT_STORE_BYTES_PER_GPU = 2**29  # syndromes on their way to decoder workers
 _USUAL_DASHBOARD_PORT = 8265
+_REAL_HOME = "QECSWEEP_REAL_HOME"
 _LOOPBACK = "[::ffff:127.0.0.1]"  # Ray would swap a plain 127.0.0.1 for the outward address
 
 
@@ -56,8 +57,7 @@ class PrivateRay:
         ray, address = self._ray, f"{_LOOPBACK}:{_await_port(self._process, self._abandoned)}"
         self._stack.callback(ray.shutdown)
         try:
-            # Workers keep their kernel caches in the real home.
-            init_ray(address, runtime_env={"env_vars": {"HOME": os.path.expanduser("~")}})  # noqa: PTH111
+            init_ray(address)
         except ray.exceptions.AuthenticationError as error:
             raise DeviceError(
                 "A private Ray asks for a token, but this process loaded Ray without one, or with another. "
@@ -100,6 +100,15 @@ def private_settings(home: Path) -> dict[str, str]:
     }
 
 
+def use_real_home() -> None:
+    """For an actor of a private Ray, whose kernel caches and decoders' files lie there.
+
+    A runtime environment could set it too, but would start each actor through a second interpreter.
+    """
+    if home := os.environ.pop(_REAL_HOME, None):
+        os.environ["HOME"] = home
+
+
 def _token() -> str:
     """Ray keeps the first token that a process loads, so this is the one that Ray would find.
 
@@ -138,8 +147,9 @@ def _keeper(home: Path, cpus: int, gpus: int, dashboard_port: int) -> Iterator[s
     environment = {
         **{name: value for name, value in os.environ.items() if name != "RAY_AUTH_TOKEN"},
         **private_settings(home),
+        _REAL_HOME: os.path.expanduser("~"),  # noqa: PTH111
         "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "0",  # nothing waits for it, and it starts all the same
-        # A process for each core, none of which our actors could use, as they lack the real home.
+        # A process for each core, of which a run on a GPU seldom needs more than one.
         "RAY_enable_worker_prestart": "0",
         "RAY_prestart_worker_first_driver": "0",
     }

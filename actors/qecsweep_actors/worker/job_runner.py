@@ -8,6 +8,7 @@ import gc
 import pkgutil
 import time
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar
 
 from qecsweep_actors.worker.job import (
@@ -33,6 +34,12 @@ _GARBAGE_THRESHOLD = 50_000
 Result = TypeVar("Result")
 
 
+def load_code() -> None:
+    """What a worker needs on either device. This touches none."""
+    gc.set_threshold(_GARBAGE_THRESHOLD)
+    import_module("qecsweep_actors.worker.work")
+
+
 class JobRunner:
     def __init__(self, device: Device, share: float = 1.0, shelf: Shelf | None = None) -> None:
         """`share` is of the card's or the host's memory, which other workers may use too."""
@@ -44,7 +51,7 @@ class JobRunner:
         self._warnings: dict[str, tuple[tuple[str, str], ...]] = {}  # of the jobs that were compiled last
 
     def prepare(self) -> Prepared | Rejected:
-        from qecsweep_actors.worker import work  # noqa: F401  while the driver is still busy
+        load_code()
         from qecsweep_actors.worker.known_count import miscount
         from qecsweep_kernels.sampler.backend import backend_type
 
@@ -56,7 +63,6 @@ class JobRunner:
         else:
             backend_type("cpu")  # its libraries must not pass for memory that jobs hold
         gc.freeze()  # searching the libraries and each new circuit for garbage would add a third to a setup
-        gc.set_threshold(_GARBAGE_THRESHOLD)
         self._memory = memory_of(self._device)
         return Prepared(device_name(self._device), int(self._share * self._memory.total))
 
