@@ -8,18 +8,20 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count, product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qecsweep.codes.check_matrices import Matrix, read_checks
-from qecsweep.codes.hooks import Sector
 from qecsweep.codes.layers import MEASURE, RESET, checked_rounds, layer_lines, parity, repeated
-from qecsweep.codes.schedules import Chooser, descents_for
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.values import text
 from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
 from qecsweep_kernels.circuit.long_loop import SAMPLE_PASSES
 from qecsweep_kernels.errors import InputError, located
+
+if TYPE_CHECKING:
+    from qecsweep.codes.hooks import Sector
 
 Checks = Sequence[Sequence[int]]  # the data qubits of each
 Steps = list[list[tuple[int, int]]]  # for each layer, the pairs of a check and a data qubit
@@ -37,7 +39,10 @@ class Schedule:
 
 
 class CssCode:
-    """What it finds takes a search, so `code_of` keeps it for both bases and any number of rounds."""
+    """What it finds takes a search, so `code_of` keeps it for both bases and any number of rounds.
+
+    The searches are imported late, as they load Numba and most runs make none.
+    """
 
     def __init__(self, qubits: int, x_checks: Checks, z_checks: Checks) -> None:
         self.qubits, self.checks = qubits, {"x": x_checks, "z": z_checks}
@@ -45,12 +50,16 @@ class CssCode:
     @cached_property
     def parameters(self) -> tuple[int, int, int]:
         """n, k and d. Unless the code is matchable, d is the least weight that a search has found."""
+        from qecsweep.codes.schedules import descents_for
+
         distances = [sector.distance(descents_for(self.qubits)) for sector in self._sectors.values()]
         return self.qubits, len(_logicals(self.qubits, *self.checks.values())), min(distances)
 
     @cached_property
     def schedule(self) -> tuple[Schedule, int]:
         """With the distance that its hooks leave."""
+        from qecsweep.codes.schedules import Chooser
+
         plain, d = one_basis_at_a_time(*self.checks.values()), self.parameters[2]
         gates = [
             (kind, check, q) for kind in "xz" for check, own in enumerate(self.checks[kind]) for q in own
@@ -72,7 +81,9 @@ class CssCode:
         return Schedule(steps_of["x"], steps_of["z"], timing.x_layers.start), timing.distances[0]
 
     @cached_property
-    def _sectors(self) -> dict[str, Sector]:
+    def _sectors(self) -> dict[str, "Sector"]:
+        from qecsweep.codes.hooks import Sector
+
         sectors = {}
         for own, other in ("xz", "zx"):
             if not (logicals := _logicals(self.qubits, self.checks[own], self.checks[other])):

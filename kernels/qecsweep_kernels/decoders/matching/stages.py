@@ -10,7 +10,6 @@ from qecsweep_kernels.decoders.matching.decoder import MatchingDecoder, Matching
 from qecsweep_kernels.decoders.matching.device import DeviceMatcher
 from qecsweep_kernels.decoders.matching.graph import MatchingGraph, matching_graph
 from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
-from qecsweep_kernels.decoders.matching.twin.match import TwinMatcher
 from qecsweep_kernels.decoders.models.desaturation import desaturated
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
 from qecsweep_kernels.decoders.models.model import ErrorModel
@@ -45,6 +44,8 @@ class Matching(PyMatching):
         """PyMatching can neither change its weights by the shot nor stop a gap's search."""
         problem = self.problem(task)
         if len(problem.graph.reweights) or (task.gaps and task.gap_cap < MAX_GAP):
+            from qecsweep_kernels.decoders.matching.twin.match import TwinMatcher  # it loads Numba
+
             return MatchingDecoder(problem, TwinMatcher, np)
         return super().compile_on_cpu(task)
 

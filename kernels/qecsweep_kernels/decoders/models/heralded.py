@@ -17,7 +17,6 @@ from qecsweep_kernels.decoders.models.conditionals import (
     unheralded_chance,
     weights_of,
 )
-from qecsweep_kernels.decoders.models.logicals import logical_errors
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.models.table import Indices
@@ -85,6 +84,8 @@ class HeraldedErrors:
 
 def estimated_distance(errors: ErrorMatrix) -> int:
     """The fewest errors that a short search finds to flip an observable unseen. 1 if it finds none."""
+    from qecsweep_kernels.decoders.models.logicals import logical_errors  # it loads Numba
+
     if not errors.observables.nnz:
         return 1
     matrices = errors.detectors.astype(np.uint8), errors.observables.astype(np.uint8)

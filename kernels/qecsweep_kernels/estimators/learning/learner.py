@@ -14,7 +14,6 @@ from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.models.conditionals import Floats
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.estimators.learning.parities import count_parities
 from qecsweep_kernels.estimators.learning.shrinkage import Evidence, pooled_events
 from qecsweep_kernels.estimators.learning.structure import Structure
 from qecsweep_kernels.estimators.learning.subsets import equations_of
@@ -32,6 +31,8 @@ _BLOCKS = 4 * FOLDS  # whose differences measure the noise of each estimate
 class Learner:
     def __init__(self, structure: Structure, reader: ShotReader) -> None:
         """Reads all shots once."""
+        from qecsweep_kernels.estimators.learning.parities import count_parities  # it loads Numba
+
         self._structure, self._equations = structure, equations_of(structure.detectors)
         self._counts = count_parities(reader, self._equations.sets, _BLOCKS)
         self.shots = int(self._counts.shots.sum())

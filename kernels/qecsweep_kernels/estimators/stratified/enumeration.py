@@ -17,7 +17,6 @@ from qecsweep_kernels.estimators.stratified.deadline import Deadline
 from qecsweep_kernels.estimators.stratified.fault_sets import EnumeratedSets, SetFinder, concatenated_ranges
 from qecsweep_kernels.estimators.stratified.sampler import StrataSampler
 from qecsweep_kernels.estimators.stratified.weights import Measured, Weights
-from qecsweep_kernels.sampler.cpu.backend import CpuBackend
 from qecsweep_kernels.sampler.tables.packed import PackedCircuit
 from qecsweep_kernels.shots.bits import bit_column
 from qecsweep_kernels.shots.counts import Counts
@@ -127,6 +126,8 @@ class _Enumerator:
         _, firsts, signature_of = np.unique(signatures.view(f"V{8 * signatures.shape[1]}")[:, 0], True, True)
         if len(firsts) > capacity:
             return None
+        from qecsweep_kernels.sampler.cpu.backend import CpuBackend  # it loads Numba
+
         affordable = self._deadline.affords(capacity, _CORE_WORK_PER_SECOND / work)
         paths = CpuBackend(self._double_packed).leaves(signatures[firsts], affordable) if affordable else None
         if paths is None and affordable < capacity:
