@@ -20,14 +20,18 @@ from qecsweep.config.sweep import load_sweep
 from qecsweep.driver import workers
 from qecsweep_actors.local.analysts import Analysts
 from qecsweep_actors.local.shelving import run_shelf
-from qecsweep_actors.worker.analysis import with_answers
+from qecsweep_actors.worker import analysis
+from qecsweep_actors.worker.analysis import parse_ahead, parsed, with_answers
 from qecsweep_actors.worker.job import Job
 from qecsweep_actors.worker.job_runner import JobRunner
 from qecsweep_actors.worker.known_count import miscount
+from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.models import model as models
 from qecsweep_kernels.decoders.models import sharing as shared_models
 from qecsweep_kernels.decoders.models.model import ErrorModel
+from qecsweep_kernels.errors import CircuitError
 from qecsweep_kernels.hardware import shelf as shelves
 from qecsweep_kernels.hardware.shelf import Shelf, key_of
 from qecsweep_kernels.sampler.compiler import sharing as shared_circuits
@@ -84,8 +88,11 @@ def test_a_model_from_the_shelf_is_the_model_to_the_last_bit(form, more, monkeyp
 def test_a_worker_need_not_repeat_what_an_analyst_has_done(tmp_path, monkeypatch):
     point = load_sweep(study(tmp_path, d=7))[1]
     packed = Job(point.source, point.decoder, 1, "").packed()
+    text = memory(0.006, d=7)
     with run_shelf(2) as shelf:
         analysts = Analysts(1, shelf)
+        analysts.employ(1)
+        analysts.offer_text(len(text), lambda: text)
         analysts.offer(len(packed), lambda: packed)
         analysts.offer(len(packed), lambda: (tmp_path / "done").touch() or packed)
         wait_until((tmp_path / "done").exists)
@@ -93,10 +100,33 @@ def test_a_worker_need_not_repeat_what_an_analyst_has_done(tmp_path, monkeypatch
         forbid_analyses(monkeypatch)
 
         monkeypatch.setattr(shared_circuits, "_shape", None)
+        monkeypatch.setattr(analysis, "parse_circuit", None)
+        assert parsed(text) == point.task.circuit
         point = with_answers(packed)
         assert compile_task(point.source.task).contents.num_detectors == 336
         (model := point.decoder.error_model(point.source.task.circuit)).use_shelf()
         assert model.edges.ends.max() == 335
+
+
+def test_a_circuit_from_the_shelf_has_the_digest_and_the_lines_of_its_own_text():
+    texts = [memory(0.01 / 3, d=3), "\n" + memory(0.01 / 3, d=3), memory(0.01, d=3)]
+    with run_shelf(1) as shelf:
+        for text in [*texts, "H 0\nCX 0"]:
+            parse_ahead(text, shelf)
+
+        for taken, own in zip(map(parsed, texts), map(parse_circuit, texts), strict=True):
+            assert circuit_digest(taken) == circuit_digest(own)
+            assert [item.line for item in written(taken)] == [item.line for item in written(own)]
+        with pytest.raises(CircuitError, match="line 2"):
+            parsed("H 0\nCX 0")
+
+
+def test_the_driver_and_a_worker_load_numba_only_for_a_cpu_kernel():
+    code = (
+        "import sys, qecsweep.driver.execution, qecsweep_actors.worker.work\n"
+        "import qecsweep_kernels.decoders.matching.stages; sys.exit('numba' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_run_with_idle_cores_has_the_counts_of_one_without(tmp_path, monkeypatch):

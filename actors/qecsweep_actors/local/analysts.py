@@ -1,6 +1,7 @@
-"""Processes on idle cores that analyse jobs before a worker gets them, and leave the results on the shelf.
+"""Processes on idle cores that parse files ahead of the driver, and analyse jobs ahead of the workers.
 
-Invariant: nothing depends on them. A worker finds for itself whatever they have not, and any fault of a job.
+Invariant: nothing depends on them. They leave their results on the shelf. The driver and the workers find for
+themselves whatever is not there, and any fault of a circuit.
 """
 
 import queue
@@ -8,12 +9,15 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from typing import Literal
 
 from qecsweep_actors.local.process import ChildProcess
 from qecsweep_kernels.hardware.shelf import Shelf, use_shelf
 
 MOST_ANALYSTS = 8  # so many keep ahead of the driver, which builds the jobs
-_SMALL_JOB_BYTES = 1500  # such a circuit takes less time to analyse than to hand over
+_SMALL_BYTES = 1500  # compressed. Such a circuit takes less time to analyse than to hand over.
+
+_Errand = tuple[Literal["parse", "analyse"], Callable[[], str | bytes]]
 
 
 class _Analyst:
@@ -22,13 +26,19 @@ class _Analyst:
 
     def prepare(self) -> bool:
         for module in ("decoders.matching.stages", "estimators.scoring.sources", "sampler.frames.engines"):
-            import_module(f"qecsweep_kernels.{module}")  # while the driver checks the config
+            import_module(f"qecsweep_kernels.{module}")  # while the driver imports its own
 
         use_shelf(self._shelf)
         return True
 
+    def parse(self, text: str) -> bool:
+        """Returns whether it can go on, as `analyse` does."""
+        from qecsweep_actors.worker.analysis import parse_ahead
+
+        parse_ahead(text, self._shelf)
+        return self._shelf.room > 0
+
     def analyse(self, packed: bytes) -> bool:
-        """Returns whether it can go on."""
         from qecsweep_actors.worker.analysis import analyse
 
         analyse(packed, self._shelf)
@@ -37,18 +47,32 @@ class _Analyst:
 
 class Analysts:
     def __init__(self, count: int, shelf: Shelf) -> None:
-        self._jobs: queue.SimpleQueue[Callable[[], bytes] | None] = queue.SimpleQueue()
+        """They load their code at once, before it is known how many are needed."""
+        self._jobs: queue.SimpleQueue[_Errand | None] = queue.SimpleQueue()
+        self._feeders: list[threading.Thread] = []
         self._children = [
             ChildProcess(_Analyst(shelf), {"CUDA_VISIBLE_DEVICES": ""}, is_quiet=True) for _ in range(count)
         ]
+        for child in self._children:
+            child.call(method="prepare")
+
+    def employ(self, count: int) -> None:
+        """At most so many begin to take what is offered, and the others end."""
+        while len(self._children) > count:
+            self._children.pop().close()
         self._feeders = [threading.Thread(target=self._feed, args=[c], daemon=True) for c in self._children]
         for feeder in self._feeders:
             feeder.start()
 
     def offer(self, size: int, read: Callable[[], bytes]) -> None:
         """A packed job, which is read only when its turn comes."""
-        if size > _SMALL_JOB_BYTES:
-            self._jobs.put(read)
+        if size > _SMALL_BYTES:
+            self._jobs.put(("analyse", read))
+
+    def offer_text(self, size: int, read: Callable[[], str]) -> None:
+        """That of a circuit, with its compressed size."""
+        if size > _SMALL_BYTES:
+            self._jobs.put(("parse", read))
 
     def finish(self) -> None:
         """They end once they have taken all that was offered, and free their memory."""
@@ -59,13 +83,14 @@ class Analysts:
         for child in self._children:
             child.kill()
         self.finish()
-        for child, feeder in zip(self._children, self._feeders, strict=True):
+        for feeder in self._feeders:
             feeder.join()
+        for child in self._children:
             child.close()
 
     def _feed(self, child: ChildProcess) -> None:
-        child.call(method="prepare")
         with suppress(ValueError, OSError):  # the file of jobs has been closed
-            while child.answer() is True and (read := self._jobs.get()):
-                child.call(read(), method="analyse")
+            while child.answer() is True and (errand := self._jobs.get()):
+                method, read = errand
+                child.call(read(), method=method)
         child.kill()

@@ -3,10 +3,35 @@
 from contextlib import suppress
 
 from qecsweep_actors.worker.job import Job
+from qecsweep_kernels.circuit.contents import contents_of
+from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.once import answers_about
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.hardware.shelf import Shelf, current_shelf, key_of
+from qecsweep_kernels.sampler.compiler.sharing import shape_of
 from qecsweep_kernels.sampler.program import compile_task
+
+
+def parse_ahead(text: str, shelf: Shelf) -> None:
+    """Leaves the circuit on the shelf, with the answers that the driver's checks ask for."""
+    with suppress(InputError):
+        circuit = parse_circuit(text)
+        for question in (contents_of, format_circuit, shape_of):
+            question(circuit)
+        shelf.store(key_of("parsed", text), (circuit, answers_about(circuit)))
+
+
+def parsed(text: str) -> Circuit:
+    """As `parse_circuit`, unless another process has done it."""
+    if shelf := current_shelf():
+        with suppress(OSError):
+            found: tuple[Circuit, dict[str, object]] = shelf.load(key_of("parsed", text))
+            circuit, answers = found
+            answers_about(circuit).update(answers)
+            return circuit
+    return parse_circuit(text)
 
 
 def analyse(packed: bytes, shelf: Shelf) -> None:

@@ -33,6 +33,10 @@ class CircuitFile:
     def __init__(self, path: Path, name: str, parameters: Parameters) -> None:
         self.name, self.parameters, self._is_model = storable(name), parameters, is_error_model(path)
         self._packed = _packed(read_text(path) if self._is_model else read_text(path, MAX_CHARACTERS))
+        self.packed_bytes = len(self._packed)
+
+    def text(self) -> str:
+        return zlib.decompress(self._packed).decode()
 
     def template(self, parameters: Parameters) -> tuple[Template, bool]:
         """With whether it is the text of a .dem, and not of a circuit."""

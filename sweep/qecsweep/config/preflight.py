@@ -27,7 +27,7 @@ from qecsweep_kernels.sampler.compiler.sharing import shape_of
 
 COMPILE_SECONDS = 3.0  # past this, further points are left to the workers, which report the same errors
 MAX_TRIED = 12  # values of one parameter
-_KEPT_INSTRUCTIONS = 10**6  # about 150 MB
+_KEPT_INSTRUCTIONS = 10**6  # 150 to 300 MB
 
 Item = TypeVar("Item")
 
@@ -58,7 +58,6 @@ def preflight(
     built: BuiltPoints,
     announce: Callable[[Point], None],
 ) -> None:
-    edges = check_edges(recipe, labels, watch, built)
     circuits: dict[Hashable, str] = {}  # the first of each kind
     verdicts: dict[int, bool] = {}  # by the id of a label
 
@@ -69,9 +68,11 @@ def preflight(
             verdicts[id(label)] = circuits.setdefault(_kind(point), label.circuit) == label.circuit
         return verdicts[id(label)]
 
-    for point in filter(None, map(built.peek, edges)):
-        if is_tried(point):
+    def announce_if_tried(label: Label) -> None:
+        if (point := built.peek(label)) and is_tried(point):
             announce(point)
+
+    edges = check_edges(recipe, labels, watch, built, announce_if_tried)
     with closing(DecoderTrials()) as trials:
         deadline = math.inf
         for label in edges:
@@ -90,7 +91,11 @@ def _kind(point: Point) -> Hashable:
 
 
 def check_edges(
-    recipe: Recipe, labels: Sequence[Label], watch: OutputWatch, built: BuiltPoints | None = None
+    recipe: Recipe,
+    labels: Sequence[Label],
+    watch: OutputWatch,
+    built: BuiltPoints | None = None,
+    on_edge: Callable[[Label], None] = lambda _: None,
 ) -> list[Label]:
     """Build the points at the edges of the grid, and give their labels, each circuit's first in front."""
     found = []
@@ -108,6 +113,7 @@ def check_edges(
         edges = _edges(recipe, own)
         for index in edges:
             point_id(index)
+            on_edge(own[index])
         with located(own[0].circuit):
             _refuse_unread(recipe, [own[index] for index in edges])
         for name in recipe.config.grid:

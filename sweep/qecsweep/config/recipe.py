@@ -21,9 +21,9 @@ from qecsweep.points.decoders import DecoderChoice, decoder_choice, with_setting
 from qecsweep.points.lines import numbered_as_printed, quoting
 from qecsweep.points.point import Label, Point
 from qecsweep.points.postselect import WORDS
+from qecsweep_actors.worker.analysis import parsed
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.model import Circuit
-from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.as_circuit import model_circuit
@@ -35,7 +35,7 @@ from qecsweep_kernels.estimators.scoring.sources import (
     RecordedSource,
 )
 
-_parsed = lru_cache(maxsize=4)(parse_circuit)
+_parsed = lru_cache(maxsize=4)(parsed)
 
 
 class Recipe:

@@ -40,7 +40,8 @@ def run_config(
             out = cast("Location", config)
         with opened(config, overrides, trusts_code) as origin:
             sweep = origin.sweep()
-            workers.start_analysts(len(sweep))
+            workers.employ_analysts(len(sweep))
+            _parse_ahead(workers, sweep)
 
             from qecsweep.driver.execution import run_sweep
 
@@ -49,6 +50,14 @@ def run_config(
             workers.start_actors()
             check_sweep(sweep, partial(_analyse_ahead, workers))
             return sweep, run_sweep(sweep, out, options, workers, origin.provenance(sweep, command))
+
+
+def _parse_ahead(workers: Workers, sweep: "Sweep") -> None:
+    from qecsweep.config.circuit_texts import CircuitFile
+
+    for file in sweep.recipe.texts.values():
+        if workers.analysts and isinstance(file, CircuitFile):
+            workers.analysts.offer_text(file.packed_bytes, file.text)
 
 
 def _analyse_ahead(workers: Workers, point: "Point") -> None:

@@ -52,12 +52,14 @@ class Workers:
             if (usable := gpus_to_use(self._request.device)) != present:
                 self.close()
                 self._start_here(usable)
+            count = min(self._idle_cores, host_memory().free // _BYTES_PER_ANALYST, MOST_ANALYSTS)
+            if self._shelf and count > 0:
+                self.analysts = self._stack.enter_context(closing(Analysts(count, self._shelf)))
 
-    def start_analysts(self, points: int) -> None:
-        affordable = host_memory().free // _BYTES_PER_ANALYST
-        count = min(self._idle_cores, points // _POINTS_PER_ANALYST, affordable, MOST_ANALYSTS)
-        if self._shelf and count > 0:
-            self.analysts = self._stack.enter_context(closing(Analysts(count, self._shelf)))
+    def employ_analysts(self, points: int) -> None:
+        if self.analysts:
+            self.analysts.employ(count := points // _POINTS_PER_ANALYST)
+            self.analysts = self.analysts if count else None
 
     def start_actors(self) -> None:
         """Those of a private Ray, on a thread that imports, so the driver's own imports should be done."""
