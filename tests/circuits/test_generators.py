@@ -57,7 +57,7 @@ def test_distillation_follows_bravyi_and_kitaevs_formula(p, shots):
     assert binomtest(counts.errors, kept, error_rate).pvalue > 1e-6
 
 
-@pytest.mark.parametrize(("size", "message"), [((101, 1), "d: .* 20,000 qubits"), ((5, 10**12), "rounds: ")])
+@pytest.mark.parametrize(("size", "message"), [((224, 1), "d: .*223"), ((5, 10**12), "rounds: ")])
 def test_a_code_past_the_limits_is_refused_by_its_parameter(size, message):
     with pytest.raises(qecsweep.InputError, match=message):
         GENERATORS["surface_code:rotated_memory_z"](*size)

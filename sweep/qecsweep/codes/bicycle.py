@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from qecsweep.codes.css import Checks, Schedule, memory, one_basis_at_a_time
 from qecsweep.inputs.values import text, whole_number
-from qecsweep_kernels.circuit.limits import MAX_QUBITS
+from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
 from qecsweep_kernels.errors import InputError, located, suggestion
 
 
@@ -69,9 +69,9 @@ def _published(name: str) -> Published:
 
 def _memory(basis: str, height: int, width: int, a: str, b: str, *, rounds: int) -> str:
     with located("l"):
-        height = whole_number(height, 1, MAX_QUBITS // 4)
+        height = whole_number(height, 1, MAX_DENSE_QUBITS // 4)
     with located("m"):
-        width = whole_number(width, 1, MAX_QUBITS // 4 // height)
+        width = whole_number(width, 1, MAX_DENSE_QUBITS // 4 // height)
     with located("a"):
         a_terms = _terms(text(a), height, width)
     with located("b"):

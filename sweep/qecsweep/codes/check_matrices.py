@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from qecsweep.inputs.files import read_text
-from qecsweep_kernels.circuit.limits import MAX_QUBITS
+from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
 from qecsweep_kernels.errors import InputError
 
 Matrix = Any  # a scipy.sparse.csr_array of ones
@@ -44,9 +44,9 @@ def read_checks(path: Path, name: str) -> list[Matrix]:
         raise InputError(
             f"Cannot read a matrix from {path}: {getattr(error, 'strerror', None) or error}"
         ) from None
-    if matrix.ndim != 2 or max(matrix.shape) > MAX_QUBITS:
+    if matrix.ndim != 2 or max(matrix.shape) > MAX_DENSE_QUBITS:
         raise InputError(
-            f"{path} has the shape {matrix.shape}. Give a matrix of at most {MAX_QUBITS:,} each way."
+            f"{path} has the shape {matrix.shape}. Give a matrix of at most {MAX_DENSE_QUBITS:,} each way."
         )
     matrix.sum_duplicates()
     matrix.eliminate_zeros()

@@ -13,7 +13,7 @@ from qecsweep.codes.check_matrices import Matrix, read_checks
 from qecsweep.codes.layers import MEASURE, RESET, checked_rounds, layer_lines, parity, repeated
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.values import text
-from qecsweep_kernels.circuit.limits import MAX_QUBITS, MAX_UNROLLED_SIZE
+from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS, MAX_UNROLLED_SIZE
 from qecsweep_kernels.circuit.long_loop import SAMPLE_PASSES
 from qecsweep_kernels.errors import InputError, located
 
@@ -74,10 +74,10 @@ def _fault(hx: Matrix, hz: Matrix) -> str:
 def _check_size(matrices: tuple[Matrix, Matrix], rounds: int) -> None:
     """Here rather than by the parser, which would come after the whole circuit is written."""
     qubits, checks = matrices[0].shape[1], sum(matrix.shape[0] for matrix in matrices)
-    if qubits + checks > MAX_QUBITS:
+    if qubits + checks > MAX_DENSE_QUBITS:
         raise InputError(
             f"The code has {qubits:,} qubits and {checks:,} checks, each with an ancilla. Together they pass "
-            f"the limit of {MAX_QUBITS:,} qubits. Use a smaller code."
+            f"the limit of {MAX_DENSE_QUBITS:,} qubits. Use a smaller code."
         )
     depth = sum(max(matrix.sum(axis=axis).max(initial=0) for axis in (0, 1)) for matrix in matrices)
     if int(depth) * qubits * min(rounds, SAMPLE_PASSES) > MAX_UNROLLED_SIZE:

@@ -8,7 +8,7 @@ from qecsweep_kernels.errors import located
 
 Layer = Mapping[str, Sequence[int]]  # each gate's targets
 
-MAX_DISTANCE = 101
+MAX_DISTANCE = 223  # the largest rotated surface code within the limit of qubits
 RESET, MEASURE = {"x": "RX", "z": "R"}, {"x": "MX", "z": "M"}
 _BEFORE = {"M": "X_ERROR", "MX": "Z_ERROR"}
 _AFTER = {"R": "X_ERROR", "RX": "Z_ERROR", "H": "DEPOLARIZE1", "CX": "DEPOLARIZE2", "CZ": "DEPOLARIZE2"}

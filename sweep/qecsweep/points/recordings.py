@@ -5,6 +5,7 @@ from pathlib import Path
 from qecsweep.inputs.parquet_shots import ParquetShots
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.leakage import has_leakage
+from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
 from qecsweep_kernels.circuit.model import Circuit, written
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, eighth_turns
 from qecsweep_kernels.errors import CircuitError, InputError
@@ -50,6 +51,11 @@ def conversion_of(model: Circuit | str) -> Conversion:
         raise InputError("An error model does not say what its detectors measure. Give its circuit.")
     if t_gate := next(filter(eighth_turns, written(model)), None):
         raise CircuitError(f"Only a Clifford circuit's measurements are converted. {way_out}", t_gate.line)
+    if (qubits := len(contents_of(model).qubits)) > MAX_DENSE_QUBITS:
+        raise InputError(
+            f"The circuit has {qubits:,} qubits, but measurements are converted for at most "
+            f"{MAX_DENSE_QUBITS:,}. {way_out}"
+        )
     if (
         has_leakage(model)
         or (proxy := clifford_proxy(model)).num_measurements != contents_of(model).num_measurements

@@ -12,6 +12,7 @@ from qecsweep_kernels.circuit.contents import (
     output_name,
     rotates,
 )
+from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
 from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.models.refusals import RandomOutputError
@@ -30,10 +31,12 @@ def check_own_model(model: ErrorModel, program: Program) -> None:
     circuit = program.pauli_circuit
     if program.task.reference == "noiseless" and not any(map(rotates, written(circuit))):
         return
+    quiet = replace(program, task=replace(program.task, reference="noiseless"))
     if t_gate := next(filter(eighth_turns, written(circuit)), None):
         # The stand-in's own signs do not matter, as the model has only their flips.
-        quiet = replace(program, task=replace(program.task, reference="noiseless"))
         _check_s_for_t(model, quiet, t_gate.line)
+    # A circuit too wide for Stim's tableau is a Clifford circuit, and so its own stand-in.
+    if t_gate or len(program.contents.qubits) > MAX_DENSE_QUBITS:
         noiseless = np.asarray(quiet.reference, bool)
     else:
         noiseless = np.concatenate(clifford_proxy(circuit).reference_detector_and_observable_signs())

@@ -7,7 +7,7 @@ is applied here: it is a Pauli, so the signatures carry it like a fault.
 
 from dataclasses import dataclass, field
 
-from qecsweep_kernels.circuit.limits import MAX_CORE_OPERATIONS
+from qecsweep_kernels.circuit.limits import MAX_CORE_OPERATIONS, MAX_DENSE_QUBITS
 from qecsweep_kernels.errors import CircuitError
 from qecsweep_kernels.sampler.compiler.clifford_frame import CliffordFrame, sheared
 from qecsweep_kernels.sampler.compiler.loops import LoopSpan, passes_not_skipped
@@ -45,6 +45,12 @@ class PauliCircuit:
 
 
 def move_cliffords_out(lowered: Lowered, num_qubits: int) -> PauliCircuit:
+    if num_qubits > MAX_DENSE_QUBITS:
+        raise CircuitError(
+            f"the circuit has {num_qubits:,} qubits, but past {MAX_DENSE_QUBITS:,} it must be a Clifford "
+            "circuit whose detectors and observables are parities of records, certain without noise, and "
+            "its measurements cannot be sampled. Use fewer qubits."
+        )
     mover, done = _CliffordMover(lowered.operations, num_qubits), 0
     for loop in lowered.loops:
         mover.run(done, loop.start)

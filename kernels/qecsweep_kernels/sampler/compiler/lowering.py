@@ -34,6 +34,14 @@ class Lowered(NamedTuple):
     operations: list[Operation]
     loops: list[LoopSpan]  # in order, and none within another
 
+    def written(self) -> Iterator[Operation]:
+        """With one pass of each of those loops."""
+        done = 0
+        for loop in self.loops:
+            yield from self.operations[done : loop.start + loop.length]
+            done = loop.end
+        yield from self.operations[done:]
+
 
 def lower(circuit: Circuit, qubits: tuple[int, ...]) -> Lowered:
     observed = (t for i in written(circuit) if i.name == "OBSERVABLE_INCLUDE" for t in i.targets)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.scaling import without_coherent_noise
-from qecsweep_kernels.sampler.compiler.cliffords import move_cliffords_out
+from qecsweep_kernels.sampler.compiler.certain import paulis_and_effects
 from qecsweep_kernels.sampler.compiler.core import Core, Measure
 from qecsweep_kernels.sampler.compiler.emission import emit_core
 from qecsweep_kernels.sampler.compiler.fusion import fuse_steps
 from qecsweep_kernels.sampler.compiler.lowering import lower
 from qecsweep_kernels.sampler.compiler.schedule import Dependencies, narrowest_order, source_order
-from qecsweep_kernels.sampler.compiler.sensitivity import Watch, trace_effects
+from qecsweep_kernels.sampler.compiler.sensitivity import Watch
 from qecsweep_kernels.sampler.compiler.signature import OutputColumns, Signature
 
 SOURCE_ORDER_WIDTH = 24  # fixed, not read off the machine, so that the reference is the same everywhere
@@ -21,8 +21,7 @@ def compile_noiseless(circuit: Circuit, contents: Contents) -> Core:
     """Its measurement columns hold eigenvalues. Its coins are already settled, and are not to be drawn."""
     columns = OutputColumns.of(contents)
     lowered = lower(without_coherent_noise(circuit), contents.qubits)
-    paulis = move_cliffords_out(lowered, len(contents.qubits))
-    effects = trace_effects(lowered.operations, paulis, contents, Watch.EIGENVALUES)
+    paulis, effects = paulis_and_effects(lowered, contents, Watch.EIGENVALUES)
 
     def settled(signature: Signature, coins: dict[int, Signature]) -> Signature:
         """With each coin that it would turn to -1 flipped back."""

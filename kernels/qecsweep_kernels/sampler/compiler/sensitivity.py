@@ -106,19 +106,6 @@ class Effects:
     noise: NoiseEffects = field(default_factory=NoiseEffects)
 
 
-def trace_effects(
-    operations: list[Operation], paulis: PauliCircuit, contents: Contents, watch: Watch
-) -> Effects:
-    tracer, done = _Tracer(operations, paulis, contents, watch), len(operations)
-    # The columns of measurements would have to move with the passes too.
-    for loop in reversed([] if watch is Watch.RECORDS else paulis.loops):
-        tracer.run_back(loop.end, done)
-        tracer.run_loop_back(loop)
-        done = loop.start
-    tracer.run_back(0, done)
-    return tracer.finish()
-
-
 class _Snapshot(NamedTuple):
     signs: list[int]
     outputs: list[frozenset[int]]
@@ -131,7 +118,7 @@ class _Snapshot(NamedTuple):
     num_sites: int
 
 
-class _Tracer:
+class Tracer:
     def __init__(
         self, operations: list[Operation], paulis: PauliCircuit, contents: Contents, watch: Watch
     ) -> None:
@@ -154,6 +141,16 @@ class _Tracer:
         self._constants: list[Signature] = []
         self._sites: list[NoiseSites] = []  # latest first, and not yet in a stretch
 
+    def trace(self) -> Effects:
+        done = len(self._operations)
+        # The columns of measurements would have to move with the passes too.
+        for loop in reversed([] if self._watch is Watch.RECORDS else self._paulis.loops):
+            self.run_back(loop.end, done)
+            self.run_loop_back(loop)
+            done = loop.start
+        self.run_back(0, done)
+        return self.finish()
+
     def run_back(self, start: int, end: int) -> None:
         for position in reversed(range(start, end)):
             match operation := self._operations[position]:
@@ -162,7 +159,7 @@ class _Tracer:
                 case Parity():
                     self._parity(operation)
                 case Clifford():
-                    self._qubits.undo_gates(operation)
+                    self._gates(operation)
                 case PauliNoise():
                     self._noise(operation)
                 case Rotation():
@@ -245,6 +242,9 @@ class _Tracer:
         self._sites = []
         return True
 
+    def _gates(self, gates: Clifford) -> None:
+        self._qubits.undo_gates(gates)
+
     def _noise(self, noise: PauliNoise) -> None:
         if self._watch is Watch.EIGENVALUES:
             return
@@ -281,13 +281,16 @@ class _Tracer:
             position in self._pauli_op_at or position in self._paulis.coins
         ):
             effect ^= output(self._columns.first_measurement + position)
-        self._qubits.toggle(measurement.axis.slots, effect)
+        self._collapse(measurement, effect)
         if position in self._pauli_op_at:
             self.effects.negations.append(effect)
         elif position in self._paulis.ones:
             self._constants.append(effect)
         elif position in self._paulis.coins:
             self._coin(position, self._paulis.coins[position])
+
+    def _collapse(self, measurement: Measurement, effect: Signature) -> None:
+        self._qubits.toggle(measurement.axis.slots, effect)
 
     def _coin(self, position: int, slots: tuple[int, ...]) -> None:
         if effect := self._qubits.of(slots):

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from qecsweep_kernels.circuit.contents import Contents, contents_of
 from qecsweep_kernels.circuit.model import Circuit
-from qecsweep_kernels.sampler.compiler.cliffords import PauliCircuit, move_cliffords_out
+from qecsweep_kernels.sampler.compiler.certain import paulis_and_effects
+from qecsweep_kernels.sampler.compiler.cliffords import PauliCircuit
 from qecsweep_kernels.sampler.compiler.core import Core, Measure
 from qecsweep_kernels.sampler.compiler.deferral import with_deferrals
 from qecsweep_kernels.sampler.compiler.emission import emit_core
@@ -12,7 +13,7 @@ from qecsweep_kernels.sampler.compiler.fusion import fuse_steps, rotations_that_
 from qecsweep_kernels.sampler.compiler.lowering import Lowered, lower
 from qecsweep_kernels.sampler.compiler.mechanisms import Mechanisms, collect_mechanisms, signs_are_fixed
 from qecsweep_kernels.sampler.compiler.schedule import Dependencies, measurements_last, narrowest_order
-from qecsweep_kernels.sampler.compiler.sensitivity import Effects, Watch, trace_effects
+from qecsweep_kernels.sampler.compiler.sensitivity import Effects, Watch
 from qecsweep_kernels.sampler.compiler.signature import OutputColumns
 
 _CLIFFORD_ROUNDS = 4
@@ -64,8 +65,7 @@ def check_not_hopeless(circuit: Circuit) -> None:
 
 def _analyse(lowered: Lowered, contents: Contents, watch: Watch, rounds: int) -> tuple[PauliCircuit, Effects]:
     """Rotations that sum to a Clifford gate are moved out in another round, which may let more do so."""
-    paulis = move_cliffords_out(lowered, len(contents.qubits))
-    effects = trace_effects(lowered.operations, paulis, contents, watch)
+    paulis, effects = paulis_and_effects(lowered, contents, watch)
     if not (cliffords := rotations_that_sum_to_cliffords(paulis, effects) if rounds else {}):
         return paulis, effects
     simpler = [cliffords.get(position, operation) for position, operation in enumerate(lowered.operations)]
