@@ -8,7 +8,7 @@ import stim
 from oracles import dense
 from oracles.sampling import engine_for, sample
 from qecsweep_kernels.sampler.compiler import sharing
-from qecsweep_kernels.sampler.compiler.sensitivity import _Tracer
+from qecsweep_kernels.sampler.compiler.sensitivity import Tracer
 
 
 def random_block(rng, length, rotates=False):
@@ -49,7 +49,7 @@ def test_shots_are_those_of_a_compiler_that_walks_every_pass(monkeypatch):
 
 
 def test_a_longer_loop_is_walked_no_further(monkeypatch):
-    walks, run_back = [], _Tracer.run_back
-    monkeypatch.setattr(_Tracer, "run_back", lambda *arguments: walks.append(run_back(*arguments)))
+    walks, run_back = [], Tracer.run_back
+    monkeypatch.setattr(Tracer, "run_back", lambda *arguments: walks.append(run_back(*arguments)))
     engine_for(memory("surface_code:rotated_memory_z", 500))
     assert len(walks) < 10

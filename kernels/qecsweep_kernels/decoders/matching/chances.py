@@ -27,16 +27,16 @@ class Chances:
 
 def edge_chances(model: ErrorModel, uses_heralds: bool, correlated: bool) -> Chances:
     table = model.table
-    is_herald = model.is_herald[table.detectors] & uses_heralds
+    is_herald = (model.is_herald & uses_heralds)[table.detectors]
     edges = edges_of(_without(table, is_herald), model.num_observables) if is_herald.any() else model.edges
     heralds, herald_errors = (
         table.detectors[is_herald],
         table.error_of_part[table.part_of_detector[is_herald]],
     )
-    is_part = edges.edge_of_part >= 0
-    part_edges, part_errors = edges.edge_of_part[is_part], table.error_of_part[is_part]
-    is_silent = np.bincount(herald_errors, minlength=len(table.probabilities))[part_errors] == 0
-    silent_edges, silent_errors = part_edges[is_silent], part_errors[is_silent]
+    part_edges, part_errors = _where(edges.edge_of_part >= 0, edges.edge_of_part, table.error_of_part)
+    is_silent = np.ones(len(table.probabilities), bool)
+    is_silent[herald_errors] = False
+    silent_edges, silent_errors = _where(is_silent[part_errors], part_edges, part_errors)
     plain = odd_chances(silent_edges, table.probabilities[silent_errors], len(edges))
     plain[plain == 0] = unheralded_chance(plain)
 
@@ -54,6 +54,11 @@ def edge_chances(model: ErrorModel, uses_heralds: bool, correlated: bool) -> Cha
         together = odd_chances(pairs, table.probabilities[silent_errors[firsts]], len(causes))
         columns.insert(0, (causes, affected, together / plain[causes]))
     return Chances(edges, plain, *map(np.concatenate, zip(*columns, strict=True)))
+
+
+def _where(kept: NDArray[np.bool_], *columns: Indices) -> tuple[Indices, ...]:
+    """With no copy if all are kept, as they mostly are."""
+    return columns if kept.all() else tuple(column[kept] for column in columns)
 
 
 def _without(table: ErrorTable, entries: NDArray[np.bool_]) -> ErrorTable:

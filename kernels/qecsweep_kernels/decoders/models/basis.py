@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from qecsweep_kernels.decoders.models.edges import first_places
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix, column_hashes, row_hashes
 
 _MOST_ODDS = 10  # an error so much likelier than one of its parts says too much to be taken for their product
@@ -34,19 +35,18 @@ def families(errors: ErrorMatrix) -> NDArray[np.int64]:
     count = errors.detectors.shape[1]
     names = column_hashes(count, 0)
     symptoms, effects = row_hashes(errors.detectors, 0), row_hashes(errors.observables, 1)
-    by_symptom = np.argsort(symptoms, kind="stable")
     family = np.arange(count)
-    for degree in np.unique(errors.degrees[errors.degrees > 1]):
+    for degree in np.flatnonzero(np.bincount(errors.degrees)[2:]) + 2:
         rows = np.flatnonzero(errors.degrees == degree)
         members = errors.detectors[rows].indices.reshape(-1, degree)
         owners = np.repeat(np.arange(len(rows)), degree)
         parts, part_of = np.unique(owners * count + family[members.ravel()], return_inverse=True)
         part_symptoms = np.zeros(len(parts), np.uint64)
         np.bitwise_xor.at(part_symptoms, part_of, names[members.ravel()])
-        twins = by_symptom[np.searchsorted(symptoms, part_symptoms, sorter=by_symptom) % len(symptoms)]
+        twins = first_places(symptoms, part_symptoms)
         unexplained = effects[rows]
         np.bitwise_xor.at(unexplained, parts // count, effects[twins])
-        unexplained[parts[symptoms[twins] != part_symptoms] // count] = 1
+        unexplained[parts[twins < 0] // count] = 1
         too_likely = errors.probabilities[rows[parts // count]] > _MOST_ODDS * errors.probabilities[twins]
         unexplained[parts[too_likely] // count] = 1
         joined = family[members[unexplained != 0]]

@@ -1,7 +1,6 @@
 """The parts of a decomposed model as the edges of a graph. Parts on the same detectors are one edge."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices
 from qecsweep_kernels.shots.bits import Words, word_count
+from qecsweep_kernels.shots.many_rows import ROWS_AT_ONCE, numbered
 
 BOUNDARY = -1
 
@@ -33,32 +33,59 @@ def edges_of(table: ErrorTable, num_observables: int) -> Edges:
     bits = np.uint64(1) << (table.observables % 64).astype(np.uint64)
     np.bitwise_xor.at(part_flips, (table.part_of_observable, table.observables // 64), bits)
 
-    parts = np.flatnonzero((sizes > 0) & (sizes <= 2) & (table.probabilities > 0)[table.error_of_part])
-    starts = (np.cumsum(sizes) - sizes)[parts]
+    # Parts of one edge are mostly near each other, so each slice hands on only its own first ones.
+    edge_of_part = np.full(len(sizes), -1)
+    all_parts, all_ends, found = [np.zeros(0, np.int64)], [np.zeros((0, 2), np.int64)], 0
+    for start in range(0, len(sizes), ROWS_AT_ONCE):
+        parts, ends = _edge_parts(table, start, start + ROWS_AT_ONCE)
+        leaders, groups = groups_by_first_member(_keys(ends))
+        edge_of_part[parts] = found + groups
+        all_parts.append(parts[leaders])
+        all_ends.append(ends[leaders])
+        found += len(leaders)
+    parts, ends = np.concatenate(all_parts), np.concatenate(all_ends)
+    leaders, groups = groups_by_first_member(_keys(ends))
+    return Edges(ends[leaders], part_flips[parts[leaders]], np.append(groups, -1)[edge_of_part], part_flips)
+
+
+def _edge_parts(table: ErrorTable, start: int, end: int) -> tuple[Indices, Indices]:
+    """The parts in this range that are edges, and their ends."""
+    sizes, can_happen = table.part_sizes[start:end], table.probabilities[table.error_of_part[start:end]] > 0
+    parts = np.flatnonzero((sizes > 0) & (sizes <= 2) & can_happen)
+    starts = (np.cumsum(sizes) - sizes)[parts] + np.searchsorted(table.part_of_detector, start)
     first = table.detectors[starts]
     second = np.where(sizes[parts] == 2, table.detectors[starts + sizes[parts] - 1], BOUNDARY)
     if (loops := first == second).any():
         parts, first, second = parts[~loops], first[~loops], second[~loops]
-    keys = np.maximum(first, second) << 32 | np.minimum(first, second) + 1
-    leaders, groups = groups_by_first_member(keys)
-    edge_of_part = np.full(len(sizes), -1)
-    edge_of_part[parts] = groups
-    ends = np.column_stack([first[leaders], second[leaders]])
-    return Edges(ends, part_flips[parts[leaders]], edge_of_part, part_flips)
+    return start + parts, np.column_stack([first, second])
 
 
-def groups_by_first_member(keys: NDArray[Any]) -> tuple[Indices, Indices]:
+def _keys(ends: Indices) -> Words:
+    first, second = ends.T
+    keys: Indices = np.maximum(first, second) << 32 | np.minimum(first, second) + 1
+    return keys.view(np.uint64)
+
+
+def groups_by_first_member(keys: Words) -> tuple[Indices, Indices]:
     """Equal keys form a group. Gives each group's first member, ascending, and each member's group."""
-    _, leaders, groups = np.unique(keys, return_index=True, return_inverse=True)
-    is_leader = np.zeros(len(keys), bool)
-    is_leader[leaders] = True
-    return np.flatnonzero(is_leader), (np.cumsum(is_leader) - 1)[leaders][groups]
+    is_leader, groups = numbered(keys[:, None])
+    return np.flatnonzero(is_leader), groups.astype(np.int64)
+
+
+def first_places(keys: Words, wanted: Words) -> Indices:
+    """Where each of the wanted first is among the keys, or -1."""
+    firsts, groups = groups_by_first_member(np.concatenate([keys, wanted]))
+    places = firsts[groups[len(keys) :]]
+    return np.where(places < len(keys), places, -1)
 
 
 def odd_chances(groups: Indices, chances: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     """Per group of independent events, the chance that an odd number of them happen."""
+    terms = 1.0 - chances  # and in place from here, as there may be tens of millions
+    np.minimum(chances, terms, out=terms)
+    terms *= -2
     with np.errstate(divide="ignore"):
-        bias = np.bincount(groups, np.log1p(-2 * np.minimum(chances, 1 - chances)), count)
+        bias = np.bincount(groups, np.log1p(terms, out=terms), count)
     is_likely = np.bincount(groups[chances > 0.5], minlength=count) % 2 == 1
     return np.where(is_likely, 1 + np.expm1(bias) / 2, -np.expm1(bias) / 2)
 

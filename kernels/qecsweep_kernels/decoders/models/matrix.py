@@ -10,8 +10,9 @@ import stim
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from qecsweep_kernels.decoders.models.edges import BOUNDARY, groups_by_first_member, odd_chances
+from qecsweep_kernels.decoders.models.edges import BOUNDARY, first_places, groups_by_first_member, odd_chances
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices
+from qecsweep_kernels.shots.many_rows import xor_by_row
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +24,11 @@ class ErrorMatrix:
     @staticmethod
     def of_table(table: ErrorTable, num_detectors: int, num_observables: int) -> "ErrorMatrix":
         """A row for each error that it lists, with its parts put together."""
-        detectors, observables = table.check_matrices(num_detectors, num_observables)
-        return ErrorMatrix(detectors.T.astype(np.int64), observables.T.astype(np.int64), table.probabilities)
+        detectors, observables = (
+            csr_array((own.data.astype(np.int64), own.indices, own.indptr), shape=own.shape[::-1])
+            for own in table.check_matrices(num_detectors, num_observables)
+        )
+        return ErrorMatrix(detectors, observables, table.probabilities)
 
     @staticmethod
     def of_edges(
@@ -58,12 +62,12 @@ class ErrorMatrix:
 
     def find(self, others: "ErrorMatrix") -> Indices:
         """The row that has the effect of each of those, or -1."""
-        firsts, groups = groups_by_first_member(np.concatenate([self.keys, others.keys]))
-        rows = firsts[groups[len(self) :]]
-        return np.where(rows < len(self), rows, -1)
+        return first_places(self.keys, others.keys)
 
     def masked(self, kept: NDArray[np.bool_]) -> "ErrorMatrix":
         """The same rows, as the `kept` detectors see them."""
+        if kept.all():
+            return self
         detectors = self.detectors.copy()
         detectors.data *= kept[detectors.indices]
         detectors.eliminate_zeros()
@@ -100,7 +104,4 @@ def column_hashes(count: int, seed: int) -> NDArray[np.uint64]:
 
 def row_hashes(matrix: csr_array, seed: int) -> NDArray[np.uint64]:
     """The XOR of each row's `column_hashes`, so that the hash of a sum of rows is the XOR of theirs."""
-    entries = column_hashes(matrix.shape[1], seed)[matrix.indices]
-    running = np.bitwise_xor.accumulate(np.concatenate([np.zeros(1, np.uint64), entries]))
-    sums: NDArray[np.uint64] = running[matrix.indptr[1:]] ^ running[matrix.indptr[:-1]]
-    return sums
+    return xor_by_row(column_hashes(matrix.shape[1], seed)[:, None], matrix.indptr, matrix.indices)[:, 0]

@@ -50,11 +50,31 @@ Repair = Callable[[stim.DetectorErrorModel, Indices], stim.DetectorErrorModel]
 
 
 @dataclass(frozen=True, eq=False)
+class ListedModel:
+    """A model that is given as its table. Most decoders read only that, and never need its text."""
+
+    table: ErrorTable
+    num_observables: int
+
+    @property
+    def num_detectors(self) -> int:
+        return int(self.table.detectors.max(initial=-1)) + 1
+
+    @property
+    def edges(self) -> Edges:
+        return edges_of(self.table, self.num_observables)
+
+    def dem(self) -> stim.DetectorErrorModel:
+        declared = [f"logical_observable L{index}" for index in range(self.num_observables)]
+        return parse_model("\n".join([*self.table.lines(), *declared]))
+
+
+@dataclass(frozen=True, eq=False)
 class Draft:
     """A model at one step of its mending. With `shared`, Stim's own object is made only on demand."""
 
     make: Callable[[], stim.DetectorErrorModel]
-    shared: SharedModel | None = None
+    shared: SharedModel | ListedModel | None = None
 
     @classmethod
     def of(cls, dem: stim.DetectorErrorModel) -> "Draft":
@@ -82,7 +102,7 @@ class Draft:
         return self.shared.edges if self.shared else edges_of(self.table, self.dem.num_observables)
 
     @property
-    def sizes(self) -> SharedModel | stim.DetectorErrorModel:
+    def sizes(self) -> SharedModel | ListedModel | stim.DetectorErrorModel:
         return self.shared or self.dem
 
     def mended(self, repair: Repair, errors: Indices) -> "Draft":
@@ -91,7 +111,7 @@ class Draft:
 
 @dataclass(frozen=True, eq=False)
 class ErrorModel:
-    source: Circuit | str  # a bound circuit, or the text of a .dem
+    source: Circuit | str | ListedModel  # a bound circuit, the text of a .dem, or a table
     form: Form
     undoes_likely_errors: bool = False  # each of the `likely_errors` is replaced by the one that undoes it
     is_blind: bool = False  # no fault of leakage or loss is tied to its herald, whatever the form
@@ -104,7 +124,11 @@ class ErrorModel:
 
     def use_shelf(self) -> None:
         """Takes what every decoder asks for from the run's other processes, or finds it for them."""
-        if (shelf := current_shelf()) is None or "_final" in vars(self):
+        if (
+            (shelf := current_shelf()) is None
+            or "_final" in vars(self)
+            or isinstance(self.source, ListedModel)
+        ):
             return
 
         def findings() -> dict[str, Any]:
@@ -133,6 +157,10 @@ class ErrorModel:
             return self
         text = graphs_by_observable(self.in_form("whole").merged_errors)
         return self if text is None else ErrorModel(text, "edges")
+
+    @property
+    def _circuit(self) -> Circuit | None:
+        return None if isinstance(self.source, str | ListedModel) else self.source
 
     @property
     def _ties_to_heralds(self) -> bool:
@@ -185,7 +213,7 @@ class ErrorModel:
         """By detector."""
         if self.known_heralds is not None:
             return np.isin(np.arange(self.num_detectors), self.known_heralds)
-        if self.unmended.shared:
+        if isinstance(self.unmended.shared, SharedModel):
             return self.unmended.shared.is_herald
         found = model_heralds(self.unmended.table, self.num_detectors, self.num_observables)
         found[self.leakage_heralds] = True
@@ -193,7 +221,7 @@ class ErrorModel:
 
     @cached_property
     def leakage_heralds(self) -> list[int]:
-        return [] if isinstance(self.source, str) else leakage_heralds(self.source)
+        return [] if self._circuit is None else leakage_heralds(self._circuit)
 
     @cached_property
     def likely_errors(self) -> Indices:
@@ -204,6 +232,8 @@ class ErrorModel:
 
     @cached_property
     def unmended(self) -> Draft:
+        if isinstance(self.source, ListedModel):
+            return Draft(self.source.dem, self.source)
         if isinstance(self.source, str):
             given = parse_model(self.source)
             return Draft.of(given.without_tags() if self.form == "edges" else given)
@@ -224,12 +254,15 @@ class ErrorModel:
         """Mended in all but its parallel edges. The splits in a user's own model are theirs to choose."""
         now = self.unmended
         if self.form == "edges":
-            if (is_tangled := self.is_herald & ~is_lone(now.table, self.num_detectors)).any():
+            if (
+                self.is_herald.any()
+                and (is_tangled := self.is_herald & ~is_lone(now.table, self.num_detectors)).any()
+            ):
                 apart = partial(repairs.with_heralds_apart, is_herald=self.is_herald)
                 now = now.mended(apart, now.table.errors_flipping(is_tangled))
-            check_graphlike(now.table, self.source)
+            check_graphlike(now.table, self._circuit)
             now = now.mended(repairs.without_unseen_parts, repairs.with_unseen_parts(now.table))
-        if self.form in _SPLIT_FORMS and not isinstance(self.source, str):
+        if self.form in _SPLIT_FORMS and self._circuit is not None:
             now = now.mended(repairs.rejoined, repairs.needless_splits(now.table, now.edges, self.is_herald))
         now = now.mended(repairs.made_uncertain, repairs.certain_errors(now.table))
         return now.mended(repairs.undone, self.likely_errors) if self.undoes_likely_errors else now
@@ -247,7 +280,7 @@ class ErrorModel:
 
 
 @lru_cache(maxsize=2)
-def error_model(source: Circuit | str, form: Form, undoes_likely_errors: bool) -> ErrorModel:
+def error_model(source: Circuit | str | ListedModel, form: Form, undoes_likely_errors: bool) -> ErrorModel:
     """A point's checks, warnings and stages ask for its model one after the other."""
     return ErrorModel(source, form, undoes_likely_errors)
 

@@ -38,9 +38,10 @@ def naming_random_outputs(circuit: Circuit) -> Iterator[None]:
         ) from error
 
 
-def check_graphlike(table: ErrorTable, source: Circuit | str) -> None:
+def check_graphlike(table: ErrorTable, source: Circuit | None) -> None:
     """PyMatching would drop such an error without a word."""
-    for part in np.flatnonzero((table.part_sizes > 2) & (table.probabilities > 0)[table.error_of_part]):
+    large = np.flatnonzero(table.part_sizes > 2)
+    for part in large[table.probabilities[table.error_of_part[large]] > 0]:
         error = table.error_of_part[table.part_of_detector] == table.error_of_part[part]
         detectors = " ".join(f"D{index}" for index in np.sort(table.detectors[error]))
         shown = " ".join(detectors.split()[:_SHOWN_DETECTORS])
@@ -49,11 +50,7 @@ def check_graphlike(table: ErrorTable, source: Circuit | str) -> None:
             f'It flips {shown}. Use decoder = "relay", or give a decomposed decoder_model, as Stim makes '
             "with decompose_errors=True."
         )
-        raise (
-            InputError(reason)
-            if isinstance(source, str)
-            else CircuitError(reason, _line_of(detectors, source))
-        )
+        raise InputError(reason) if source is None else CircuitError(reason, _line_of(detectors, source))
 
 
 def _line_of(detectors: str, circuit: Circuit) -> int | None:

@@ -30,8 +30,9 @@ class Ambiguity:
 
 def certain_errors(table: ErrorTable) -> Indices:
     """Those that a decoder can see. Their weight would be infinite."""
-    seen = np.bincount(table.error_of_part, table.part_sizes, len(table.probabilities)) > 0
-    return np.flatnonzero(seen & (table.probabilities == 1))
+    certain = np.flatnonzero(table.probabilities == 1)
+    own = table.of_errors(certain)
+    return certain[np.unique(own.error_of_part[own.part_of_detector])]
 
 
 def needless_splits(table: ErrorTable, edges: Edges, is_herald: NDArray[np.bool_]) -> Indices:
@@ -40,21 +41,21 @@ def needless_splits(table: ErrorTable, edges: Edges, is_herald: NDArray[np.bool_
     Most such splits are wanted, as they keep the X and Z graphs apart. One misleads if it makes up most of a
     boundary edge, or if the graph joins its two detectors by a path that flips other observables.
     """
-    num_parts = np.bincount(table.error_of_part, minlength=len(table.probabilities))
     is_single = (table.part_sizes == 1) & (edges.edge_of_part >= 0)
-    firsts = (np.cumsum(num_parts) - num_parts)[num_parts == 2]
-    firsts = firsts[is_single[firsts] & is_single[firsts + 1]]
+    starts_error = np.r_[True, table.error_of_part[1:] != table.error_of_part[:-1], True]
+    is_pair = starts_error[:-2] & ~starts_error[1:-1] & starts_error[2:]
+    firsts = np.flatnonzero(is_pair & is_single[:-1] & is_single[1:])
     halves = edges.edge_of_part[firsts[:, None] + np.arange(2)]
     is_plain = ~is_herald[edges.ends[halves, 0]].any(axis=1)
     firsts, halves = firsts[is_plain], halves[is_plain]
     if not len(firsts):
         return np.zeros(0, np.int64)
 
-    chances = table.probabilities[table.error_of_part]
     is_single[firsts] = is_single[firsts + 1] = False
-    unsplit = np.bincount(edges.edge_of_part[is_single], chances[is_single], len(edges))
+    chances, of_unsplit = (table.probabilities[table.error_of_part[parts]] for parts in (firsts, is_single))
+    unsplit = np.bincount(edges.edge_of_part[is_single], of_unsplit, len(edges))
     _, pairs = np.unique(halves.min(axis=1) * len(edges) + halves.max(axis=1), return_inverse=True)
-    misleads = np.bincount(pairs, chances[firsts])[pairs] > 2 * unsplit[halves].min(axis=1)
+    misleads = np.bincount(pairs, chances)[pairs] > 2 * unsplit[halves].min(axis=1)
 
     one, other = edges.ends[halves, 0].T
     flips = edges.part_flips[firsts] ^ edges.part_flips[firsts + 1]
@@ -66,7 +67,10 @@ def needless_splits(table: ErrorTable, edges: Edges, is_herald: NDArray[np.bool_
 
 
 def ambiguity(table: ErrorTable, edges: Edges) -> Ambiguity:
-    parts = np.flatnonzero(edges.edge_of_part >= 0)
+    flips_any = np.zeros(len(edges) + 1, bool)  # only such an edge's parts can disagree
+    flips_any[edges.edge_of_part[table.part_of_observable]] = True
+    flips_any[-1] = False
+    parts = np.flatnonzero(flips_any[edges.edge_of_part])
     disagrees = (edges.part_flips[parts] != edges.flips[edges.edge_of_part[parts]]).any(axis=1)
     ambiguous = np.unique(edges.edge_of_part[parts[disagrees]])
     parts = parts[np.isin(edges.edge_of_part[parts], ambiguous)]
@@ -88,8 +92,9 @@ def undone(model: stim.DetectorErrorModel, errors: Indices) -> stim.DetectorErro
 
 def with_unseen_parts(table: ErrorTable) -> Indices:
     """The errors that have a part with no detector beside others, such as `D0 D1 ^ D2 D3 ^ L0`."""
-    errors = table.error_of_part[table.part_sizes == 0]
-    return np.unique(errors[np.isin(errors, table.error_of_part[table.part_sizes > 0])])
+    errors = np.unique(table.error_of_part[table.part_sizes == 0])
+    own = table.of_errors(errors)
+    return errors[np.unique(own.error_of_part[own.part_of_detector])]
 
 
 def without_unseen_parts(model: stim.DetectorErrorModel, errors: Indices) -> stim.DetectorErrorModel:

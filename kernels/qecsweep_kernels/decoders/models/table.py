@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import stim
@@ -58,14 +59,25 @@ class ErrorTable:
         return [f"error({p!r}){' ^'.join(parts[a:b])}" for p, (a, b) in zip(chances, bounds, strict=True)]
 
     def errors_flipping(self, detectors: NDArray[np.bool_]) -> Indices:
-        return np.unique(self.error_of_part[self.part_of_detector[detectors[self.detectors]]])
+        return runs_of(self.error_of_part[self.part_of_detector[detectors[self.detectors]]])[0]
+
+    def of_errors(self, errors: Indices) -> "ErrorTable":
+        """Only those, which must ascend."""
+        parts, error_of_part = _members(self.error_of_part, errors)
+        lit, part_of_detector = _members(self.part_of_detector, parts)
+        flips, part_of_observable = _members(self.part_of_observable, parts)
+        columns = self.detectors[lit], part_of_detector, self.observables[flips], part_of_observable
+        return ErrorTable(self.probabilities[errors], error_of_part, *columns)
 
     def check_matrices(self, num_detectors: int, num_observables: int) -> tuple[csc_array, csc_array]:
         """The detectors and the observables that each whole error flips, a column to an error."""
 
         def parities(rows: Indices, parts: Indices, height: int) -> csc_array:
-            entries = np.ones(len(rows), np.uint8), (rows, self.error_of_part[parts])
+            starts = np.zeros(len(self.probabilities) + 1, np.int64)
+            np.cumsum(np.bincount(self.error_of_part[parts], minlength=len(starts) - 1), out=starts[1:])
+            entries = np.ones(len(rows), np.uint8), rows.copy(), starts
             matrix = csc_array(entries, shape=(height, len(self.probabilities)))
+            matrix.sum_duplicates()
             matrix.data %= 2
             matrix.eliminate_zeros()
             return matrix
@@ -74,6 +86,21 @@ class ErrorTable:
             parities(self.detectors, self.part_of_detector, num_detectors),
             parities(self.observables, self.part_of_observable, num_observables),
         )
+
+
+def runs_of(ascending: Indices) -> tuple[Indices, Indices]:
+    """The distinct values, and which of them each is."""
+    is_first = np.ones(len(ascending), bool)
+    is_first[1:] = ascending[1:] != ascending[:-1]
+    return ascending[is_first], np.cumsum(is_first) - 1
+
+
+def _members(owners: Indices, chosen: Indices) -> tuple[Indices, Indices]:
+    """The places in ascending `owners` that have one of the `chosen`, and which of those each has."""
+    starts = np.searchsorted(owners, chosen)
+    sizes = np.searchsorted(owners, chosen, "right") - starts
+    which = np.repeat(np.arange(len(chosen)), sizes)
+    return np.arange(len(which)) + (starts - np.cumsum(sizes) + sizes)[which], which
 
 
 def error_table(model: stim.DetectorErrorModel) -> ErrorTable:
@@ -85,9 +112,19 @@ def table_of_text(text: str) -> ErrorTable:
     return _block(iter(_STRUCTURE.split(text)))[0]
 
 
+class _Run(NamedTuple):
+    """A table's detectors are `shift` higher in its first pass, and `step` more in each next."""
+
+    table: ErrorTable
+    shift: int
+    passes: int = 1
+    step: int = 0
+
+
 def _block(pieces: Iterator[str]) -> tuple[ErrorTable, int]:
     """Up to the brace that closes it, and how far it shifts the detectors."""
-    tables, shifts, shift = [], [], 0
+    runs: list[_Run] = []
+    shift = 0
     for piece in pieces:
         if piece == "}":
             break
@@ -95,13 +132,11 @@ def _block(pieces: Iterator[str]) -> tuple[ErrorTable, int]:
             shift += int(piece.rpartition(" ")[2])
         elif piece.startswith("repeat"):
             (body, step), count = _block(pieces), int(piece.split()[1])
-            tables.append(_repeated(body, count, step))
-            shifts.append(shift)
+            runs.append(_Run(body, shift, count, step))
             shift += count * step
-        elif "error" in piece or not tables:
-            tables.append(_errors(piece))
-            shifts.append(shift)
-    return _joined(tables, shifts), shift
+        elif "error" in piece or not runs:
+            runs.append(_Run(_errors(piece), shift))
+    return _joined(runs), shift
 
 
 def _errors(text: str) -> ErrorTable:
@@ -123,32 +158,30 @@ def _errors(text: str) -> ErrorTable:
     )
 
 
-def _repeated(body: ErrorTable, count: int, shift: int) -> ErrorTable:
-    def stepped(values: Indices, step: int) -> Indices:
-        return (values + step * np.arange(count if len(values) else 0)[:, None]).ravel()
+def _joined(runs: Sequence[_Run]) -> ErrorTable:
+    """Each column is written once, in place: fresh memory costs more than the sums."""
 
-    parts = len(body.error_of_part)
+    def column(name: str, firsts: Sequence[int], steps: Sequence[int]) -> Any:
+        bodies = [getattr(run.table, name) for run in runs]
+        sizes = [len(body) * run.passes for body, run in zip(bodies, runs, strict=True)]
+        whole, start = np.empty(sum(sizes), bodies[0].dtype), 0
+        for run, body, size, first, step in zip(runs, bodies, sizes, firsts, steps, strict=True):
+            if size:
+                offsets = first + step * np.arange(run.passes)[:, None]
+                np.add(body, offsets, out=whole[start : start + size].reshape(run.passes, -1))
+            start += size
+        return whole
+
+    def numbering(name: str) -> tuple[list[int], list[int]]:
+        steps = [len(getattr(run.table, name)) for run in runs]
+        return [0, *accumulate(step * run.passes for step, run in zip(steps, runs, strict=True))][:-1], steps
+
+    parts, same = numbering("error_of_part"), [0] * len(runs)
     return ErrorTable(
-        np.tile(body.probabilities, count),
-        stepped(body.error_of_part, len(body.probabilities)),
-        stepped(body.detectors, shift),
-        stepped(body.part_of_detector, parts),
-        np.tile(body.observables, count),
-        stepped(body.part_of_observable, parts),
-    )
-
-
-def _joined(tables: Sequence[ErrorTable], shifts: Sequence[int]) -> ErrorTable:
-    def column(name: str, offsets: Sequence[int]) -> Indices:
-        return np.concatenate([getattr(t, name) + offset for t, offset in zip(tables, offsets, strict=False)])
-
-    errors = np.cumsum([0, *(len(table.probabilities) for table in tables)]).tolist()
-    parts = np.cumsum([0, *(len(table.error_of_part) for table in tables)]).tolist()
-    return ErrorTable(
-        np.concatenate([table.probabilities for table in tables]),
-        column("error_of_part", errors),
-        column("detectors", shifts),
-        column("part_of_detector", parts),
-        np.concatenate([table.observables for table in tables]),
-        column("part_of_observable", parts),
+        column("probabilities", same, same),
+        column("error_of_part", *numbering("probabilities")),
+        column("detectors", [run.shift for run in runs], [run.step for run in runs]),
+        column("part_of_detector", *parts),
+        column("observables", same, same),
+        column("part_of_observable", *parts),
     )

@@ -19,8 +19,8 @@ from qecsweep_kernels.decoders.models.conditionals import Floats
 from qecsweep_kernels.decoders.models.edges import odd_chances
 from qecsweep_kernels.decoders.models.heralded import estimated_distance
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
-from qecsweep_kernels.decoders.models.model import ErrorModel
-from qecsweep_kernels.decoders.models.table import ErrorTable, Indices
+from qecsweep_kernels.decoders.models.model import ErrorModel, ListedModel
+from qecsweep_kernels.decoders.models.table import ErrorTable, Indices, runs_of
 
 _NEVER = 2**40  # in place of a layer
 HINDSIGHT = 2  # layers of the other basis before a window, so that its first hints are not cut off
@@ -94,13 +94,13 @@ class Timeline:
     def _window(self, entries: Indices, flips: Indices, carried: Indices, models: _Models) -> Window:
         """From entries of the table's detectors, of its observables, and of its detectors again."""
         whole, table = self._model, self._model.table
-        detectors = np.unique(table.detectors[entries])
-        if self._are_ranges and len(detectors):
-            detectors = np.arange(detectors[0], detectors[-1] + 1)
-        numbers = np.searchsorted(detectors, table.detectors[entries])
+        lit = table.detectors[entries]
+        lowest = lit.min(initial=whole.num_detectors)
+        is_seen = (np.bincount(lit - lowest) > 0) | self._are_ranges
+        detectors, numbers = lowest + np.flatnonzero(is_seen), (np.cumsum(is_seen) - 1)[lit - lowest]
         carry, carry_numbers = np.unique(table.detectors[carried], return_inverse=True)
-        parts, part_of_detector = np.unique(table.part_of_detector[entries], return_inverse=True)
-        errors, error_of_part = np.unique(table.error_of_part[parts], return_inverse=True)
+        parts, part_of_detector = runs_of(table.part_of_detector[entries])
+        errors, error_of_part = runs_of(table.error_of_part[parts])
         owners = np.concatenate([table.part_of_observable[flips], table.part_of_detector[carried]])
         flipping = np.searchsorted(parts, owners)
         observables = np.r_[table.observables[flips], whole.num_observables + carry_numbers]
@@ -111,9 +111,9 @@ class Timeline:
         # Stim's sums differ in their last digits from round to round.
         alike = [model for other, model in models[names] if np.allclose(other, chances, 1e-9, 0)]
         if not alike:
-            declared = [f"logical_observable L{index}" for index in range(whole.num_observables + len(carry))]
+            listed = ListedModel(own, whole.num_observables + len(carry))
             heralds = tuple(np.flatnonzero(whole.is_herald[detectors]).tolist())
-            alike = [ErrorModel("\n".join([*own.lines(), *declared]), whole.form, known_heralds=heralds)]
+            alike = [ErrorModel(listed, whole.form, known_heralds=heralds)]
             models[names].append((chances, alike[0]))
         return Window(detectors, carry, alike[0])
 

@@ -13,8 +13,9 @@ from qecsweep_kernels.sampler.compiler.core import Core
 from qecsweep_kernels.sampler.compiler.masks import bits
 from qecsweep_kernels.sampler.compiler.sensitivity import NoiseEffects, NoiseSites
 from qecsweep_kernels.sampler.compiler.signature import NOTHING, OutputColumns, Signature, Span
-from qecsweep_kernels.sampler.compiler.signature_table import Indices, SignatureTable, numbered
+from qecsweep_kernels.sampler.compiler.signature_table import Indices, SignatureTable
 from qecsweep_kernels.shots.bits import Words
+from qecsweep_kernels.shots.many_rows import numbered
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,10 +10,9 @@ from scipy.sparse import csr_array
 
 from qecsweep_kernels.sampler.compiler.signature import Signature
 from qecsweep_kernels.shots.bits import Words, word_count
+from qecsweep_kernels.shots.many_rows import numbered, xor_by_row
 
 Indices = NDArray[np.int32]
-
-_MIXER = 0x9E3779B97F4A7C15
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +55,10 @@ class SignatureTable:
     def repeated(self, count: int, stride: int, end: int) -> "SignatureTable":
         """`count` copies that end with this. In each, outputs below `end` are `stride` below the next's."""
         drops = stride * np.arange(count, dtype=np.int32)[::-1, None]
-        return SignatureTable(
-            np.tile(self.signs, (count, 1)),
-            _starts(np.tile(np.diff(self.starts), count)),
-            (self.columns - drops * (self.columns < end)).ravel(),
-        )
+        columns = drops * (self.columns < end)
+        np.subtract(self.columns, columns, out=columns)
+        starts = _starts(np.tile(np.diff(self.starts), count))
+        return SignatureTable(np.tile(self.signs, (count, 1)), starts, columns.ravel())
 
     def sums(self, count: int, owners: NDArray[np.integer], terms: NDArray[np.integer]) -> "SignatureTable":
         """`count` new rows. Row `terms[i]` of this table is added to the new row `owners[i]`."""
@@ -110,40 +108,6 @@ class SignatureTable:
         """Each row once, in the order of first appearance, and which of those each row is."""
         is_first, numbers = numbered(self.fingerprints())
         return self.rows(is_first), numbers
-
-
-def numbered(fingerprints: Words) -> tuple[NDArray[np.bool_], Indices]:
-    """Whether each is the first of its value, and the value's number by first appearance.
-
-    Sorting would take several times as long. The first to land in a slot of a hash table settles all that
-    equal it, and the others try again with another hash.
-    """
-    firsts = np.empty(len(fingerprints), np.int32)
-    pending = np.arange(len(fingerprints), dtype=np.int32)
-    left, multiplier = fingerprints, _MIXER
-    while len(pending):
-        bits = len(pending).bit_length()
-        slots = (left[:, 0] * np.uint64(multiplier) >> np.uint64(64 - bits)).view(np.int64)
-        table = np.full(1 << bits, len(firsts), np.int32)
-        np.minimum.at(table, slots, pending)
-        firsts[pending] = winners = table[slots]
-        differences = fingerprints.take(winners, axis=0) ^ left
-        unsettled = np.flatnonzero(differences[:, 0] | differences[:, 1])
-        pending, left = pending[unsettled], left.take(unsettled, axis=0)
-        multiplier = multiplier * _MIXER % 2**64
-    is_first = firsts == np.arange(len(firsts), dtype=np.int32)
-    return is_first, is_first.cumsum(dtype=np.int32)[firsts] - 1
-
-
-def xor_by_row(images: Words, starts: NDArray[np.integer], members: NDArray[np.integer]) -> Words:
-    """For each row of a sparse matrix, the XOR of the images of its members."""
-    result = np.zeros((len(starts) - 1, images.shape[1]), np.uint64)
-    running = np.zeros(len(members) + 1, np.uint64)
-    for word in np.flatnonzero(images.any(axis=0)):
-        np.bitwise_xor.accumulate(images[:, word][members], out=running[1:])
-        at_starts = running[starts]
-        result[:, word] = at_starts[1:] ^ at_starts[:-1]
-    return result
 
 
 def sign_classes(signs: Words, num_signs: int) -> list[int]:
