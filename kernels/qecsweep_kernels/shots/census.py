@@ -11,7 +11,7 @@ import numpy as np
 from qecsweep_kernels.circuit.contents import Contents
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import transposed
-from qecsweep_kernels.shots.recorded import RecordedShots, Recording
+from qecsweep_kernels.shots.recorded import RecordedShots, Recording, SoftFile
 from qecsweep_kernels.shots.rows import Bytes
 
 _BATCH_BITS = 2**22
@@ -31,14 +31,19 @@ class Census:
             raise InputError(f"{names} has changed since the run began. Run again once the files are whole.")
 
 
-def take_census(recording: Recording, contents: Contents) -> Census:
+def check_plain_files(recording: Recording) -> None:
     for file in recording.files:
         if file.path.exists() and not file.path.is_file():
             raise InputError(f"{file.path} is read more than once, so it must be a plain file.")
+
+
+def take_census(recording: Recording, contents: Contents) -> Census:
+    check_plain_files(recording)
     stamps, reader = _stamps(recording), RecordedShots(recording, contents, np)
     hashes = [hashlib.sha256() for _ in recording.files]
     shots, detections, has_flips = 0, np.zeros(contents.num_detectors, np.int64), False
-    for rows in _batches(reader, 64 * (1 + _BATCH_BITS // 64 // max(contents.num_detectors, 64))):
+    width = max(64, contents.num_detectors, contents.num_measurements)
+    for rows in _batches(reader, 64 * (1 + _BATCH_BITS // 64 // width)):
         for running, own in zip(hashes, rows, strict=True):
             running.update(np.ascontiguousarray(own).data)
         records = reader.records_of(rows)
@@ -51,6 +56,7 @@ def take_census(recording: Recording, contents: Contents) -> Census:
             "Give the true flips in a 01 file."
         )
     kind = "measurements" if recording.conversion else "detectors"
+    kind += " soft" * isinstance(recording.events, SoftFile)
     digest = hashlib.sha256(" ".join([kind, *(running.hexdigest() for running in hashes)]).encode())
     return Census(shots, digest.hexdigest(), tuple(detections.tolist()), stamps)
 

@@ -3,14 +3,16 @@
 from pathlib import Path
 
 from qecsweep.inputs.parquet_shots import ParquetShots
-from qecsweep_kernels.circuit.contents import contents_of
+from qecsweep_kernels.circuit.contents import contents_of, records_appended
+from qecsweep_kernels.circuit.gates import GATES, IF, Kind
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
-from qecsweep_kernels.circuit.model import Circuit, written
+from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, eighth_turns
 from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.shots.conversion import Conversion
-from qecsweep_kernels.shots.recorded import READERS, Recording, ShotFile
+from qecsweep_kernels.shots.recorded import READERS, Recording, ShotFile, SoftFile
+from qecsweep_kernels.shots.soft_rows import SOFT_READERS
 
 FORMATS = (*READERS, "parquet")
 ENDINGS = ", ".join(f".{form}" for form in FORMATS)
@@ -21,6 +23,12 @@ def shot_file(path: Path, form: str | None = None, hint: str = "") -> ShotFile:
     if (form := form or path.suffix.lower().removeprefix(".")) not in FORMATS:
         raise InputError(f"{path} ends in none of {ENDINGS}. Name it after its format.")
     return (ParquetShots if form == "parquet" else ShotFile)(path, form, hint)
+
+
+def soft_file(path: Path, form: str | None = None) -> SoftFile:
+    if (form := form or path.suffix.lower().removeprefix(".")) not in SOFT_READERS:
+        raise InputError(f"{path}: Soft measurements are a .npy file, or a .u8 file with a byte for each.")
+    return SoftFile(path, form)
 
 
 def of_detectors(events: ShotFile, truths: ShotFile | None, appends_truths: bool) -> Recording:
@@ -56,11 +64,18 @@ def conversion_of(model: Circuit | str) -> Conversion:
             f"The circuit has {qubits:,} qubits, but measurements are converted for at most "
             f"{MAX_DENSE_QUBITS:,}. {way_out}"
         )
-    if (
-        has_leakage(model)
-        or (proxy := clifford_proxy(model)).num_measurements != contents_of(model).num_measurements
-    ):
-        raise InputError(f"Measurements are not converted under leakage, loss or READOUT_NOISE. {way_out}")
+    if block := next((item for item in written(model) if item.name == IF), None):
+        raise CircuitError(
+            f"Measurements are not converted where records choose the gates. {way_out}", block.line
+        )
+    if has_leakage(model):
+        raise InputError(f"Measurements are not converted under leakage or loss. {way_out}")
+    # Noise changes no output's definition, and Stim's stand-in for some of it would add records.
+    proxy = clifford_proxy(rewritten(model, lambda item: [item] * (not _is_silent_noise(item))))
     if not proxy.num_measurements:
         raise InputError("The circuit measures nothing. Give the circuit that was run.")
     return Conversion.of(model, proxy)
+
+
+def _is_silent_noise(instruction: Instruction) -> bool:
+    return GATES[instruction.name].kind is Kind.NOISE and not records_appended(instruction)
