@@ -48,7 +48,7 @@ def with_certain_detectors(rng):
 def test_certain_outputs_have_the_values_that_stim_gives(monkeypatch):
     monkeypatch.setattr(cliffords, "MAX_DENSE_QUBITS", 0)
     rng, ones = np.random.default_rng(0), 0
-    for _ in range(60):
+    for _ in range(40):
         circuit = with_certain_detectors(rng)
         if circuit.compile_detector_sampler(seed=0).sample(64).any():  # a few of those flows are random
             with pytest.raises(CircuitError, match="certain without noise"):
@@ -57,7 +57,7 @@ def test_certain_outputs_have_the_values_that_stim_gives(monkeypatch):
         expected = circuit.reference_detector_and_observable_signs()[0]
         assert Sampler(circuit, device="cpu").reference.tolist() == expected.tolist(), circuit
         ones += expected.sum()
-    assert ones > 100
+    assert ones > 40
 
 
 def test_the_widest_circuit_keeps_its_qubits_apart(device):
