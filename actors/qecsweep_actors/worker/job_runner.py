@@ -14,7 +14,6 @@ from qecsweep_actors.worker.job import (
     WARM_JOBS,
     Compiled,
     Failed,
-    Job,
     Jobs,
     Order,
     Prepared,
@@ -29,6 +28,7 @@ from qecsweep_kernels.hardware.devices import Device, device_name, resolve_devic
 from qecsweep_kernels.hardware.shelf import Shelf, use_shelf
 
 _WARM_SHARE = 0.25  # of a worker's memory. The job that comes next sizes its tables by what is free.
+_GARBAGE_THRESHOLD = 50_000
 
 Result = TypeVar("Result")
 
@@ -55,6 +55,8 @@ class JobRunner:
                 return Rejected(fault)
         else:
             backend_type("cpu")  # its libraries must not pass for memory that jobs hold
+        gc.freeze()  # searching the libraries and each new circuit for garbage would add a third to a setup
+        gc.set_threshold(_GARBAGE_THRESHOLD)
         self._memory = memory_of(self._device)
         return Prepared(device_name(self._device), int(self._share * self._memory.total))
 
@@ -100,11 +102,12 @@ class JobRunner:
         return works
 
     def _compile(self, job_id: str, packed: bytes) -> PacedWork:
+        from qecsweep_actors.worker.analysis import with_answers
         from qecsweep_kernels.estimators.scoring.cautions import model_warnings
 
         while self._warm and self._memory.held() > _WARM_SHARE * self._share * self._memory.total:
             self._evict(len(self._warm) - 1)
-        job = Job.unpacked(packed)
+        job = with_answers(packed)
         work = pkgutil.resolve_name(job.work)(job, self._device, self._decoders)
         self._warnings[job_id] = tuple(model_warnings(job.decoder, job.source.checked_task))
         return PacedWork(work, job.decoder.abilities.is_fast)
