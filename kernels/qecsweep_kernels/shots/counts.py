@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import zip_longest
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 Number = TypeVar("Number", int, float)
 
@@ -39,3 +39,25 @@ class Counts:
             exp_val_sum=_added(self.exp_val_sum, other.exp_val_sum),
             exp_val_square_sum=_added(self.exp_val_square_sum, other.exp_val_square_sum),
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Disagreements:
+    """The errors of a decoder and another on the same shots."""
+
+    shots: int = 0
+    both: int = 0
+    only_own: int = 0
+    only_other: int = 0
+    split: int = 0  # shots that one of them discarded and the other kept
+
+    def __add__(self, other: "Disagreements") -> "Disagreements":
+        return Disagreements(*_added(astuple(self), astuple(other)))
+
+
+class Together(NamedTuple):
+    """What one of several decoders gets of shots that were read once."""
+
+    counts: Counts
+    seconds: float  # of its scoring
+    disagreements: Mapping[int, Disagreements] = {}  # with each other decoder, by its place among them

@@ -27,7 +27,7 @@ def command(
         Literal["auto", "gpu", "cpu"], typer.Option(help="The device to estimate for.")
     ] = "auto",
 ) -> None:
-    """Show a config's points, widths, memory, warnings and estimated time. Needs no cluster."""
+    """Show a config's points, distances, widths, memory, warnings and estimated time. Needs no cluster."""
     from qecsweep.config.sweep import read_sweep
     from qecsweep.driver.survey import survey
     from qecsweep.points.outputs import OutputWatch
@@ -58,7 +58,9 @@ def command(
     print_text(
         f"Estimated time on {worker}: {_total(findings, len(sweep))}. It is rough, and leaves out start-up."
     )
-    if sweep.recipe.config.find:
+    if sweep.seeks_best:
+        print_text("These times are of the first round of the search for the best design.")
+    elif sweep.recipe.config.find:
         from qecsweep.driver.finder import searches_of
 
         print_text(
@@ -80,6 +82,7 @@ def _cells(finding: "Finding", parameters: Container[str]) -> dict[str, str]:
         "state memory": decimal(program.state_bytes),
         "post-selected": f"{len(program.task.postselect)} of {program.contents.num_detectors}",
         "random outputs": str(len(random_outputs(program))),
+        "distance": finding.distance,
         "faults per shot": f"{program.faults_per_shot:.3g}",
         "engine": program.engine_name,
         "shots/s": estimate if isinstance(estimate, str) else f"{estimate.shots_per_second:.2g}",

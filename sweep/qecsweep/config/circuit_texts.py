@@ -9,6 +9,7 @@ from typing import Any
 
 import stim
 
+from qecsweep.codes.facts import code_facts
 from qecsweep.codes.generators import GENERATORS, built_in
 from qecsweep.columns import RESERVED_NAMES
 from qecsweep.config.functions import Function, users_function
@@ -17,6 +18,7 @@ from qecsweep.config.schema import Config
 from qecsweep.config.template import PathTemplate, Template
 from qecsweep.inputs.file_names import PREFIX, parameters_in_name
 from qecsweep.inputs.files import in_folder, is_error_model, matching_files, read_text, storable
+from qecsweep.inputs.reading import original
 from qecsweep.inputs.values import Parameters, Value
 from qecsweep_kernels.circuit.limits import MAX_CHARACTERS
 from qecsweep_kernels.circuit.stim_text import circuit_text
@@ -40,13 +42,19 @@ class CircuitFile:
         """The parameters on which the template depends."""
         return {}
 
+    def facts(self, parameters: Parameters) -> Parameters:
+        """Of its code, as far as they are known."""
+        return {}
+
 
 class Generator:
     """Called once for each set of arguments: it may be slow, and need not give the same text twice."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, folder: Path) -> None:
+        self._folder = folder
         self.name, self.accepted, self._function = function.name, function.accepted, function
         self.parameters: Parameters = {}  # only a file's name brings any
+        self._facts: dict[tuple[tuple[str, Value], ...], Parameters] = {}
         self._results: dict[tuple[tuple[str, Value], ...], tuple[bytes, bool]] = {}
 
     def template(self, parameters: Parameters) -> tuple[Template, bool]:
@@ -61,6 +69,14 @@ class Generator:
 
     def arguments(self, parameters: Parameters) -> Parameters:
         return self._function.arguments(parameters)
+
+    def facts(self, parameters: Parameters) -> Parameters:
+        arguments = self.arguments(parameters)
+        if (key := tuple(arguments.items())) not in self._facts:
+            self._facts[key] = (
+                code_facts(self.name, self._folder, arguments) if self.name in GENERATORS else {}
+            )
+        return self._facts[key]
 
 
 class ModelFiles:
@@ -96,7 +112,7 @@ def circuit_texts(config: Config, folder: Path, noise: NoiseLayers) -> Sequence[
                 raise InputError(
                     f"{count} are named {name!r}, and rows could not tell them apart. Rename one."
                 )
-            return [*map(Generator, functions)]
+            return [Generator(function, folder) for function in functions]
     with located("circuits"):
         found = {
             path.resolve(): path for pattern in config.circuits for path in matching_files(pattern, folder)
@@ -128,7 +144,7 @@ def _name(path: Path, folder: Path, by_path: bool) -> str:
     """All files of a folder are named alike, as their curves belong together."""
     if not by_path:
         return path.stem
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    return (path.relative_to(folder) if path.is_relative_to(folder) else original(path)).as_posix()
 
 
 def _generator(generator: str | Callable[..., Any], folder: Path, clean: bool) -> Function:

@@ -20,13 +20,20 @@ from qecsweep.driver.workers import Workers
 from qecsweep.scheduling.scheduler import Scheduler
 from qecsweep.store.display import printable
 from qecsweep.store.folder import Location
+from qecsweep.store.provenance import Provenance
 from qecsweep.store.writer import Writer, open_writer
 from qecsweep_kernels.errors import InputError
 
 _REPORTED_FAILURES = 10
 
 
-def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Workers) -> pd.DataFrame:
+def run_sweep(
+    sweep: Sweep,
+    out: Location | None,
+    options: Options,
+    workers: Workers,
+    provenance: Provenance | None = None,
+) -> pd.DataFrame:
     """Returns the summary once every point has met a stop rule, and raises otherwise."""
     searches = []
     if sweep.recipe.config.find:  # its fits take a while to import
@@ -40,8 +47,13 @@ def run_sweep(sweep: Sweep, out: Location | None, options: Options, workers: Wor
         closing(Progress(loader)) as progress,
     ):
         loader.find_work()
+        writer.provenance = provenance  # only now, so that a run that is refused leaves no record
         finder = Finder(searches, loader, progress.say) if searches else None
         advance = finder.advance if finder else lambda: False
+        if sweep.seeks_best:
+            from qecsweep.driver.best import Races
+
+            advance = Races(loader, progress.say).advance
         if scheduler.active or advance():
             _sample(workers, loader, progress, advance)
         else:
@@ -103,5 +115,9 @@ def _raise_failures(loader: PointLoader) -> None:
     if failures:
         lines = [f"{len(failures)} of {loader.size} points failed; any others are complete."]
         lines += failures[:_REPORTED_FAILURES]
+        scheduler = loader.scheduler
+        is_bad_design = scheduler.given_up.keys() <= scheduler.rejected and len(failures) < loader.size
+        if loader.sweep.seeks_best and is_bad_design:
+            return warnings.warn("\n  ".join(lines), stacklevel=1)
         bad_input = loader.unbuilt or loader.scheduler.rejected & loader.scheduler.given_up.keys()
         raise (InputError if bad_input else SweepError)("\n  ".join(lines))

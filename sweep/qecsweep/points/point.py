@@ -6,13 +6,14 @@ results, so a change to what is hashed would make every stored point start over.
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from qecsweep.inputs.file_names import PREFIX
 from qecsweep.inputs.values import Parameters
-from qecsweep_kernels.circuit.contents import contents_of
+from qecsweep_kernels.circuit.contents import contents_of, observes_pauli
+from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.models.soft import REVISION as SOFT_REVISION
@@ -48,6 +49,7 @@ class Point:
     label: Label = Label("", {})
     method: str = ""  # its `identity`. Like the label, only a sweep's points have one
     is_generated: bool = False  # then its line numbers are those of its printed circuit
+    code: Parameters = field(default_factory=dict, compare=False)  # n, k, d and rounds, from a generator
     most_shots: int | None = None  # those of a recording, whatever the stop rule
 
     @property
@@ -75,6 +77,8 @@ class Point:
         return {
             **recorded,
             **({"soft_readout": SOFT_REVISION} if self.source.soft_readout else {}),
+            # Release 0.1 could miscount these, and its shots must not join their rows.
+            **({"pauli_observables": 2} if any(map(observes_pauli, written(self.task.circuit))) else {}),
             "circuit": circuit_digest(self.task.circuit).hex(),
             "postselect": self.task.postselect,
             "observables": self.task.observables,

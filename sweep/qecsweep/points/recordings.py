@@ -8,6 +8,7 @@ from qecsweep_kernels.circuit.gates import GATES, IF, Kind
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
+from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, eighth_turns
 from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.shots.conversion import Conversion
@@ -57,6 +58,7 @@ def conversion_of(model: Circuit | str) -> Conversion:
     way_out = "Give detection events in place of measurements."
     if isinstance(model, str):
         raise InputError("An error model does not say what its detectors measure. Give its circuit.")
+    refuse_stream(model, "Converting measurements")
     if t_gate := next(filter(eighth_turns, written(model)), None):
         raise CircuitError(f"Only a Clifford circuit's measurements are converted. {way_out}", t_gate.line)
     if (qubits := len(contents_of(model).qubits)) > MAX_DENSE_QUBITS:

@@ -33,3 +33,12 @@ def _beta_quantile(a: Floats, b: Floats, share: float, deviations: tuple[float, 
         too_low = betainc(a, b, middle) < share
         below, above = np.where(too_low, middle, below), np.where(too_low, above, middle)
     return np.asarray((below + above) / 2)
+
+
+def tail_bounds(hits: ArrayLike, trials: ArrayLike, tail: float) -> tuple[Floats, Floats]:
+    """Clopper-Pearson bounds that each fail with the chance `tail`. Counts need not be whole."""
+    hits = np.asarray(hits, dtype=float)
+    misses = np.asarray(trials, dtype=float) - hits
+    low = _beta_quantile(np.maximum(hits, 1e-3), misses + 1, tail, deviations=(-40, 0))
+    high = _beta_quantile(hits + 1, np.maximum(misses, 1e-3), 1 - tail, deviations=(0, 40))
+    return np.where(hits > 0, low, 0.0), np.where(misses > 0, high, 1.0)
