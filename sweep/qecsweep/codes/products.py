@@ -8,7 +8,7 @@ from qecsweep.codes.check_matrices import Matrix, read_checks
 from qecsweep.codes.css import CssCode, Schedule, css_code, memory, scheduled_memory
 from qecsweep.inputs.files import in_folder
 from qecsweep.inputs.values import text, whole_number
-from qecsweep_kernels.circuit.limits import MAX_QUBITS
+from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
 from qecsweep_kernels.errors import InputError, located
 
 
@@ -22,9 +22,9 @@ def product_code(folder: Path, h1: str, h2: str | None = None, rounds: int | Non
     from scipy.sparse import eye_array, hstack, kron
 
     first, second = _classical("h1", h1, folder), _classical("h2", h1 if h2 is None else h2, folder)
-    if (size := sum(first.shape) * sum(second.shape)) > MAX_QUBITS:
+    if (size := sum(first.shape) * sum(second.shape)) > MAX_DENSE_QUBITS:
         raise InputError(
-            f"The product has {size:,} qubits and checks, and the limit is {MAX_QUBITS:,}. Use smaller codes."
+            f"The product has {size:,} qubits and checks, and the limit is {MAX_DENSE_QUBITS:,}. Use smaller codes."
         )
     (rows1, bits1), (rows2, bits2) = ([eye_array(n, dtype=int) for n in h.shape] for h in (first, second))
     hx = hstack([kron(first, bits2, "csr"), kron(rows1, second.T, "csr")], "csr")
@@ -40,7 +40,7 @@ def _classical(name: str, file: str, folder: Path) -> Matrix:
 def toric_memory(basis: str, d: int, rounds: int | None = None) -> str:
     """Qubits are the edges of a d by d torus. A check meets its own in the order north, sides, south."""
     with located("d"):
-        d = whole_number(d, 2, math.isqrt(MAX_QUBITS // 4))
+        d = whole_number(d, 2, math.isqrt(MAX_DENSE_QUBITS // 4))
 
     def edge(x: int, y: int) -> int:
         """In coordinates where checks have an even sum, and edges an odd one."""
