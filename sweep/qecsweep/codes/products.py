@@ -24,7 +24,8 @@ def product_code(folder: Path, h1: str, h2: str | None = None, rounds: int | Non
     first, second = _classical("h1", h1, folder), _classical("h2", h1 if h2 is None else h2, folder)
     if (size := sum(first.shape) * sum(second.shape)) > MAX_DENSE_QUBITS:
         raise InputError(
-            f"The product has {size:,} qubits and checks, and the limit is {MAX_DENSE_QUBITS:,}. Use smaller codes."
+            f"The product has {size:,} qubits and checks, and the limit is {MAX_DENSE_QUBITS:,}. "
+            "Use smaller codes."
         )
     (rows1, bits1), (rows2, bits2) = ([eye_array(n, dtype=int) for n in h.shape] for h in (first, second))
     hx = hstack([kron(first, bits2, "csr"), kron(rows1, second.T, "csr")], "csr")
