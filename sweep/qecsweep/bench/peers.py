@@ -5,6 +5,8 @@ from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
 
+import numpy as np
+
 from qecsweep.bench.timing import Sample, Timing, Workload, timed
 from qecsweep_actors.local.process import ChildProcess
 from qecsweep_actors.worker.job import Failed
@@ -46,11 +48,31 @@ def _ticit(workload: Workload, num_detectors: int) -> Sample:
     )
 
 
+def _tsim(workload: Workload, num_detectors: int) -> Sample:
+    import tsim
+
+    sampler = tsim.Circuit(workload.text).compile_detector_sampler(seed=0, device="cpu")
+    mask = np.ones(num_detectors, bool) if workload.postselect else None
+    draw = partial(sampler.sample, bit_packed=True, postselection_mask=mask)
+    draw(10_000)  # builds its kernels
+    return lambda shots, _: shots - len(draw(shots))
+
+
+def _xtim(workload: Workload, num_detectors: int) -> Sample:
+    import xtim
+
+    sampler = xtim.compile_twirl_sampler(workload.text)
+    mask = np.ones(num_detectors, bool) if workload.postselect else None
+    return lambda shots, seed: shots - len(sampler.sample(shots, seed, postselect=mask)[0])
+
+
 # Package -> its modes, of which the fastest is reported.
 _MODES: dict[str, list[Mode]] = {
     "clifft": [partial(_clifft, False), partial(_clifft, True)],
     "symft": [partial(_symft, "compiled"), partial(_symft, "legacy")],
     "ticit": [_ticit],
+    "tsim": [_tsim],
+    "xtim": [_xtim],
 }
 PEERS = tuple(_MODES)
 

@@ -17,7 +17,9 @@ def command(
     device: Annotated[
         Literal["auto", "gpu", "cpu"], typer.Option(help="auto times one core, and the GPU if there is one.")
     ] = "auto",
-    peers: Annotated[bool, typer.Option(help="Time clifft, symft and ticit, where installed.")] = True,
+    peers: Annotated[
+        bool, typer.Option(help="Time clifft, symft, ticit, tsim and xtim, if installed.")
+    ] = True,
 ) -> None:
     """Print attempted shots per second, beside each installed peer's."""
     from qecsweep.bench.peers import PEERS, installed_peers
