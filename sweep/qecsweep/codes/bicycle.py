@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from qecsweep.codes.css import Checks, CssCode, Schedule, code_of, memory, scheduled_memory
 from qecsweep.inputs.values import text, whole_number
-from qecsweep_kernels.circuit.limits import MAX_QUBITS
+from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
 from qecsweep_kernels.errors import InputError, located, suggestion
 
 
@@ -82,9 +82,9 @@ def _published(name: str) -> Published:
 def _code(height: int, width: int, a: str, b: str) -> tuple[CssCode, Schedule | None]:
     """With the paper's schedule, if each polynomial has three terms."""
     with located("l"):
-        height = whole_number(height, 1, MAX_QUBITS // 4)
+        height = whole_number(height, 1, MAX_DENSE_QUBITS // 4)
     with located("m"):
-        width = whole_number(width, 1, MAX_QUBITS // 4 // height)
+        width = whole_number(width, 1, MAX_DENSE_QUBITS // 4 // height)
     with located("a"):
         a_terms = _terms(text(a), height, width)
     with located("b"):

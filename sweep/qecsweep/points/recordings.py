@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from qecsweep.inputs.parquet_shots import ParquetShots
-from qecsweep_kernels.circuit.contents import records_appended
+from qecsweep_kernels.circuit.contents import contents_of, records_appended
 from qecsweep_kernels.circuit.gates import GATES, IF, Kind
 from qecsweep_kernels.circuit.leakage import has_leakage
+from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
 from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, written
 from qecsweep_kernels.circuit.size import refuse_stream
 from qecsweep_kernels.decoders.models.twirl import clifford_proxy, eighth_turns
@@ -60,6 +61,11 @@ def conversion_of(model: Circuit | str) -> Conversion:
     refuse_stream(model, "Converting measurements")
     if t_gate := next(filter(eighth_turns, written(model)), None):
         raise CircuitError(f"Only a Clifford circuit's measurements are converted. {way_out}", t_gate.line)
+    if (qubits := len(contents_of(model).qubits)) > MAX_DENSE_QUBITS:
+        raise InputError(
+            f"The circuit has {qubits:,} qubits, but measurements are converted for at most "
+            f"{MAX_DENSE_QUBITS:,}. {way_out}"
+        )
     if block := next((item for item in written(model) if item.name == IF), None):
         raise CircuitError(
             f"Measurements are not converted where records choose the gates. {way_out}", block.line
