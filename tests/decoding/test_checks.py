@@ -11,6 +11,7 @@ from decoding.decoders import Answering, answering, engine_of, object_spec, prog
 from qecsweep_actors.local import decoder_trial
 from qecsweep_kernels.circuit.parser import parse_circuit
 from qecsweep_kernels.decoders.external.users import DecoderFile
+from qecsweep_kernels.decoders.matching.stages import Matching
 from qecsweep_kernels.decoders.spec import DecoderSpec, decoder_spec
 from qecsweep_kernels.errors import CircuitError, InputError
 from qecsweep_kernels.estimators.scoring.counter import open_counter
@@ -34,6 +35,17 @@ def check(text, decoder="pymatching", model=None, **settings):
 
 def from_file(source, function="make"):
     return decoder_spec(f"mine.py:{function}", code=DecoderFile(source, function))
+
+
+@pytest.mark.parametrize("name", ["matching", "correlated_matching"])
+def test_a_trial_of_matching_builds_no_matcher_and_still_refuses_gaps_round_a_loop(name, monkeypatch):
+    monkeypatch.setattr(Matching, "compile_on_cpu", None)
+    ring = "X_ERROR(0.1) 0 1 2\nM 0 1 2\nOBSERVABLE_INCLUDE(0) rec[-1]\n"
+    ring += "DETECTOR rec[-1] rec[-2]\nDETECTOR rec[-2] rec[-3]\n"
+
+    check(ring, decoder_spec(name, {"gaps": True}))
+    with pytest.raises(InputError, match="closed loop"):
+        check(ring + "DETECTOR rec[-3] rec[-1]", decoder_spec(name, {"gaps": True}))
 
 
 @pytest.mark.parametrize(

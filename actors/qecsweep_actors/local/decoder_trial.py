@@ -31,7 +31,7 @@ class DecoderTrials:
             return
         arguments = spec, checked_model(spec, program), scored_in_model(spec, program)
         if not spec.abilities.may_crash:
-            _decode_nothing(*arguments)
+            _decode_nothing(*arguments, Target("cpu", np, is_trial=True))
         elif spec.stage not in self._too_slow:
             self._child = self._child or ChildProcess(_decode_in_child, is_quiet=True)
             self._child.call(TRIAL_SECONDS, *arguments)
@@ -57,11 +57,11 @@ class DecoderTrials:
 def _decode_in_child(seconds: float, spec: DecoderSpec, model: ErrorModel, scored: tuple[int, ...]) -> None:
     signal.alarm(math.ceil(seconds) + 5)  # ends a loop in native code, should the parent be killed
     try:
-        _decode_nothing(spec, model, scored)
+        _decode_nothing(spec, model, scored, Target("cpu", np))
     finally:
         signal.alarm(0)
 
 
-def _decode_nothing(spec: DecoderSpec, model: ErrorModel, scored: tuple[int, ...]) -> None:
-    decoder = spec.compile(model, scored, Target("cpu", np))
+def _decode_nothing(spec: DecoderSpec, model: ErrorModel, scored: tuple[int, ...], target: Target) -> None:
+    decoder = spec.compile(model, scored, target)
     decoder.decode(np.zeros((1, word_count(model.num_detectors)), np.uint64))

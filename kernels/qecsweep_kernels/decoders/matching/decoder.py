@@ -62,6 +62,20 @@ class MatchingProblem:
         return Matched(flips, xp.empty(rows, np.int64), xp.empty(rows * bool(self.sides), np.int64))
 
 
+class TrialMatcher:
+    """Solves only empty syndromes. All that matching refuses is in the problem, so it needs no kernel."""
+
+    def __init__(self, problem: MatchingProblem) -> None:
+        self._problem = problem
+        _ = problem.sides
+
+    def solve(self, rows: DeviceArray) -> Matched:
+        matched = self._problem.blank(len(rows), np)
+        matched.flips[:], matched.gaps[:] = 0, self._problem.gap_limit
+        matched.weights[:] = np.where(rows.any(axis=1), -1, 0)
+        return matched
+
+
 def least_gaps(by_side: list[Matched], xp: Any) -> Matched:
     """The runner-up differs from the best class in some observable, so it is the lightest of theirs."""
     flips, weights, gaps = by_side[0]

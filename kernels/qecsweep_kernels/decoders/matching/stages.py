@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from qecsweep_kernels.decoders.matching.decoder import MatchingDecoder, MatchingProblem
+from qecsweep_kernels.decoders.matching.decoder import MatchingDecoder, MatchingProblem, TrialMatcher
 from qecsweep_kernels.decoders.matching.device import DeviceMatcher
 from qecsweep_kernels.decoders.matching.graph import MatchingGraph, matching_graph
 from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
@@ -50,6 +50,8 @@ class Matching(PyMatching):
         return super().compile_on_cpu(task)
 
     def compile_for_device(self, task: DecodingTask, target: Target) -> CompiledStage:
+        if target.is_trial:
+            return MatchingDecoder(self.problem(task), TrialMatcher, target.xp)
         if target.device == "cpu":
             return super().compile_for_device(task, target)
         matcher = partial(DeviceMatcher, kernels=gpu_kernels(target.xp))

@@ -127,6 +127,7 @@ class Target:
     device: Device
     xp: Any  # numpy or cupy
     pool: DecoderPool | None = None  # with None, this process does all work of the CPU
+    is_trial: bool = False  # it only has to refuse what it would refuse, and to decode an empty syndrome
 
 
 @dataclass(frozen=True, slots=True)
