@@ -69,6 +69,7 @@ def _check_run(context: typer.Context, arguments: list[str], nodes: int) -> str:
     root = context.find_root()
     given = root.command.commands["run"].make_context("run", [*arguments], root).params  # type: ignore[attr-defined]
     config, overrides, _ = given.pop("config"), given.pop("overrides"), given.pop("out")
+    del given["trust_code"]  # only for a results folder, and the job runs a config
     if given["address"] or (given["local"] and nodes > 1):
         raise InputError("The job starts a cluster of its own. Leave out --address and --local.")
     checked_options(**given)
