@@ -34,7 +34,7 @@ SMALLER = {
     "demo": ["--set", "grid.p=0.01,0.1"],
     "rare_events": ["--set", "grid.p=1e-6"],
 }
-SMALL_CONFIG = 'generator = "repetition_code:memory"\ngrid = { d = 3, p = 0.01 }\nstop.max_shots = 1'
+SMALL_CONFIG = "grid = { d = 3, p = 0.01 }\nstop.max_shots = 1"
 
 
 def examples(language):
@@ -77,7 +77,8 @@ def test_a_users_file_serves_as_its_first_line_says(text):
     name, setting = re.match(r"# (\S+), used as (.*)", text).groups()
     Path(name).write_text(text)
     table = "[noise]\n" * setting.startswith("model")
-    test_a_config_loads_and_its_first_point_samples(f"{SMALL_CONFIG}\n{table}{setting}")
+    generator = 'generator = "repetition_code:memory"\n' * (not setting.startswith("generator"))
+    test_a_config_loads_and_its_first_point_samples(f"{generator}{SMALL_CONFIG}\n{table}{setting}")
 
 
 @pytest.mark.parametrize(

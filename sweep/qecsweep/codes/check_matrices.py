@@ -11,10 +11,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 from qecsweep.inputs.files import keep_file, read_text
-from qecsweep_kernels.circuit.limits import MAX_QUBITS
+from qecsweep_kernels.circuit.limits import MAX_DENSE_QUBITS
 from qecsweep_kernels.errors import InputError
 
-MAX_ARRAY_BYTES = 8 * MAX_QUBITS**2  # a dense array of the largest code
+MAX_ARRAY_BYTES = 8 * MAX_DENSE_QUBITS**2  # a dense array of the largest code
 
 Matrix = Any  # a scipy.sparse.csr_array of ones
 
@@ -48,9 +48,9 @@ def read_checks(path: Path, name: str) -> list[Matrix]:
         raise InputError(
             f"Cannot read a matrix from {path}: {getattr(error, 'strerror', None) or error}"
         ) from None
-    if matrix.ndim != 2 or max(matrix.shape) > MAX_QUBITS:
+    if matrix.ndim != 2 or max(matrix.shape) > MAX_DENSE_QUBITS:
         raise InputError(
-            f"{path} has the shape {matrix.shape}. Give a matrix of at most {MAX_QUBITS:,} each way."
+            f"{path} has the shape {matrix.shape}. Give a matrix of at most {MAX_DENSE_QUBITS:,} each way."
         )
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
