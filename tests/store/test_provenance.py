@@ -56,7 +56,7 @@ def test_a_folder_tops_up_without_its_files_to_the_counts_of_one_run(tmp_path):
         a_toml=f'circuits = ["*.stim", "../up.stim", "~/home.stim", "{tmp_path}/author/f*.stim"]{REST}'
     )
     run(config, "sent")
-    Path(config).write_text(Path(config).read_text().replace("100", "700"))
+    Path(config).write_text(Path(config).read_text().replace("max_shots = 100", "max_shots = 700"))
     whole = run(config, "whole")
     shutil.rmtree("author")
 
