@@ -15,7 +15,7 @@ from qecsweep import Decoder, InputError, Sampler
 from qecsweep.config.sweep import load_sweep
 from qecsweep_kernels.decoders.models.soft import REVISION
 from qecsweep_kernels.estimators.scoring import soft_shots as soft_shots_module
-from recorded.experiments import config_for
+from recorded.experiments import config_for, memory, write_folder
 
 # The log-odds that a doubt is rounded to. The oracles get such doubts, so that they must agree exactly.
 LEVELS = np.r_[np.arange(0.125, 5, 0.25), np.arange(5.25, 6, 0.5)]
@@ -205,3 +205,15 @@ def test_what_soft_readout_cannot_serve_is_refused(circuit, decoder, message):
         Sampler(
             f"{circuit}\nDETECTOR rec[-1]\nOBSERVABLE_INCLUDE(0) rec[-1]", decoder=decoder, soft_readout=True
         )
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_combinations_are_counted_under_soft_readout_and_of_recorded_shots(tmp_path, is_recorded):
+    write_folder(tmp_path / "a", memory(p=0.1), 500)
+    repetition(3, 2, 0.1, 0.1).to_file(tmp_path / "c.stim")
+    sampled = {"circuits": str(tmp_path / "c.stim"), "soft_readout": True, "stop": {"max_shots": 500}}
+    config = config_for(tmp_path / "a") if is_recorded else sampled
+
+    table = run(config | {"decoder": "matching", "combinations": True, "seed": 1}, tmp_path / "out")
+
+    assert table.custom_counts[0]["obs_mistake_mask=E"] == table.errors[0] > 0

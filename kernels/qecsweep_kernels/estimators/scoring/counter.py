@@ -79,9 +79,8 @@ def _scorer(program: Program, spec: DecoderSpec, target: Target) -> Scorer:
             decoder = WithVirtualNodes(
                 decoder, model.num_detectors, program.contents.num_detectors, target.xp
             )
-    rule = exp_val_rule(spec, program)
-    settings = rule, spec.min_gap, spec.counts_combinations
-    return Scorer(decoder, program.contents, program.scored, spec.postselect_observables, target, *settings)
+    scorer = Scorer.of(spec, decoder, program.contents, program.scored, target)
+    return replace(scorer, exp_vals=exp_val_rule(spec, program))
 
 
 def scored_in_model(spec: DecoderSpec, program: Program) -> tuple[int, ...]:

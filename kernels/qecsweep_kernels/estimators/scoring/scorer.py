@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qecsweep_kernels.circuit.contents import Contents
+from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, Target
 from qecsweep_kernels.estimators.scoring.exp_vals import ExpValRule
 from qecsweep_kernels.hardware.counting import count_true
@@ -46,6 +47,21 @@ class Scorer:
     exp_vals: ExpValRule = field(default_factory=ExpValRule)
     min_gap: int = 0
     counts_combinations: bool = False
+
+    @staticmethod
+    def of(
+        spec: DecoderSpec, decoder: CompiledStage, contents: Contents, scored: tuple[int, ...], target: Target
+    ) -> "Scorer":
+        """Every source of shots scores through this, so that none leaves out a setting."""
+        return Scorer(
+            decoder,
+            contents,
+            scored,
+            spec.postselect_observables,
+            target,
+            min_gap=spec.min_gap,
+            counts_combinations=spec.counts_combinations,
+        )
 
     def batches(
         self, reader: ShotReader, shots: int, shot_offset: int, most_rows: int | None = None

@@ -115,10 +115,7 @@ def open_gaussian(
         )
     target, model = Target(device, engine.xp, pool), replace(spec, model=soft.with_heralds(soft.base))
     decoder = spec.compile(model.error_model(task.circuit), program.scored, target)
-    scorer = Scorer(
-        decoder, contents, program.scored, spec.postselect_observables, target, min_gap=spec.min_gap
-    )
-    return ShotCounter(engine, scorer)
+    return ShotCounter(engine, Scorer.of(spec, decoder, contents, program.scored, target))
 
 
 class GaussianEngine(Engine):

@@ -188,7 +188,7 @@ class RecordedSource(PointSource):
             decoder: CompiledStage = ByFold([*map(compiled, self._fold_models(soft))], target.xp)
         else:
             decoder = compiled(soft.with_heralds(soft.base) if soft else spec.model)
-        return Scorer(decoder, contents, scored, spec.postselect_observables, target, min_gap=spec.min_gap)
+        return Scorer.of(spec, decoder, contents, scored, target)
 
     def _fold_models(self, soft: SoftReadout | None) -> Sequence[str]:
         assert self.recording
