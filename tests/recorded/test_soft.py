@@ -217,3 +217,16 @@ def test_combinations_are_counted_under_soft_readout_and_of_recorded_shots(tmp_p
     table = run(config | {"decoder": "matching", "combinations": True, "seed": 1}, tmp_path / "out")
 
     assert table.custom_counts[0]["obs_mistake_mask=E"] == table.errors[0] > 0
+
+
+def test_a_models_errors_do_not_depend_on_the_models_beside_it(tmp_path):
+    repetition(3, 3, 0.02, 0.1).to_file(tmp_path / "c.stim")
+    model = str(repetition(3, 3, 0.02, 0.1)).replace("MPP(", "X_ERROR({q}) 9\nCX 9 0\nMPP(")
+    (tmp_path / "m.stim").write_text(model.replace(" Z1*Z2\n", " Z1*Z2\nCX 9 0\nR 9\n"))
+    config = {"circuits": str(tmp_path / "c.stim"), "decoder_model": str(tmp_path / "m.stim"), "seed": 1}
+    config |= {"decoder": "matching", "soft_readout": True, "stop": {"max_shots": 20_000}}
+
+    alone = run(config | {"grid": {"q": 1e-4}}, tmp_path / "alone")
+    beside = run(config | {"grid": {"q": [0.45, 1e-4]}}, tmp_path / "beside")
+
+    assert beside.errors[1] == alone.errors[0]

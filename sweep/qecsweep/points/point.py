@@ -65,6 +65,8 @@ class Point:
         """Equal for points that have the very same shots under one seed."""
         if self.source.is_streamed:  # its shots are never whole, so they cannot be handed to a second decoder
             return self.point_id
+        if self.source.soft_readout:  # the decoder's model decides which doubts a shot keeps
+            return _hashed({**self._source_identity, "model": self.decoder.identity().get("model", "")})
         return _hashed(self._source_identity)
 
     @cached_property
