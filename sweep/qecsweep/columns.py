@@ -36,6 +36,8 @@ RESULT_COLUMNS = frozenset(
     }
 )
 
+SOURCE, RECORDED = "source", "recorded"  # the parameter that `simulate` adds, and its value for the files
+
 # The parameters of the points that `budget = true` adds.
 VARIED_KIND, VARIED_SCALE = "budget_kind", "budget_scale"
 RESERVED_NAMES = RESULT_COLUMNS | {VARIED_KIND, VARIED_SCALE}

@@ -133,3 +133,23 @@ def test_the_names_of_a_hundred_designs_do_not_overlap(summary_of):
 
     assert len(boxes) == 100
     assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(boxes))
+
+
+def test_devices_that_are_one_point_are_one_sample(summary_of):
+    rows = [{"device": device, "shots": 10**5, "errors": 100} for device in range(16)]
+
+    (mean,) = compare(summary_of(rows).assign(point_id="same"), over="device").itertuples()
+
+    exact = binomtest(100, 10**5).proportion_ci()
+    assert [mean.error_rate_low, mean.error_rate_high] == pytest.approx([*exact], rel=1e-3)
+
+
+def test_designs_are_ranked_within_each_source_and_number_of_rounds(summary_of):
+    sources = {"recorded": 0.01, "circuit": 0.001}
+    rows = [
+        row for s, p in sources.items() for r in (3, 9) for row in designs([r * p, 2 * r * p], source=s, r=r)
+    ]
+
+    ranking = compare(summary_of(rows))
+
+    assert ranking[["schedule", "rank"]].to_numpy().tolist() == [["s0", 1], ["s1", 2]] * 4

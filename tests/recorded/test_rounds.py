@@ -163,3 +163,21 @@ def test_the_plots_show_an_experiment_beside_its_simulation(tmp_path):
     first, second, recorded, modelled = (line.get_ydata() for line in detections.lines)
     assert np.column_stack([first, second]).ravel() == pytest.approx(events.mean(axis=0))
     assert modelled == pytest.approx(recorded, abs=0.02)
+
+
+def test_patches_that_are_the_same_points_do_not_narrow_their_mean():
+    table = summary([({"d": 3, "patch": patch}, 0.01) for patch in "abcd"], shots=10**4)
+    (one,) = qecsweep.fit(table[table.patch == "a"])[0]["sizes"]
+
+    (same,) = qecsweep.fit(table.assign(point_id=table.rounds.astype(str)))[0]["sizes"]
+    (apart,) = qecsweep.fit(table.assign(point_id=table.index.astype(str)))[0]["sizes"]
+
+    widths = [own["error_per_round_high"] - own["error_per_round_low"] for own in (one, same, apart)]
+    assert widths[1:] == pytest.approx([widths[0], widths[0] / 2])
+
+
+@pytest.mark.parametrize(("values", "means"), [(["x + y", "y + x"], [0.01, 0.03]), (["X", "Z"], [0.02])])
+def test_b_is_averaged_as_a_basis_but_not_as_a_polynomial(values, means):
+    found = qecsweep.fit(summary([({"d": 6, "b": values[0]}, 0.01), ({"d": 6, "b": values[1]}, 0.03)]))
+
+    assert [own["sizes"][0]["error_per_round"] for own in found] == pytest.approx(means, rel=1e-3)

@@ -161,7 +161,9 @@ def _of_ensembles(rows: pd.DataFrame, samples: Samples, by: list[str], over: lis
         raise InputError(f"over: Each design needs two or more values of {', '.join(over)} to show a spread.")
     members = [samples[own[_ROW].to_numpy()] for own in groups]
     rates = [own.to_unit(own.errors / own.kept + own.floor) for own in members]
-    quanta = [own.to_unit(np.minimum(1 / own.kept, 0.25)) for own in members]
+    # Members with the same shots, as of a design that the device does not change, all gain each error.
+    copies = [np.bincount(own.group)[own.group] for own in members]
+    quanta = [own.to_unit(np.minimum(1 / own.kept, 0.25)) * n for own, n in zip(members, copies, strict=True)]
 
     def means(tail: float) -> Rates:
         return Rates(

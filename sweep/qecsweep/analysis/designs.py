@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from qecsweep.analysis.families import NAME_COLUMNS, is_size, numeric_parameters, parameters, strengths
+from qecsweep.analysis.families import (
+    NAME_COLUMNS,
+    ROUND_NAMES,
+    is_size,
+    numeric_parameters,
+    parameters,
+    strengths,
+)
+from qecsweep.columns import RECORDED, SOURCE
 from qecsweep_kernels.errors import InputError, suggestion
 
 Names = str | Sequence[str] | None
@@ -33,7 +41,10 @@ def designs_and_conditions(
             keys.append(name)
     free = [name for name in keys if name not in over]
     not_noise = [name for name in free if name not in noise]
-    by = by or [name for name in not_noise if not is_size(name) and name != "rounds"] or not_noise or free
+    designs = [name for name in not_noise if not is_size(name) and name not in ROUND_NAMES]
+    if SOURCE in designs and len(designs) > 1 and table[SOURCE].eq(RECORDED).any():
+        designs.remove(SOURCE)  # or a simulation would win against the experiment's designs
+    by = by or designs or not_noise or free
     return by, [name for name in free if name not in by]
 
 

@@ -14,6 +14,7 @@ from qecsweep.inputs.file_names import parameters_in_name
 from qecsweep_kernels.errors import InputError, suggestion
 
 SIZE_NAMES = ("d", "distance", "d2", "L", "d1")
+ROUND_NAMES = ("rounds", "r")
 NAME_COLUMNS = ("circuit", "decoder", "noise_model", "method")
 CODE_FACTS = ("n", "k", "rounds")  # that generators give, beside d
 CODE_NAMES = ("code", "hx", "hz", "h1", "h2", "a", "b")  # generators' parameters that say which code it is

@@ -18,7 +18,7 @@ import pandas as pd
 
 from qecsweep.analysis.compare import comparison
 from qecsweep.analysis.designs import designs_and_conditions
-from qecsweep.analysis.families import choose_axes, is_size, strengths
+from qecsweep.analysis.families import ROUND_NAMES, choose_axes, is_size, strengths
 from qecsweep.analysis.fit import fit
 from qecsweep.analysis.fit_table import fit_frame, fit_rows
 from qecsweep.analysis.observables import chosen_rates
@@ -109,7 +109,7 @@ class _Results:
 
     def ranking(self) -> Iterator[str]:
         by, _ = designs_and_conditions(self._table, [])
-        if all(is_size(name) or name in ("rounds", *strengths(self._table)) for name in by):
+        if all(is_size(name) or name in (*ROUND_NAMES, *strengths(self._table)) for name in by):
             return
         found = comparison(self._location, None, None, self._view.where, self._view.unit)
         yield from (_table(ranking_rows(found)), *map(_paragraph, ranking_notes(found)))

@@ -1,6 +1,6 @@
 """A memory experiment: each curve's error per round, their mean at each size, and its fall with size, Λ.
 
-Curves have their own shots, so the arms of their intervals add in quadrature (Zou and Donner).
+The arms of curves' intervals add in quadrature (Zou and Donner), but in full where curves share their shots.
 """
 
 import math
@@ -17,6 +17,7 @@ from qecsweep.analysis import rates
 from qecsweep.analysis.decay import Decay, Estimate, fit_decay
 from qecsweep.analysis.families import (
     NAME_COLUMNS,
+    ROUND_NAMES,
     checked_parameter,
     described,
     families,
@@ -32,7 +33,6 @@ from qecsweep.methods.registry import COUNTING_METHODS
 from qecsweep.statistics.intervals import LEVEL, Floats
 from qecsweep_kernels.errors import InputError, suggestion
 
-ROUND_NAMES = ("rounds", "r")
 AVERAGED_NAMES = ("basis", "b", "patch")
 
 
@@ -113,11 +113,14 @@ def fit_rounds(
 
 def _of_family(study: Study, curves: list[Curve], averaged: list[str]) -> dict[str, Any]:
     curves = sorted(curves, key=lambda curve: curve.size or 0)
-    by_size: dict[float | None, list[Estimate]] = {}
+    by_size: dict[float | None, list[Curve]] = {}
     for curve in curves:
         if curve.decay:
-            by_size.setdefault(curve.size, []).append(curve.decay.per_round)
-    means = {size: mean_of(own) for size, own in by_size.items()}
+            by_size.setdefault(curve.size, []).append(curve)
+    means = {
+        size: mean_of([curve.decay.per_round for curve in own if curve.decay], _sharing(own))
+        for size, own in by_size.items()
+    }
     usable = {size: mean for size, mean in means.items() if size is not None and mean.value > 0}
     notes = [*dict.fromkeys(_notes(study, curves, averaged))]
     factor = None
@@ -146,11 +149,23 @@ def _of_family(study: Study, curves: list[Curve], averaged: list[str]) -> dict[s
     }
 
 
-def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+def _sharing(curves: Sequence[Curve]) -> list[int]:
+    """Equal for curves with a point in common, as simulations of patches with one circuit have."""
+    groups, firsts = np.arange(len(curves)), dict[str, int]()
+    for index, curve in enumerate(curves):
+        for point_id in curve.rows.get("point_id", ()):
+            groups[groups == groups[index]] = groups[firsts.setdefault(point_id, index)]
+    return [*map(int, groups)]
+
+
+def mean_of(estimates: Sequence[Estimate], groups: Sequence[int] | None = None) -> Estimate:
+    """Estimates are independent, but for those with the same entry in `groups`."""
     values, lows, highs = _columns(estimates)
     total, count = float(values.sum()), len(values)
-    low, high = total - math.hypot(*(values - lows)), total + math.hypot(*(highs - values))
-    return Estimate(total / count, low / count, high / count)
+    down, up = (
+        math.hypot(*np.bincount(groups or range(count), arms)) for arms in (values - lows, highs - values)
+    )
+    return Estimate(total / count, (total - down) / count, (total + up) / count)
 
 
 def factor_of(by_size: dict[float, Estimate]) -> tuple[Estimate, bool]:
@@ -231,7 +246,9 @@ def rounds_name(table: pd.DataFrame) -> str | None:
 
 def _averaged(table: pd.DataFrame, over: str | Sequence[str] | None) -> list[str]:
     if over is None:
-        return list(AVERAGED_NAMES)
+        # A bicycle code's second polynomial is b too.
+        b_is_basis = "b" in table and set(table["b"].dropna().astype(str).str.upper()) <= {"X", "Y", "Z"}
+        return [name for name in AVERAGED_NAMES if name != "b" or b_is_basis]
     names = [name.strip() for name in (over.split(",") if isinstance(over, str) else over) if name.strip()]
     known = [NAME_COLUMNS[0], *parameters(table)]
     for name in (name for name in names if name not in known):

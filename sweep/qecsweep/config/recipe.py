@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from qecsweep.columns import RECORDED, SOURCE
 from qecsweep.config.circuit_texts import ModelFiles, circuit_texts
 from qecsweep.config.grid import with_inputs
 from qecsweep.config.noise import NoiseLayers
-from qecsweep.config.recorded import RECORDED, SOURCE, RecordedFolder, learned_source, recorded_folders
+from qecsweep.config.recorded import RecordedFolder, learned_source, recorded_folders
 from qecsweep.config.schema import LEARNED, Config, Stop
 from qecsweep.config.variants import budget_variants, varied
 from qecsweep.inputs.expression import Expression

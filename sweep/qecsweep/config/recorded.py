@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from qecsweep.columns import RECORDED, SOURCE
 from qecsweep.config.circuit_texts import CircuitFile
 from qecsweep.config.schema import RecordedTable
 from qecsweep.inputs.files import in_folder
@@ -23,7 +24,6 @@ from qecsweep_kernels.estimators.scoring.sources import CircuitSource, ModelSour
 from qecsweep_kernels.shots.census import Census, take_census
 from qecsweep_kernels.shots.recorded import Recording
 
-SOURCE, RECORDED = "source", "recorded"  # the parameter that `simulate` adds, and its value for the files
 _APPENDED_HINT = "If shots end with their observables, name this file under observables too."
 
 
