@@ -1,8 +1,10 @@
 import hashlib
 import io
 import json
+import re
 import shutil
 import sys
+import traceback
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -151,3 +153,10 @@ def test_an_address_loses_its_keys_and_options():
     given = "--out=s3://KEY:se/cr@et@bucket/sweep?secret_key=SECRET"
     assert without_credentials(given) == "--out=s3://bucket/sweep?..."
     assert without_credentials("gs://bucket/sweep?token=a@SECRET") == "gs://bucket/sweep?..."
+
+
+def test_an_address_that_cannot_be_parsed_is_refused_without_its_keys():
+    with pytest.raises(InputError, match="Cannot parse") as refusal:
+        open_folder("s3://KEY:SEC RET@bucket/sweep?region=us-east-1&endpoint_override=127.0.0.1:1")
+
+    assert not re.search("KEY|SEC|RET", "".join(traceback.format_exception(refusal.value, limit=0)))

@@ -181,7 +181,11 @@ def open_folder(location: Location) -> Folder:
     try:
         filesystem, root = Waiter()(lambda: pyarrow.fs.FileSystem.from_uri(text))
     except pa.ArrowInvalid as error:
-        raise InputError(f"{error}. Give a folder, s3://bucket/folder or gs://bucket/folder.") from error
+        reason = str(error).replace(text, f"{scheme}://...")  # Arrow quotes the address with its keys
+        raise InputError(
+            f"{reason}. Give a folder, s3://bucket/folder or gs://bucket/folder. "
+            "Write a key's / as %2F, and its other marks likewise."
+        ) from None
     if isinstance(filesystem, pyarrow.fs.LocalFileSystem):
         return DiskFolder(Path(root), root)
     # The full address may hold credentials, which must stay out of messages.
