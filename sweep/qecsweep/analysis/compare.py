@@ -3,6 +3,7 @@
 Invariant: all ranges of ranks and all ratios of one ranking hold together, in 95% of runs. So do all rates.
 """
 
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -159,6 +160,12 @@ def _of_ensembles(rows: pd.DataFrame, samples: Samples, by: list[str], over: lis
     groups = [own.sort_values(over) for _, own in grouped(rows, by, sort=False)]
     if min(map(len, groups)) < 2:
         raise InputError(f"over: Each design needs two or more values of {', '.join(over)} to show a spread.")
+    options = re.findall(r"\w+", "".join(re.findall("{.*?}", " ".join(rows["decoder"]))))
+    for name in (name for name in over if name in ("decoder", *options)):
+        raise InputError(
+            f"over: {name} changes the decoder, and decoders are scored on the same shots, so their spread "
+            "leaves out the noise of those. Rank them as designs, or choose one with where."
+        )
     members = [samples[own[_ROW].to_numpy()] for own in groups]
     rates = [own.to_unit(own.errors / own.kept + own.floor) for own in members]
     # Members with the same shots, as of a design that the device does not change, all gain each error.

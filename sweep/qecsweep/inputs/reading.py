@@ -5,6 +5,7 @@ the user trusts it.
 """
 
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -57,6 +58,9 @@ def original(path: Path) -> Path:
 
 
 def check_readable(path: Path) -> None:
+    if (scheme := re.match(r"(\w\w+):/", str(path))) and not Path(scheme[0]).exists():
+        # The rest of an address is not shown, as it may hold keys.
+        raise InputError(f"Cannot read {scheme[1]}://...: this takes a local file. Copy it here first.")
     if not (replay := _replay()):
         return
     is_inside = path.absolute().resolve().is_relative_to(replay.root)
