@@ -64,6 +64,15 @@ def test_windows_that_overlap_by_the_distance_err_as_the_whole_graph_does(circui
     assert short.sum() > 1.03 * long.sum()
 
 
+@pytest.mark.filterwarnings("ignore:.*ignores heralds")
+@pytest.mark.parametrize("name", ["pymatching", "pymatching-correlated"])
+def test_one_window_gives_a_decoder_that_ignores_loss_its_own_model(name):
+    whole, windowed = (wrong(LOSSY, decoder, 2000, "cpu") for decoder in (name, windows(name, 99, 1)))
+
+    assert whole.sum() > 100
+    assert (whole != windowed).sum() <= 2  # by ties
+
+
 def test_relay_takes_windows_by_itself_where_the_graph_is_too_large(monkeypatch, device):
     monkeypatch.setattr(stages, "_SHARED_EDGES", 500)
     whole, cut = (

@@ -160,6 +160,10 @@ class Abilities:
     is_fast: bool = False  # microseconds a shot, so that millions of fault sets can be enumerated
     may_crash: bool = False  # then it is first tried in a process of its own
 
+    def view_of(self, model: ErrorModel) -> ErrorModel:
+        """Blind to the heralds of leakage and loss, unless the decoder uses them."""
+        return model if self.uses_heralds and self.uses_leakage_heralds else model.blind
+
 
 class Stage(BaseModel):
     """A decoder, or a part of one. Its fields are its options."""

@@ -48,8 +48,7 @@ class Portable(Wrapper):
 
     def __init__(self, stage: CpuStage, task: DecodingTask) -> None:
         self._inputs = stage, task
-        if not (stage.abilities.uses_heralds and stage.abilities.uses_leakage_heralds):
-            task = replace(task, model=task.model.blind)
+        task = replace(task, model=stage.abilities.view_of(task.model))
         with failure_as_bad_input("compile"):
             super().__init__(OnlyExplained(stage.compile_on_cpu(task), stage.errors(task.model)))
 

@@ -50,7 +50,7 @@ class Windows(Composed):
         return replace(super().abilities, gives_gaps=False)
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        model = task.model if self.abilities.uses_heralds else task.model.blind
+        model = self.abilities.view_of(task.model)
         if model.for_matching is not model:
             raise InputError(
                 "Windows cannot match through transversal gates. Give them a decoder such as relay."

@@ -257,7 +257,6 @@ def _steps(
     loop: LongLoop, passes: int, span: int, plan: Windows, spec: DecoderSpec, scorer: Scorer
 ) -> list[Step]:
     model = spec.error_model(loop.with_passes(passes))
-    model = model if plan.abilities.uses_heralds else model.blind
     # All that comes before the loop is in the first layer.
     layers = (np.arange(model.num_detectors) - loop.first_detector) // (span * loop.detectors_per_pass)
     timeline = Timeline(model, layers.clip(0, passes // span))
