@@ -5,9 +5,11 @@ import pytest
 import stim
 
 from belief.problems import PAPERS, compiled, errors_of, random_model, shots_of
+from qecsweep_kernels.decoders.beam.stages import _GuidedSearch
 from qecsweep_kernels.decoders.belief.graph import TYPICAL_PRIOR, WEIGHT_PARTS, tanner_graph
 from qecsweep_kernels.decoders.belief.greedy import HostGreedy, greedy_tables
 from qecsweep_kernels.decoders.spec import decoder_spec
+from qecsweep_kernels.decoders.stages.interface import Decoded
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import from_words, pack
 
@@ -124,14 +126,17 @@ def test_an_unsolved_shot_can_be_discarded(name):
 
 
 def test_relay_solves_every_shot_that_errors_explain(monkeypatch):
-    # As for a far larger code, no shot is searched.
-    monkeypatch.setattr("qecsweep_kernels.decoders.beam.stages._LIT_PER_DOUBLING", 0)
+    def losing_every_state(self, syndromes, priors=None):
+        zeros = np.zeros(len(syndromes), np.int32)
+        return Decoded(np.zeros((len(syndromes), 5), np.uint64), zeros, unsolved=zeros == 0, weights=zeros)
+
+    monkeypatch.setattr(_GuidedSearch, "decode", losing_every_state)
     text = random_model(1, 90, 300, 0.06, (2, 3, 4), observables=None)
     syndromes, _ = shots_of(text, 200)
 
     decoded = compiled(text, "relay", legs=1).decode(syndromes)
 
-    assert decoded.custom_counts["unconverged"] > 50
+    assert decoded.custom_counts["to ordered statistics"] > 50
     assert not decoded.unsolved.any()
     explained = from_words(decoded.predictions, 300, False, np) @ matrices(text)[0] % 2
     np.testing.assert_array_equal(pack(explained == 1), syndromes)

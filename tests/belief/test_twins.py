@@ -16,7 +16,8 @@ from qecsweep_kernels.decoders.belief.greedy import GREEDY_SOURCE
 from qecsweep_kernels.decoders.belief.ordered import ORDERED_SOURCE
 from qecsweep_kernels.decoders.belief.screen import Screen
 from qecsweep_kernels.decoders.belief.stages import Relay
-from qecsweep_kernels.decoders.stages.interface import Target
+from qecsweep_kernels.decoders.models.model import ErrorModel
+from qecsweep_kernels.decoders.stages.interface import DecodingTask, Target
 from qecsweep_kernels.shots.records import on_host
 
 RELAY = "relay", {"first_iterations": 6, "iterations": 4, "legs": 13, "fallback": False}
@@ -40,7 +41,7 @@ ERASED = (
 @pytest.fixture(autouse=True)
 def _few_legs_reach_the_noisy_ones(monkeypatch):
     plan = Relay.plan
-    monkeypatch.setattr(Relay, "plan", lambda self: plan(self)._replace(calm_legs=4))
+    monkeypatch.setattr(Relay, "plan", lambda *given: plan(*given)._replace(calm_legs=4))
 
 
 def assert_same_answers(text, name, options, shots, card):
@@ -62,6 +63,21 @@ def assert_same_answers(text, name, options, shots, card):
 def test_relay_on_the_host_gives_the_twins_answers():
     decoded = assert_same_answers(MIXED, *RELAY, 40, cupy_on_host())
     assert 0 < decoded.unsolved.sum() < 40
+
+
+@pytest.mark.parametrize(
+    ("text", "shared_bytes", "processors"),
+    [(MIXED, 4096, 9), (ERASED, 2000, 4), (CROWDED, 6500, 4), (MIXED, 4096, 1)],
+    ids=["teams", "teams with heralds", "teams with wide checks", "global memory"],
+)
+def test_a_graph_too_large_for_a_block_gives_the_twins_answers(text, shared_bytes, processors):
+    errors = errors_of(text).own_basis[0]
+    with cupy_on_host(shared_bytes, processors):
+        import cupy
+
+        defines = BeliefPass(errors, Relay().plan(), Target("gpu", cupy)).relay.defines
+    assert defines["PARTNERS"] if processors > 1 else not defines["IN_SHARED"]
+    assert_same_answers(text, *RELAY, 12, cupy_on_host(shared_bytes, processors))
 
 
 def test_two_passes_with_heralds_on_the_host_give_the_twins_answers():
@@ -113,7 +129,12 @@ def test_the_kernels_compile():
         relay = BeliefPass(errors, Relay().plan(), Target("gpu", cupy), own_priors=True)
         kernels = [
             (RELAY_SOURCE, relay.relay.defines),
-            (GREEDY_SOURCE, Screen(errors, Relay().plan(), Target("gpu", cupy)).greedy.defines),
+            (
+                GREEDY_SOURCE,
+                Screen(
+                    DecodingTask(ErrorModel(MIXED, "heralded"), (0,)), Relay().plan(), Target("gpu", cupy)
+                ).greedy.defines,
+            ),
             (ORDERED_SOURCE, OrderedStatistics(relay, 10).ordered.defines),
             (GUIDE_SOURCE, Guide(sweep, None, cupy).defines),
             (SEARCH_SOURCE, Search(sweep, 64, np.ones(2, np.uint64), cupy).defines),

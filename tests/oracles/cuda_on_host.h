@@ -1,5 +1,6 @@
 // Enough of CUDA to run our kernels as host C++. It includes no C++ header, which keeps a build short.
 #include <math.h>
+#include <pthread.h>
 
 #include "cuda_fibers.h"
 
@@ -26,6 +27,15 @@
 #define __threadfence()
 #define __threadfence_block()
 #define __nanosleep(time) fibers::give_way()
+
+// Blocks that wait for each other run on host threads, each from its own copy of the library. The thread that
+// holds this lock runs.
+static pthread_mutex_t* turn_of_blocks;
+inline void wait_for_other_blocks() {
+    static int waits;
+    if (++waits % 256 == 0) pthread_mutex_unlock(turn_of_blocks), sched_yield(), pthread_mutex_lock(turn_of_blocks);
+    fibers::give_way();
+}
 
 constexpr int warpSize = 32;
 
@@ -170,6 +180,7 @@ alignas(128) static unsigned char dynamic_shared[MOST_SHARED_BYTES + CHECKED_BYT
 template <size_t...>
 struct Indices {};
 
+// `shape` is the grid, the block, and the first block that this thread runs with the step to its next.
 // As in a CUDA launch, an argument is a pointer to its bytes. Their number must be the parameter's size.
 template <class... Parameters, size_t... I>
 Status launch(
@@ -181,7 +192,7 @@ Status launch(
     launched = kernel, values = arguments;
     fibers::body = [] { launched(*static_cast<Parameters*>(values[I])...); };
     gridDim = shape[0], blockDim = shape[1];
-    for (unsigned block = 0; block < gridDim.x * gridDim.y * gridDim.z; ++block) {
+    for (unsigned block = shape[2].x; block < gridDim.x * gridDim.y * gridDim.z; block += shape[2].y) {
         blockIdx = {block % gridDim.x, block / gridDim.x % gridDim.y, block / gridDim.x / gridDim.y};
         memset(dynamic_shared, 0xA5, shared_bytes + CHECKED_BYTES);
         if (!fibers::run_block()) return DEADLOCK;
@@ -203,8 +214,12 @@ auto indices_of(void (*)(Parameters...)) {
 }
 }  // namespace host
 
-#define EXPORT_LAUNCHER(kernel)                                                                              \
-    extern "C" __attribute__((visibility("default"))) int launch_kernel(                                     \
-        const dim3* shape, unsigned shared_bytes, void** arguments, const size_t* sizes, unsigned count) {   \
-        return host::launch(kernel, host::indices_of(kernel), shape, shared_bytes, arguments, sizes, count); \
+#define EXPORT_LAUNCHER(kernel)                                                                            \
+    extern "C" __attribute__((visibility("default"))) int launch_kernel(                                   \
+        const dim3* shape, unsigned bytes, void** arguments, const size_t* sizes, unsigned count,          \
+        pthread_mutex_t* turn) {                                                                           \
+        pthread_mutex_lock(turn_of_blocks = turn);                                                         \
+        const int status = host::launch(kernel, host::indices_of(kernel), shape, bytes, arguments, sizes, count); \
+        pthread_mutex_unlock(turn);                                                                        \
+        return status;                                                                                     \
     }

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ class HostModule:
 class HostKernel:
     def __init__(self, source, name, optimization="-O2"):
         self.max_dynamic_shared_size_bytes = 48 << 10
-        self._name, self._library = name, _build(source, name, optimization)
+        self._name, self._libraries = name, _build(source, name, optimization)
 
     def __call__(self, grid, block, arguments, shared_mem=0):
         shape = np.array([(*sizes, 1, 1)[:3] for sizes in (grid, block)], np.uint32)
@@ -51,9 +52,16 @@ class HostKernel:
         values = [np.array(np.uintp(a.ctypes.data) if _is_buffer(a) else a) for a in arguments]
         pointers = np.array([value.ctypes.data for value in values], np.uintp)
         sizes = np.array([value.nbytes for value in values], np.uintp)
-        status = self._library.launch_kernel(
-            shape.ctypes, int(shared_mem), pointers.ctypes, sizes.ctypes, len(values)
-        )
+        unlocked = np.zeros(16, np.uint64)
+
+        def run(first):
+            own = np.vstack([shape, [first, len(self._libraries), 0]]).astype(np.uint32)
+            return self._libraries[first].launch_kernel(
+                own.ctypes, int(shared_mem), pointers.ctypes, sizes.ctypes, len(values), unlocked.ctypes
+            )
+
+        with ThreadPoolExecutor(len(self._libraries)) as threads:
+            status = max(threads.map(run, range(len(self._libraries))))
         assert not status, f"{self._name}: {_FAILURES[status]}"
 
 
@@ -72,4 +80,6 @@ def _build(source, kernel, optimization):
         command = ["c++", *_OPTIONS.split(), *_CHECKS.split(), optimization, "-x", "c++", "-", "-o", library]
         text = f'#include "{SHIM}"\n{source}\nEXPORT_LAUNCHER({kernel})\n'
         subprocess.run(command, input=text, text=True, check=True)
-        return ctypes.CDLL(str(library))
+        team = re.search(r"^#define TEAM (\d+)", source, re.MULTILINE)  # so many blocks must run at once
+        copies = [shutil.copy(library, f"{library}.{rank}") for rank in range(int(team[1]) if team else 1)]
+        return [ctypes.CDLL(copy) for copy in copies]

@@ -36,8 +36,8 @@ def _module(code, options):
     return SimpleNamespace(compile=lambda: None, get_function=lambda name: HostKernel(code, name, "-O0"))
 
 
-def _cupy(shared_bytes):
-    attributes = {"MultiProcessorCount": 1, "MaxSharedMemoryPerBlockOptin": shared_bytes}
+def _cupy(shared_bytes, processors):
+    attributes = {"MultiProcessorCount": processors, "MaxSharedMemoryPerBlockOptin": shared_bytes}
     device = SimpleNamespace(id=0, use=lambda: None, attributes=attributes, mem_info=(64 << 20, 64 << 20))
     cupy = ModuleType("cupy")
     vars(cupy).update(
@@ -53,7 +53,7 @@ def _cupy(shared_bytes):
 
 
 @contextmanager
-def cupy_on_host(shared_bytes=MOST_SHARED_BYTES):
+def cupy_on_host(shared_bytes=MOST_SHARED_BYTES, processors=1):
     """Within it, the device "gpu" is this stand-in. The modules that have imported it are forgotten after."""
 
     def forget():
@@ -63,7 +63,7 @@ def cupy_on_host(shared_bytes=MOST_SHARED_BYTES):
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.startswith(_BOUND_TO_CUPY)}
 
     real = forget() | {name: sys.modules[name] for name in ["cupy"] if name in sys.modules}
-    sys.modules["cupy"] = _cupy(shared_bytes)
+    sys.modules["cupy"] = _cupy(shared_bytes, processors)
     try:
         yield
     finally:

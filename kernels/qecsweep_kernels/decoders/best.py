@@ -14,7 +14,13 @@ from qecsweep_kernels.decoders.beam.stages import (
     widening_searches,
 )
 from qecsweep_kernels.decoders.belief.screen import can_screen
-from qecsweep_kernels.decoders.belief.stages import SEARCH_WIDTHS, Relay, Screening, windows_for
+from qecsweep_kernels.decoders.belief.stages import (
+    CROWDED_WIDTHS,
+    CrowdedSearches,
+    Relay,
+    Screening,
+    windows_for,
+)
 from qecsweep_kernels.decoders.matching.stages import CorrelatedMatching, Matching
 from qecsweep_kernels.decoders.models.heralded import heralded_errors
 from qecsweep_kernels.decoders.stages.composed import Handover
@@ -56,19 +62,14 @@ class Best(Stage):
                 trusted_gap + round(_GAP_PER_NAT * max(errors.typical_weight - _USUAL_WEIGHT, 0)), MAX_GAP
             )
             return Handover(first=CorrelatedMatching(), then=searches, below_gap=cut)
-        crowded: Stage = Relay(shortcuts=False)
-        if last_width > SEARCH_WIDTHS[1]:  # where relay and its own searches fail, any wider one is a gain
+        relay = Relay(shortcuts=False)
+        crowded: Stage = relay
+        if last_width > CROWDED_WIDTHS[1]:
             crowded = Handover(
-                first=crowded, then=widening_searches(min(4 * SEARCH_WIDTHS[1], last_width), last_width)
+                first=relay, then=CrowdedSearches(relay=relay, widths=(last_width, last_width))
             )
         thorough = Handover(first=searches, then=crowded, takes="unsolved")
-        if (
-            task.gaps
-            or task.carry
-            or self.effort == len(_EFFORTS)
-            or windows_for(task)
-            or not can_screen(errors)
-        ):
+        if task.gaps or self.effort == len(_EFFORTS) or windows_for(task) or not can_screen(task):
             return thorough
         return Handover(first=Screening(), then=thorough)
 

@@ -83,16 +83,19 @@ class _GuidedSearch(TakesPriors):
             Guide(sweep, settings, xp),
             Search(sweep, beam.width, pack(task.is_scored), xp),
         )
-        self._weights, self._gives_gaps = xp.asarray(sweep.common.weights), task.gaps
+        self._weights, self._order = xp.asarray(sweep.common.weights), xp.asarray(sweep.order)
+        self._gives_gaps = task.gaps
         self._rows = max(1, _GUIDANCE_BYTES[target.device] // (4 * int(sweep.common.first_edges[-1]) + 1))
 
     def decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
-        if priors is None:
-            priors = self._xp.broadcast_to(self._weights, (len(syndromes), len(self._weights)))
-        return in_batches(self._decode, self._rows, self._xp, syndromes, priors)
+        return in_batches(
+            self._decode, self._rows, self._xp, syndromes, *([] if priors is None else [priors])
+        )
 
-    def _decode(self, syndromes: DeviceArray, priors: DeviceArray) -> Decoded:
-        xp, found = self._xp, self.search.run(syndromes, priors, self.guide.run(syndromes, priors))
+    def _decode(self, syndromes: DeviceArray, given: DeviceArray | None = None) -> Decoded:
+        xp, shape = self._xp, (len(syndromes), len(self._weights))
+        priors = xp.broadcast_to(self._weights, shape) if given is None else given.take(self._order, axis=1)
+        found = self.search.run(syndromes, priors, self.guide.run(syndromes, priors))
         gaps = None
         if self._gives_gaps:
             unseen = found.depths * (DECIBELS_PER_PART * _UNSEEN_SHARE) + _UNSEEN_GAP

@@ -58,7 +58,8 @@ class Common(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    errors: HeraldedErrors  # in the order of the steps
+    errors: HeraldedErrors
+    order: Indices  # in which the steps take them, and the tables have them
     common: Common
     halves: Halves
     steps: Steps
@@ -70,17 +71,16 @@ def sweep_of(whole: HeraldedErrors, backward: bool) -> Sweep:
     detectors = _order(whole)[:: -1 if backward else 1]
     by_step = _by_step(whole.errors, detectors)
     order = np.argsort(by_step.indices[by_step.indptr[:-1]], kind="stable")
-    errors, by_step = whole.reordered(order), by_step[order]
+    matrix, by_step = whole.errors.rows(order), by_step[order]
     halves, edge_steps = _halves(by_step, whole.families[detectors])
     opened = _opening_steps(by_step)
     slots, successors, first_occupants = _slots(opened)
-    matrix = errors.errors
     first_errors = np.searchsorted(by_step.indices[by_step.indptr[:-1]], np.arange(len(detectors) + 1))
     flips = pack(matrix.observables.astype(bool).toarray()).view(np.uint32)
     numbers = _ints(first_errors, slots, successors, first_occupants, slots[edge_steps])
     steps = Steps._make([*numbers, matrix.keys, flips])
     common = Common(*_ints(detectors, by_step.indptr, weights_of(matrix.probabilities)))
-    return Sweep(errors, common, halves, steps, _mean_open(by_step) / max(len(detectors), 1))
+    return Sweep(whole, order, common, halves, steps, _mean_open(by_step) / max(len(detectors), 1))
 
 
 def _ints(*arrays: Indices) -> list[Ints]:

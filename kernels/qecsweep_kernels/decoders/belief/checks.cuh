@@ -2,9 +2,10 @@
 //
 // A warp takes a bundle of checks. A check's edges are dealt among `parts` neighbouring threads. The lowest
 // bit of a message to a check is its error's hard decision, so the same loads tell whether the check is
-// satisfied.
+// satisfied. If other blocks have edges of a check too, each sends the rest what its own edges say together.
 #pragma once
 #include "pairs.cuh"
+#include "team.cuh"
 
 // Bundles of one shape lie side by side, and have code of their own: no load precedes that of their slots.
 struct Shape {
@@ -18,8 +19,10 @@ constexpr Shape SHAPES[] = {SHAPE_FIELDS};
 
 // Of bundle b, thread t has the spare slot SPARES + 32 b + t, which stands for missing edges, and the slot
 // SEEDS + 32 b + t, which holds its detector's bit as the sign of the largest message.
-constexpr int SPARES = EDGE_SLOTS, SEEDS = SPARES + 32 * BUNDLES, SLOTS = SEEDS + 32 * BUNDLES;
+constexpr int SPARES = EDGE_SLOTS, SEEDS = SPARES + PIECES, SLOTS = SEEDS + PIECES;
+constexpr int MAX_UNROLLED = MAX_WIDTH;
 constexpr Pair NO_EDGE = both(MAX_MESSAGE + 1);
+constexpr Pair CARRIED = both(0x4000);  // parities travel in these bits, which no magnitude has
 
 __device__ inline Pair* slot_of(Pair* slots, const unsigned* words, int edge) {
 #if !IN_SHARED
@@ -41,8 +44,6 @@ __device__ inline Pair scaled(Pair message, Pair scaling) {
 
 // What the check's other threads and its detector say to this thread's edges. Completes `parity` too.
 __device__ inline Pair from_others(Pair own, Pair seed, Pair& parity, int parts) {
-    // The parities travel in bits that no magnitude has.
-    constexpr Pair CARRIED = both(0x4000);
     parity <<= 14;
     for (int step = 1; step < parts; step *= 2) {
         const Pair word = __shfl_xor_sync(~0u, choose(CARRIED, parity, own), step);
@@ -97,25 +98,55 @@ __device__ inline Pair answer_many(
     return parity;
 }
 
-// Returns, in the sign bits, whether any of this thread's checks is unsatisfied.
-template <int INDEX = 0>
-__device__ inline Pair update_checks(
-    Pair* slots, const unsigned* __restrict__ words, Pair scaling, unsigned piece) {
+template <int INDEX>
+struct ShapeAt {
+    static constexpr int width = SHAPES[INDEX].width, parts = SHAPES[INDEX].parts;
+};
+
+// Calls `visit` with each of this thread's pieces, its slot numbers, and its `ShapeAt`.
+template <int INDEX = 0, typename Visit>
+__device__ inline void for_each_piece(const unsigned* __restrict__ words, Visit visit, unsigned piece = threadIdx.x) {
     constexpr Shape SHAPE = SHAPES[INDEX];
     constexpr int BUNDLE_WORDS = 32 * SHAPE.width / (IN_SHARED ? 2 : 1);
-    Pair unsatisfied = 0;
 #pragma unroll 1
-    for (; piece < 32 * SHAPE.end_bundle; piece += THREADS) {
-        const unsigned* const own =
-            words + SHAPE.first_word + (piece / 32 - SHAPE.first_bundle) * BUNDLE_WORDS + piece % 32;
-        const Pair seed = slots[SEEDS + piece];
+    for (; piece < 32 * SHAPE.end_bundle; piece += THREADS)
+        visit(piece, words + SHAPE.first_word + (piece / 32 - SHAPE.first_bundle) * BUNDLE_WORDS + piece % 32, ShapeAt<INDEX>{});
+    if constexpr (SHAPE.end_bundle < BUNDLES) for_each_piece<INDEX + 1>(words, visit, piece);
+}
+
+// Returns, in the sign bits, whether any of this thread's checks is unsatisfied. `partners` has PARTNERS rows
+// of boxes, by piece, that end with -1.
+__device__ inline Pair update_checks(
+    Pair* slots, const unsigned* __restrict__ words, Pair scaling, const Team& team,
+    const int* __restrict__ partners, unsigned pass) {
+    if (PARTNERS)
+        for_each_piece(words, [&](unsigned piece, const unsigned* own, auto shape) {
+            if (!__any_sync(~0u, partners[piece] >= 0)) return;
+            slots[SPARES + piece] = NO_EDGE;
+            __syncwarp();
+            Pair all = NO_EDGE, parity = 0;
+#pragma unroll MAX_UNROLLED
+            for (int edge = 0; edge < shape.width; ++edge) {
+                const Pair heard = *slot_of(slots, own, edge);
+                all = least(all, heard), parity ^= heard;
+            }
+            all = least(all, from_others(all, NO_EDGE, parity, shape.parts));
+            team.send(team.rank * PIECES + piece, pass, choose(CARRIED, parity >> 1, all));
+            __syncwarp();
+        });
+    Pair unsatisfied = 0;
+    for_each_piece(words, [&](unsigned piece, const unsigned* own, auto shape) {
+        using Own = decltype(shape);
+        Pair seed = slots[SEEDS + piece], parity = seed;
+        for (int row = 0, box; row < PARTNERS && (box = partners[row * PIECES + piece]) >= 0; ++row) {
+            const Pair word = team.receive(box, pass);
+            seed = least(seed, word & ~CARRIED), parity ^= word << 1;
+        }
         slots[SPARES + piece] = NO_EDGE;
         __syncwarp();
-        if constexpr (SHAPE.width <= MAX_WIDTH)
-            unsatisfied |= seed ^ answer<SHAPE.width>(slots, own, SHAPE.parts, seed, scaling);
-        else unsatisfied |= seed ^ answer_many(slots, own, SHAPE.width, SHAPE.parts, seed, scaling);
-    }
-    if constexpr (SHAPE.end_bundle < BUNDLES)
-        unsatisfied |= update_checks<INDEX + 1>(slots, words, scaling, piece);
+        if constexpr (Own::width <= MAX_WIDTH) parity ^= answer<Own::width>(slots, own, Own::parts, seed, scaling);
+        else parity ^= answer_many(slots, own, Own::width, Own::parts, seed, scaling);
+        unsatisfied |= parity;
+    });
     return unsatisfied;
 }

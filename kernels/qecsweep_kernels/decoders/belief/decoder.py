@@ -24,10 +24,9 @@ class BeliefPass(TakesPriors):
         target: Target,
         own_priors: bool = False,
         corrections: bool = False,
-        carry: int = 0,
     ) -> None:
         """It takes priors of each shot's own if it is told so, or if the errors have heralds."""
-        self.graph, self.target, self._corrections = tanner_graph(errors, carry), target, corrections
+        self.graph, self.target, self._corrections = tanner_graph(errors), target, corrections
         self.has_stragglers = target.device == "gpu" and legs.legs > 0
         self.relay: DeviceRelay | HostRelay = (
             DeviceRelay(self.graph, legs, own_priors or len(errors.by_herald) > 0, target.xp)

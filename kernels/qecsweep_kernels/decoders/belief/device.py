@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qecsweep_kernels.decoders.belief.banks import WARP
 from qecsweep_kernels.decoders.belief.graph import (
     MAX_MARGINAL,
     MAX_MESSAGE,
@@ -15,30 +16,37 @@ from qecsweep_kernels.decoders.belief.graph import (
     WEIGHT_PARTS,
     TannerGraph,
 )
-from qecsweep_kernels.decoders.belief.layout import MAX_WIDTH, WARP, Layout
+from qecsweep_kernels.decoders.belief.joining import UNSATISFIED_WEIGHT
+from qecsweep_kernels.decoders.belief.layout import MAX_WIDTH, Layout, layout_of
 from qecsweep_kernels.decoders.belief.legs import Legs, Relayed
 from qecsweep_kernels.hardware import cuda
 from qecsweep_kernels.shots.records import DeviceArray
 
 RELAY_SOURCE = Path(__file__).with_name("relay.cu")
 _ROWS = 18  # errors to a thread, which then needs about 128 registers
+MOST_ROWS = 24  # with more, a larger team is faster
 _MAX_REGISTER_ROWS = 36
-_RESERVED_BYTES = 1088  # of shared memory, by the driver and the kernel's own variables
+_PATCH_BYTES = 16  # for each check
+_RESERVED_BYTES = 1344  # of shared memory, by the driver and the kernel's own variables
 
 
 class DeviceRelay:
     def __init__(self, graph: TannerGraph, legs: Legs, own_priors: bool, xp: Any) -> None:
         self._xp, card = xp, xp.cuda.Device().attributes
-        layout = Layout(graph)
-        fitting = card["MaxSharedMemoryPerBlockOptin"] // (4 * layout.slots + _RESERVED_BYTES)
-        in_shared = fitting > 0 and layout.slots <= 2**16
-        self._threads = _threads_for(graph.num_errors, len(layout.bundles)) if in_shared else 1024
-        blocks = max(1, min(fitting, 512 // self._threads)) if in_shared else 1
-        self._blocks = blocks * card["MultiProcessorCount"]
-        self._shared_bytes = 4 * layout.slots * in_shared
+        room, processors = card["MaxSharedMemoryPerBlockOptin"] - _RESERVED_BYTES, card["MultiProcessorCount"]
+        fitted = layout_of(graph, min(room // 4, 2**16), 512 * MOST_ROWS, processors)
+        layout, in_shared = fitted or Layout(graph, 1, banked=False), fitted is not None
+        self._threads = _threads_for(layout.num_places, len(layout.bundles)) if in_shared else 1024
+        self._patch_bytes = _PATCH_BYTES * graph.num_checks
+        patches_in_shared = in_shared and layout.team == 1 and 4 * layout.slots + self._patch_bytes <= room
+        self._shared_bytes = 4 * layout.slots * in_shared + self._patch_bytes * patches_in_shared
+        fitting = (room + _RESERVED_BYTES) // (self._shared_bytes + _RESERVED_BYTES)
+        blocks = max(1, min(fitting, 512 // self._threads))
+        self._team, self._teams = layout.team, blocks * processors // layout.team
         self._scratch_slots = layout.slots * (not in_shared)
+        self._boxes = layout.team * (WARP * len(layout.bundles) + 2) * (layout.team > 1)
         self._flip_words = graph.flips.shape[1]
-        self._places = layout.places(in_shared)
+        words, detectors, partners = _check_tables(graph, layout, in_shared)
         self.defines = {
             "THREADS": self._threads,
             "BLOCKS": blocks,
@@ -46,7 +54,14 @@ class DeviceRelay:
             "OWN_PRIORS": int(own_priors),
             "WEIGHT_PARTS": WEIGHT_PARTS,
             "SCALED": int(legs.scaling != ONE),
-            "ERRORS": max(1, graph.num_errors),
+            "TEAM": layout.team,
+            "PARTNERS": partners.shape[1],
+            "PATCHES_IN_SHARED": int(patches_in_shared),
+            "UNSATISFIED_WEIGHT": UNSATISFIED_WEIGHT,
+            "CHECKS": graph.num_checks,
+            "ALL_ERRORS": graph.num_errors,
+            "ERRORS": layout.num_places,
+            "BLOCK_WORDS": words.shape[1],
             "DEGREE": len(layout.errors_with),
             "ERRORS_WITH_EDGE": ",".join(map(str, layout.errors_with)),
             "FIRST_SLOT_OF_EDGE": ",".join(map(str, layout.first_slots)),
@@ -62,10 +77,10 @@ class DeviceRelay:
         }
         self._kernel = cuda.load_module(RELAY_SOURCE, self.defines).get_function("relay")
         self._kernel.max_dynamic_shared_size_bytes = self._shared_bytes
-        by_error: list[Any] = [graph.priors, graph.salts, graph.weights, graph.classes, graph.flips]
-        by_error.append(np.arange(graph.num_errors, dtype=np.int32))
-        tables = np.array(legs, np.int32), *_check_tables(graph, layout, self._places, in_shared)
-        self._tables = [xp.asarray(table) for table in (*tables, *map(self._placed, by_error))]
+        tables = np.array(legs, np.int32), graph.detectors, words, detectors, partners
+        self._tables = [
+            xp.asarray(table) for table in (*tables, *_error_tables(graph, layout, self._threads))
+        ]
 
     def run(
         self,
@@ -77,12 +92,14 @@ class DeviceRelay:
     ) -> None:
         """Decode the rows in `queue`, blank so far in `found`. `weights` has each shot's own, or no rows."""
         xp = self._xp
-        if not (blocks := min(self._blocks, -(-len(queue) // 2))):
+        if not (teams := min(self._teams, -(-len(queue) // 2))):
             return
         arguments = (
             *(syndromes, np.int64(syndromes.strides[0] // 8), queue, np.int32(len(queue))),
-            *(xp.zeros(1, np.int32), bounds, *self._tables, np.int32(self._flip_words)),
-            *(xp.empty(blocks * self._scratch_slots + 1, np.uint32), weights, found.predictions),
+            *(xp.zeros(2, np.int32), bounds, *self._tables, np.int32(self._flip_words)),
+            xp.empty(teams * self._scratch_slots + 1, np.uint32),
+            xp.empty(teams * self._patch_bytes, np.uint8),
+            *(xp.zeros(teams * self._boxes + 1, np.uint64), weights, found.predictions),
             *(found.corrections, np.int32(2 * found.corrections.shape[1])),
             *(
                 found.marginals,
@@ -92,12 +109,7 @@ class DeviceRelay:
                 found.iterations,
             ),
         )
-        self._kernel((blocks,), (self._threads,), arguments, shared_mem=self._shared_bytes)
-
-    def _placed(self, values: NDArray[Any]) -> NDArray[Any]:
-        placed = np.zeros((len(values) + self._threads, *values.shape[1:]), values.dtype)
-        placed[self._places] = values
-        return placed
+        self._kernel((teams * self._team,), (self._threads,), arguments, shared_mem=self._shared_bytes)
 
 
 def _threads_for(num_errors: int, num_bundles: int) -> int:
@@ -119,13 +131,27 @@ def _shape_fields(layout: Layout, in_shared: bool) -> str:
     return ",".join(shapes)
 
 
-def _check_tables(
-    graph: TannerGraph, layout: Layout, places: NDArray[np.int64], in_shared: bool
-) -> tuple[NDArray[Any], ...]:
-    reads = layout.reads(places, in_shared)
-    words = [table[::2] | table[1::2] << 16 for table in reads] if in_shared else reads
-    codes = np.full((len(layout.bundles), WARP), -1, np.int32)
-    for row, bundle in zip(codes, layout.bundles, strict=True):
-        own = np.repeat(graph.detectors[bundle.checks], bundle.parts)
-        row[: len(own)] = own
-    return np.concatenate(words).astype(np.uint32), codes
+def _check_tables(graph: TannerGraph, layout: Layout, in_shared: bool) -> list[NDArray[Any]]:
+    """By block: the slot numbers, and each piece's detector and partners."""
+    reads = np.array([np.concatenate(block.reads) for block in layout.blocks])
+    words = (reads[:, ::2] | reads[:, 1::2] << 16 if in_shared else reads).reshape(layout.team, -1)
+    detectors = np.r_[graph.detectors, -1][np.array([block.checks for block in layout.blocks])]
+    return [
+        words.astype(np.uint32),
+        *(np.ascontiguousarray(table, np.int32) for table in (detectors, layout.partners)),
+    ]
+
+
+def _error_tables(graph: TannerGraph, layout: Layout, threads: int) -> list[NDArray[Any]]:
+    """By block and place, in whole rows. The last has the graph's numbers."""
+    errors = np.array([block.errors for block in layout.blocks], np.int32)
+    numbers = np.pad(errors, ((0, 0), (0, -layout.num_places % threads)), constant_values=-1).ravel()
+    tables: list[Any] = [
+        graph.priors,
+        graph.salts,
+        graph.weights,
+        graph.classes,
+        graph.flips,
+        graph.padded_checks(-1),
+    ]
+    return [*(table[numbers] for table in tables), numbers]

@@ -20,6 +20,10 @@ __device__ inline bool among_first(int count, int row) {
 struct Decisions {
     unsigned words[ROW_WORDS];
 
+    __device__ bool has(int error) const { return words[error / THREADS / 32] >> error / THREADS % 32 & 1; }
+
+    __device__ void flip(int error) { words[error / THREADS / 32] ^= 1u << error / THREADS % 32; }
+
     template <typename Visit>
     __device__ void for_each(Visit visit) const {
         for (int word = 0; word < ROW_WORDS; ++word)

@@ -5,6 +5,7 @@ integers agree bit for bit.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +38,7 @@ class TannerGraph:
     weights: NDArray[np.int32]
     salts: NDArray[np.uint16]  # with a leg's number, these give the memory strengths
     flips: Words  # (errors, words of observables)
-    classes: NDArray[np.uint32]  # a linear hash of `flips`
+    classes: NDArray[np.uint32]  # a linear hash of `flips`, in 30 bits
 
     @property
     def num_errors(self) -> int:
@@ -55,8 +56,8 @@ class TannerGraph:
         return rows
 
 
-def tanner_graph(heralded: HeraldedErrors, carry: int = 0) -> TannerGraph:
-    """Solutions that differ only in the last `carry` observables are of one class."""
+@lru_cache(maxsize=4)
+def tanner_graph(heralded: HeraldedErrors) -> TannerGraph:
     errors = heralded.errors
     detectors = np.flatnonzero(errors.is_flipped)
     scale = round(TYPICAL_PRIOR * WEIGHT_PARTS * 2**_SCALE_SHIFT / (heralded.typical_weight * PER_NAT))
@@ -69,7 +70,7 @@ def tanner_graph(heralded: HeraldedErrors, carry: int = 0) -> TannerGraph:
         weights=weights.astype(np.int32),
         salts=column_hashes(len(errors), 0).astype(np.uint16),
         flips=pack(errors.observables.astype(bool).toarray()),
-        classes=row_hashes(errors.observables[:, : errors.observables.shape[1] - carry], 1).astype(np.uint32),
+        classes=(row_hashes(errors.observables, 1) >> 34).astype(np.uint32),
     )
 
 

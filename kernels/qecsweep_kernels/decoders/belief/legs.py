@@ -29,6 +29,7 @@ class Legs(NamedTuple):
     solutions: int = 1  # it ends at so many
     # It ends sooner if its solutions agree, and the lightest is less than this above the shot's bound.
     slack: int = 0
+    shortest_rival: int = 0  # a patch of fewer errors is no logical error, whatever it flips
 
 
 class Relayed(NamedTuple):
@@ -37,8 +38,8 @@ class Relayed(NamedTuple):
     predictions: DeviceArray
     corrections: DeviceArray  # a bit for each error; no columns unless they are wanted
     marginals: DeviceArray  # of an unsolved shot, as it ended; no columns unless they are wanted
-    weights: DeviceArray  # of the lightest solution; -1 if there is none
-    disputed: DeviceArray  # two solutions predict differently
+    weights: DeviceArray  # of all solutions joined; -1 if there is none
+    disputed: DeviceArray  # two solutions differ by a rival
     iterations: DeviceArray
 
     @staticmethod

@@ -13,8 +13,15 @@ from qecsweep_kernels.decoders.belief.decoder import BeliefPass, after_other_bas
 from qecsweep_kernels.decoders.belief.graph import TYPICAL_PRIOR, WEIGHT_PARTS
 from qecsweep_kernels.decoders.belief.greedy import DeviceGreedy, HostGreedy, greedy_tables
 from qecsweep_kernels.decoders.belief.legs import Legs, Relayed
-from qecsweep_kernels.decoders.models.heralded import HeraldedErrors
-from qecsweep_kernels.decoders.stages.interface import CompiledStage, Decoded, TakesPriors, Target, Wrapper
+from qecsweep_kernels.decoders.models.heralded import heralded_errors
+from qecsweep_kernels.decoders.stages.interface import (
+    CompiledStage,
+    Decoded,
+    DecodingTask,
+    TakesPriors,
+    Target,
+    Wrapper,
+)
 from qecsweep_kernels.decoders.stages.priors import WithPriors
 from qecsweep_kernels.shots.bits import count_bits, pack
 from qecsweep_kernels.shots.records import DeviceArray
@@ -22,22 +29,27 @@ from qecsweep_kernels.shots.records import DeviceArray
 _TYPICAL_WEIGHT = TYPICAL_PRIOR * WEIGHT_PARTS
 
 
-def can_screen(errors: HeraldedErrors) -> bool:
+def distance_of(task: DecodingTask) -> int:
+    """An estimate. A window has the distance of the whole, as a few faults can always flip its carry."""
+    return task.cut_from.distance if task.cut_from else heralded_errors(task.model).own_basis[0].distance
+
+
+def can_screen(task: DecodingTask) -> bool:
     """Heralds, or a distance below 3, make a single fault ambiguous, and then no answer is plain."""
-    return not len(errors.by_herald) and errors.own_basis[0].distance > 2
+    return not len(heralded_errors(task.model).by_herald) and distance_of(task) > 2
 
 
 class Screen(CompiledStage):
-    def __init__(self, whole: HeraldedErrors, legs: Legs, target: Target, one_basis: bool = False) -> None:
+    def __init__(self, task: DecodingTask, legs: Legs, target: Target, one_basis: bool = False) -> None:
         """`legs` gives the iterations, the memory and the scaling."""
+        whole, distance = heralded_errors(task.model), distance_of(task)
         errors, self._xp = whole.own_basis[0], target.xp
         # Each limit was fitted to add about a percent to the errors of a search of every shot.
-        distance = errors.distance
         few, more = np.clip(2 * (distance - 3), 2, 16), int(min(6 * 2 ** (min(distance - 5, 8) / 2), 48))
         self._iterations = more if one_basis else few
         self._slack = round(_TYPICAL_WEIGHT * np.clip((distance - 5.5) / 10, 1 / 48, 1))
         self._pass = BeliefPass(errors, legs._replace(legs=1, solutions=2, slack=self._slack), target)
-        self._is_light = _LightShots(errors, target)
+        self._is_light = _LightShots(task, target)
         self._correctable = (distance - 1) // 2 * _TYPICAL_WEIGHT
         self.greedy: DeviceGreedy | HostGreedy | None = None
         if tables := greedy_tables(self._pass.graph, errors.errors.detectors.shape[1]):
@@ -87,8 +99,9 @@ class _DoubtingSlowShots(TakesPriors):
 class _LightShots:
     """Those that fewer faults than half the distance could have made. Each must be decoded right."""
 
-    def __init__(self, errors: HeraldedErrors, target: Target) -> None:
-        self._most = (errors.distance - 1) // 2 * int(errors.errors.degrees.max(initial=0))
+    def __init__(self, task: DecodingTask, target: Target) -> None:
+        errors = heralded_errors(task.model).own_basis[0]
+        self._most = (distance_of(task) - 1) // 2 * int(errors.errors.degrees.max(initial=0))
         self._mask = target.xp.asarray(pack(errors.errors.is_flipped))
 
     def __call__(self, syndromes: DeviceArray) -> DeviceArray:
@@ -97,9 +110,9 @@ class _LightShots:
 
 
 class DoubtingLightShots(Wrapper):
-    def __init__(self, inner: CompiledStage, errors: HeraldedErrors, target: Target) -> None:
+    def __init__(self, inner: CompiledStage, task: DecodingTask, target: Target) -> None:
         super().__init__(inner)
-        self._is_light = _LightShots(errors, target)
+        self._is_light = _LightShots(task, target)
 
     def decode(self, syndromes: DeviceArray) -> Decoded:
         decoded = self.inner.decode(syndromes)

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
-from pydantic import Field, model_validator
+from pydantic import Field, InstanceOf, model_validator
 
 from qecsweep_kernels.decoders.beam.stages import (
     FEW_ERRORS,
     GAP_WIDTH,
+    Affordable,
     Exhaustive,
     widening_searches,
 )
@@ -17,9 +18,10 @@ from qecsweep_kernels.decoders.belief.decoder import BeliefPass, OrderedStatisti
 from qecsweep_kernels.decoders.belief.graph import ONE
 from qecsweep_kernels.decoders.belief.legs import Legs
 from qecsweep_kernels.decoders.belief.screen import DoubtingLightShots, Screen, can_screen
+from qecsweep_kernels.decoders.models.conditionals import Conditionals
 from qecsweep_kernels.decoders.models.heralded import HeraldedErrors, heralded_errors
 from qecsweep_kernels.decoders.models.windows import HINDSIGHT, Timeline
-from qecsweep_kernels.decoders.stages.composed import JudgedBy
+from qecsweep_kernels.decoders.stages.composed import Handover, JudgedBy
 from qecsweep_kernels.decoders.stages.handover import HandingOver
 from qecsweep_kernels.decoders.stages.interface import (
     Abilities,
@@ -41,7 +43,7 @@ Memory = Annotated[float, Field(ge=-1, le=1)]
 Scaling = Annotated[float, Field(ge=1 / ONE, le=1)]
 
 UNCONVERGED = "unconverged"
-SEARCH_WIDTHS = (64, 256)  # for the shots in doubt
+SEARCH_WIDTHS, CROWDED_WIDTHS = (64, 256), (256, 1024)  # for the shots in doubt
 _FALLBACK_ORDER = 10
 _SHARED_EDGES = 50_500  # that fit an H100's shared memory. No count may depend on the card
 _LEAST_OVERLAP = 4
@@ -86,7 +88,7 @@ class Relay(_Belief):
             raise ValueError(f"least_memory is {self.least_memory}, above most_memory, {self.most_memory}")
         return self
 
-    def plan(self) -> Legs:
+    def plan(self, task: DecodingTask | None = None) -> Legs:
         return Legs(
             first_iterations=self.first_iterations,
             first_memory=_parts(self.first_memory),
@@ -97,6 +99,8 @@ class Relay(_Belief):
             prior_span=2 * _parts(self.prior_noise),
             scaling=_parts(self.scaling),
             solutions=self.solutions,
+            # In a window, even a small cycle of errors changes the carry if it crosses the cut.
+            shortest_rival=task.cut_from.distance // 2 + 1 if task and task.cut_from else 0,
         )
 
     def predicting(self, task: DecodingTask, target: Target) -> CompiledStage:
@@ -108,31 +112,59 @@ class Relay(_Belief):
         errors = heralded_errors(task.model)
         if self.fallback and len(errors.errors) <= FEW_ERRORS:
             return Exhaustive(one_basis=self.one_basis).compile(task, target)
-        if not self.shortcuts or task.carry or not can_screen(errors):
+        if not self.shortcuts or not can_screen(task):
             return self._thorough(task, target)
-        screen = Screen(errors, self.plan(), target, self.one_basis)
+        screen = Screen(task, self.plan(task), target, self.one_basis)
         return HandingOver(screen, partial(self._thorough, task, target), target.xp, "to relay")
 
     def _thorough(self, task: DecodingTask, target: Target) -> CompiledStage:
         whole = heralded_errors(task.model)
-        errors, first = whole.own_basis[0] if self.one_basis or self.two_passes else whole, None
-        if self.two_passes and not self.one_basis:
-            # The other basis only sets priors, so it gets less of the work.
-            legs = self.plan()._replace(solutions=-(-self.solutions // 2), legs=self.legs // 4)
-            first = after_other_basis(whole, legs, target)
-        last = BeliefPass(errors, self.plan(), target, own_priors=first is not None, carry=task.carry)
+        errors = whole.own_basis[0] if self.one_basis or self.two_passes else whole
+        first = self.first_pass(task, target) if self.two_passes else None
+        last = BeliefPass(errors, self.plan(task), target, own_priors=first is not None)
+        relayed = WithPriors(last, errors, target, first)
         if not self.fallback:
-            return WithPriors(last, errors, target, first)
-        solving = (
-            _then_ordered_statistics(last, _FALLBACK_ORDER)
-            if last.graph.num_errors <= ordered.MAX_ERRORS
-            else last
+            return relayed
+        searches = Handover(
+            first=Affordable(stage=widening_searches(*SEARCH_WIDTHS, self.one_basis), width=SEARCH_WIDTHS[1]),
+            then=CrowdedSearches(relay=self, widths=CROWDED_WIDTHS),
+            takes="unsolved",
         )
-        doubting = DoubtingLightShots(WithPriors(solving, errors, target, first), whole.own_basis[0], target)
-        searches = widening_searches(*SEARCH_WIDTHS, self.one_basis)
-        return HandingOver(
-            doubting, partial(searches.compile, task, target), target.xp, f"to {searches.title}"
-        )
+        doubting, xp = DoubtingLightShots(relayed, task, target), target.xp
+        searched = HandingOver(doubting, partial(searches.compile, task, target), xp, f"to {searches.title}")
+        if last.graph.num_errors > ordered.MAX_ERRORS:
+            return searched
+
+        def eliminating() -> CompiledStage:
+            return WithPriors(OrderedStatistics(last, _FALLBACK_ORDER), errors, target, first)
+
+        return HandingOver(searched, eliminating, xp, "to ordered statistics", ("unsolved",))
+
+    def first_pass(self, task: DecodingTask, target: Target) -> tuple[CompiledStage, Conditionals] | None:
+        """The other basis only sets priors, so it gets less of the work."""
+        legs = self.plan()._replace(solutions=-(-self.solutions // 2), legs=self.legs // 4)
+        return None if self.one_basis else after_other_basis(heralded_errors(task.model), legs, target)
+
+
+class CrowdedSearches(Stage):
+    """For shots that light too many detectors for a search of the whole model.
+
+    One basis keeps half as many open, and the relay's first pass tells it of the other.
+    """
+
+    can = Abilities("heralded", gives_gaps=True)
+
+    relay: InstanceOf[Relay]
+    widths: tuple[int, int]
+
+    @property
+    def title(self) -> str:
+        return f"beam {self.widths[0]} in one basis"
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        searches = cast(TakesPriors, widening_searches(*self.widths, one_basis=True).compile(task, target))
+        errors = heralded_errors(task.model).own_basis[0]
+        return WithPriors(searches, errors, target, self.relay.first_pass(task, target))
 
 
 class Screening(Stage):
@@ -141,7 +173,7 @@ class Screening(Stage):
     can = Abilities("heralded", is_fast=True)
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        return Screen(heralded_errors(task.model), Relay().plan(), target)
+        return Screen(task, Relay().plan(task), target)
 
 
 class BeliefPropagation(_Belief):
@@ -160,28 +192,23 @@ class BeliefPropagation(_Belief):
                 f'{len(errors.errors):,}. Use fewer rounds, or decoder = "relay".'
             )
         only = BeliefPass(errors, Legs(self.iterations, scaling=_parts(self.scaling)), target)
-        return WithPriors(
-            _then_ordered_statistics(only, self.order) if self.ordered_statistics else only, errors, target
-        )
+        if not self.ordered_statistics:
+            return WithPriors(only, errors, target)
+        then = partial(OrderedStatistics, only, self.order)
+        return WithPriors(HandingOver(only, then, target.xp, UNCONVERGED, ("unsolved",)), errors, target)
 
 
 def windows_for(task: DecodingTask) -> tuple[Timeline, int, int] | None:
     """With the window and the commit, if the graph is too large for shared memory and long enough to cut."""
-    if task.carry or len(task.model.table.detectors) <= _SHARED_EDGES:
+    if task.cut_from or len(task.model.table.detectors) <= _SHARED_EDGES:
         return None
     timeline = Timeline(task.model)
     if (fitting := _SHARED_EDGES // timeline.edges_per_layer) >= timeline.num_layers:
         return None
     # A chain of errors from a window's far end can mislead it, and must be far rarer than a logical error.
     overlap = max(-(-3 * timeline.distance // 4), _LEAST_OVERLAP)
-    window = max(fitting - HINDSIGHT, 3 * overlap // 2)
+    window = max(fitting - HINDSIGHT, 2 * overlap)
     return (timeline, window, window - overlap) if window + overlap < timeline.num_layers else None
-
-
-def _then_ordered_statistics(first: BeliefPass, order: int) -> TakesPriors:
-    return HandingOver(
-        first, partial(OrderedStatistics, first, order), first.target.xp, UNCONVERGED, ("unsolved",)
-    )
 
 
 def _parts(fraction: float) -> int:

@@ -13,6 +13,7 @@ from qecsweep_kernels.decoders.belief.graph import (
     WEIGHT_PARTS,
     TannerGraph,
 )
+from qecsweep_kernels.decoders.belief.joining import DISPUTED, UNSOLVED, Patches, join
 from qecsweep_kernels.decoders.belief.legs import Legs, Relayed
 from qecsweep_kernels.decoders.belief.vectors import (
     LANES,
@@ -33,10 +34,11 @@ _SIGN, _DECISION = -0x8000, 1
 _LEG_FACTOR, _MIXING_FACTOR, _MEMORY_FACTOR, _PRIOR_FACTOR = 0x9E37, 0x6F4B, 0x9D2D, 0x5BD1
 # The rows of the table that steers the lanes.
 _RUNNING, _FRESH, _KEY, _LEAST, _SPAN, _PRIOR_SPAN, _UNSATISFIED = range(7)
+_LAST, _DRAFT, _BEST = range(3)
 _PROGRESS = np.dtype(
     [
         (name, np.int64)
-        for name in ("shot", "leg", "left", "spent", "solutions", "phase", "weight", "first", "unanimous")
+        for name in ("shot", "leg", "left", "spent", "solutions", "phase", "weight", "disputed", "has_draft")
     ]
 )
 
@@ -48,8 +50,6 @@ class _RelayTables(NamedTuple):
     detectors: NDArray[np.int32]
     priors: NDArray[np.int16]
     salts: NDArray[np.uint16]
-    weights: NDArray[np.int32]
-    classes: NDArray[np.uint32]
     flips: Words
 
 
@@ -60,6 +60,9 @@ class _State(NamedTuple):
     seeds: NDArray[np.int16]
     steering: NDArray[np.int16]
     progress: NDArray[Any]
+    sets: NDArray[np.bool_]  # by lane: the errors of its last leg, its draft and its best solution
+    weights: NDArray[np.int16]  # by lane
+    patches: Patches
 
 
 class HostRelay:
@@ -77,7 +80,11 @@ class HostRelay:
         rows = checks.nnz, graph.num_errors, graph.num_errors, graph.num_checks, _UNSATISFIED + 1
         messages, marginals, priors, seeds, steering = map(_aligned_rows, rows)
         priors[:] = graph.priors[:, None]
-        self._state = _State(messages, marginals, priors, seeds, steering, np.zeros(LANES, _PROGRESS))
+        progress, sets = np.zeros(LANES, _PROGRESS), np.zeros((LANES, 3, graph.num_errors), bool)
+        weights = np.tile(graph.weights.astype(np.int16), (LANES, 1))
+        self._state = _State(
+            messages, marginals, priors, seeds, steering, progress, sets, weights, Patches.of(graph)
+        )
 
     def run(
         self,
@@ -164,63 +171,63 @@ def _update_checks(tables: _RelayTables, state: _State, scaling: int) -> None:
 
 
 @stage
-def _keep(tables: _RelayTables, marginals: Any, shot: int, found: Relayed) -> None:
-    prediction, correction = found.predictions[shot], found.corrections[shot]
-    prediction[:] = 0
-    correction[:] = 0
-    for error in range(len(marginals)):
-        if marginals[error] < 0:
-            for word in range(len(prediction)):
-                prediction[word] ^= tables.flips[error, word]
-            if len(correction):
-                correction[error >> 6] |= np.uint64(1 << (error & 63))
-
-
-@stage
-def _record(
-    tables: _RelayTables, legs: Legs, own: Any, bound: int, marginals: Any, weights: Any, found: Relayed
-) -> bool:
-    """Count the solution that a lane has reached, and say whether that is enough."""
-    own.solutions += 1
-    weight = kind = 0
-    for error in range(len(marginals)):
-        if marginals[error] < 0:
-            weight += weights[own.shot, error] if len(weights) else tables.weights[error]
-            kind ^= tables.classes[error]
-    if own.solutions == 1:
-        own.first = kind
-    own.unanimous &= kind == own.first
-    if own.solutions == 1 or weight < own.weight:
-        own.weight = weight
-        _keep(tables, marginals, own.shot, found)
-    return bool(own.solutions == legs.solutions or (own.unanimous and own.weight - bound < legs.slack))
+def _end_leg(legs: Legs, state: _State, lane: int, is_solved: bool) -> bool:
+    """Joins the leg's errors to the draft, and a draft that is a solution to the best. Says if it was one."""
+    own, sets, weights, seeds = (
+        state.progress[lane],
+        state.sets[lane],
+        state.weights[lane],
+        state.seeds[:, lane],
+    )
+    last = sets[_LAST if own.has_draft else _DRAFT]
+    for error in range(len(last)):
+        last[error] = state.marginals[error, lane] < 0
+    if own.has_draft:
+        is_solved = (
+            not join(state.patches, sets[_DRAFT], last, seeds, weights, legs.shortest_rival) & UNSOLVED
+        )
+    own.has_draft = not is_solved
+    if is_solved:
+        if own.solutions:
+            own.disputed |= (
+                join(state.patches, sets[_BEST], sets[_DRAFT], seeds, weights, legs.shortest_rival) & DISPUTED
+            )
+        own.weight = 0
+        for error in range(len(last)):
+            sets[_BEST, error] = sets[_BEST if own.solutions else _DRAFT, error]
+            own.weight += weights[error] * sets[_BEST, error]
+        own.solutions += 1
+    return is_solved
 
 
 @stage
 def _start(tables: _RelayTables, legs: Legs, state: _State, lane: int, syndrome: Any, weights: Any) -> None:
     own, steering = state.progress[lane], state.steering
     own.leg, own.left, own.spent, own.solutions = 0, legs.first_iterations, -1, 0
-    own.weight, own.unanimous, own.phase = -1, 1, 0
+    own.weight, own.disputed, own.phase, own.has_draft = -1, 0, 0, 0
     steering[_FRESH, lane], steering[_LEAST, lane], steering[_SPAN, lane] = -1, legs.first_memory, 0
     for check, detector in enumerate(tables.detectors):
         state.seeds[check, lane] = (syndrome[detector >> 6] >> (detector & 63) & 1) * (_SIGN + _DECISION)
     for error in range(weights.shape[1]):
+        state.weights[lane, error] = weights[own.shot, error]
         prior = (weights[own.shot, error] + WEIGHT_PARTS // 2) // WEIGHT_PARTS
         state.priors[error, lane] = min(max(prior, 1), MAX_PRIOR)
 
 
 @stage
-def _finish(tables: _RelayTables, own: Any, marginals: Any, found: Relayed) -> None:
-    shot = own.shot
-    found.weights[shot], found.disputed[shot], found.iterations[shot] = (
-        own.weight,
-        not own.unanimous,
-        own.spent,
-    )
-    if not own.solutions:
-        _keep(tables, marginals, shot, found)
-        for error in range(found.marginals.shape[1]):
-            found.marginals[shot, error] = marginals[error]
+def _finish(tables: _RelayTables, state: _State, lane: int, found: Relayed) -> None:
+    own = state.progress[lane]
+    found.weights[own.shot], found.disputed[own.shot] = own.weight, own.disputed != 0
+    found.iterations[own.shot] = own.spent
+    prediction, correction = found.predictions[own.shot], found.corrections[own.shot]
+    for error, is_held in enumerate(state.sets[lane, _BEST if own.solutions else _DRAFT]):
+        if is_held:
+            for word in range(len(prediction)):
+                prediction[word] ^= tables.flips[error, word]
+            if len(correction):
+                correction[error >> 6] |= np.uint64(1 << (error & 63))
+    for error in range(0 if own.solutions else found.marginals.shape[1]):
+        found.marginals[own.shot, error] = state.marginals[error, lane]
 
 
 @stage
@@ -261,7 +268,7 @@ def _relay(
         _update_errors(tables, state)
         _update_checks(tables, state, legs.scaling)
         for lane in range(LANES):
-            own, marginals = state.progress[lane], state.marginals[:, lane]
+            own = state.progress[lane]
             steering[_RUNNING, lane] = steering[_FRESH, lane] = 0
             if own.shot < 0:
                 continue
@@ -270,10 +277,11 @@ def _relay(
             if not solved and own.left:
                 own.left -= 1
                 steering[_RUNNING, lane] = -1
-            elif (
-                solved and _record(tables, legs, own, bounds[own.shot], marginals, weights, found)
-            ) or own.leg == legs.legs:
-                _finish(tables, own, marginals, found)
+                continue
+            solved = _end_leg(legs, state, lane, solved)
+            is_light = solved and not own.disputed and own.weight - bounds[own.shot] < legs.slack
+            if is_light or own.solutions == legs.solutions or own.leg == legs.legs:
+                _finish(tables, state, lane, found)
                 own.shot, busy, steering[_PRIOR_SPAN, lane] = -1, busy - 1, 0
             else:
                 _start_leg(legs, own, steering[:, lane], solved)

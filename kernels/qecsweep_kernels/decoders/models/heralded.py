@@ -70,9 +70,6 @@ class HeraldedErrors:
         )
         return other, Conditionals(causes, affected, weights_of(given + own.errors.probabilities[affected]))
 
-    def reordered(self, order: Indices) -> "HeraldedErrors":
-        return HeraldedErrors(self.errors.rows(order), self.by_herald.renumbered(errors=np.argsort(order)))
-
     def seen_as(self, rows: ErrorMatrix) -> tuple["HeraldedErrors", Indices]:
         """`rows` has what a decoder sees of each error. Also gives each error's new number, or -1."""
         merged = rows.merged()

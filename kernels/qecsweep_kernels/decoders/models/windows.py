@@ -62,7 +62,7 @@ class Timeline:
         """In the observables' basis, of the fullest layer."""
         return int(np.bincount(self._layers[self._own_basis.detectors.indices]).max(initial=1))
 
-    @property
+    @cached_property
     def distance(self) -> int:
         """An estimate, from three layers in the middle. 1 if they hold no logical error."""
         errors = self._own_basis

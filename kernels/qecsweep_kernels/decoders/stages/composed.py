@@ -84,8 +84,8 @@ class DoubtingSmallGaps(Wrapper):
         super().__init__(inner)
         self._below_gap, self._keeps_gaps = below_gap, keeps_gaps
 
-    def decode(self, syndromes: DeviceArray) -> Decoded:
-        decoded = self.inner.decode(syndromes)
+    def decode(self, *syndromes_and_priors: DeviceArray) -> Decoded:
+        decoded = self.inner.decode(*syndromes_and_priors)
         assert decoded.gaps is not None
         doubtful = decoded.flags("doubtful") | (decoded.gaps < self._below_gap)
         return replace(decoded, doubtful=doubtful, gaps=decoded.gaps if self._keeps_gaps else None)
@@ -118,8 +118,8 @@ class _Lightest(CompiledStage):
     def __init__(self, members: Sequence[CompiledStage], spread: int, scored: DeviceArray, xp: Any) -> None:
         self._members, self._spread, self._scored, self._xp = members, spread, scored, xp
 
-    def decode(self, syndromes: DeviceArray) -> Decoded:
-        xp, answers = self._xp, [member.decode(syndromes) for member in self._members]
+    def decode(self, syndromes: DeviceArray, *priors: DeviceArray) -> Decoded:
+        xp, answers = self._xp, [member.decode(syndromes, *priors) for member in self._members]
         columns = {
             name: xp.stack([answer.columns[name] for answer in answers]) for name in answers[0].columns
         }

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_snake
 
 from qecsweep_kernels.decoders.models.model import ErrorModel, Form
+from qecsweep_kernels.decoders.models.windows import Timeline
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.shots.bits import Words, pack
 from qecsweep_kernels.shots.records import DeviceArray
@@ -138,7 +139,7 @@ class DecodingTask:
     scored: tuple[int, ...]  # the observables whose mistakes are errors
     gaps: bool = False  # whether they are wanted
     gap_cap: int = MAX_GAP  # a larger gap need not be exact: a stage may give any value from this one up
-    carry: int = 0  # in a window: so many last observables are only detectors of the next one
+    cut_from: Timeline | None = None  # if the model is a window, whose last observables are its carry
 
     @property
     def is_scored(self) -> NDArray[np.bool_]:

@@ -18,7 +18,7 @@ from qecsweep_kernels.shots.records import DeviceArray
 _PRIORS_AT_ONCE = {"cpu": 2**22, "gpu": 2**30}
 
 
-class WithPriors(Wrapper):
+class WithPriors(Wrapper, TakesPriors):
     """Gives a stage that chooses from `errors` the priors that each shot's heralds set.
 
     With `first`, it is a second pass: each error in that stage's correction is a cause of `by_first`.
@@ -42,9 +42,10 @@ class WithPriors(Wrapper):
         self._rows = max(1, _PRIORS_AT_ONCE[target.device] // max(len(self._base), len(self._is_herald), 1))
         self.watched = None if first else pack(errors.watched)
 
-    def decode(self, syndromes: DeviceArray) -> Decoded:
-        if not len(self._by_herald) and not self._first:
-            return self.inner.decode(syndromes)
+    def decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
+        """Priors that are given have come from another such stage, and are passed on."""
+        if priors is not None or not (len(self._by_herald) or self._first):
+            return self.inner.decode(syndromes, priors)
         return in_batches(self._decode, self._rows, self._xp, syndromes)
 
     def _decode(self, syndromes: DeviceArray) -> Decoded:

@@ -87,9 +87,9 @@ def steps_of(
     timeline: Timeline, window: int, commit: int, compile_inner: Compile, task: DecodingTask, target: Target
 ) -> list[Step]:
     xp = target.xp
-    compiled = cache(lambda model, carry: compile_inner(replace(task, model=model, carry=carry), target))
+    compiled = cache(lambda model: compile_inner(replace(task, model=model, cut_from=timeline), target))
     return [
-        Step(xp.asarray(each.detectors), xp.asarray(each.carry), compiled(each.model, len(each.carry)), xp)
+        Step(xp.asarray(each.detectors), xp.asarray(each.carry), compiled(each.model), xp)
         for each in timeline.windows(window, commit)
         if len(each.detectors)
     ]
