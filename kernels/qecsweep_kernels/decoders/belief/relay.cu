@@ -84,10 +84,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     // Joins the leg's errors to the draft, and a draft that is a solution to the best. Says if it was one.
     const auto end_leg = [&](Progress& own, int half, bool is_solved) {
         Decisions last = beliefs.decisions(half);
-        if (TEAM > 1)
-            Decisions(last).for_each([&](int error) {
-                if (numbers[place(error)] < 0) last.flip(error);
-            });
+        Decisions(last).for_each([&](int error) {
+            if (numbers[place(error)] < 0) last.flip(error);
+        });
         Patches& patches = PATCHES_IN_SHARED ? *reinterpret_cast<Patches*>(slots + SLOTS) : all_patches[team.index];
 #pragma unroll 1
         for (int into_best = 0; into_best < 2; ++into_best) {  // a loop, so that the join's code is there once

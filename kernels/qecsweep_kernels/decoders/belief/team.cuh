@@ -70,10 +70,12 @@ struct Team {
 
     // After it, each thread sees what all have written.
     __device__ void meet() {
-        if (TEAM > 1) __threadfence();
         __syncthreads();
+        if (TEAM == 1) return;
+        if (threadIdx.x == 0) __threadfence();
         over_blocks(0, Either{});
-        if (TEAM > 1) __threadfence();
+        if (threadIdx.x < 32) __threadfence();
+        __syncthreads();
     }
 
     template <typename Combine>
