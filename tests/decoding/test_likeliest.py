@@ -126,19 +126,20 @@ def test_pairs_of_faults_are_corrected_at_distance_five(name, p, device):
 
 @pytest.mark.parametrize("name", every_decoder(but=(*NEED_COORDINATES, "vacuous")))
 def test_every_fault_is_corrected_at_distance_three(name):
-    circuit = memory_circuit(3, 0.001, rounds=2)
+    """An adapter is what its library is, and PyMatching's correlations miss some faults in 4 rounds."""
+    circuit = memory_circuit(3, 0.001, rounds=4 if decoder_spec(name).abilities.is_ours else 2)
     detectors, observables, _ = matrices(circuit.detector_error_model())
     assert (Decoder(circuit, name, device="cpu").decode(detectors).predictions == observables).all()
 
 
 @pytest.mark.parametrize("p", [1e-5, 1e-9])
-def test_best_corrects_the_pairs_of_faults_that_mislead_correlated_matching(p, device):
+def test_best_corrects_the_pairs_of_faults_that_mislead_pymatchings_correlations(p, device):
     circuit = memory_circuit(5, p, rounds=3)
     faults = matrices(circuit.detector_error_model())[:2]
     pairs = np.random.default_rng(0).integers(len(faults[0]), size=(50_000, 2))
     detectors, observables = (np.logical_xor.reduce(rows.astype(bool)[pairs], axis=1) for rows in faults)
     wrong = (
-        Decoder(circuit, "correlated_matching", device=device).decode(detectors).predictions != observables
+        Decoder(circuit, "pymatching-correlated", device=device).decode(detectors).predictions != observables
     )
     rows = wrong.any(axis=1)
 

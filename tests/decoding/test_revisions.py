@@ -50,28 +50,31 @@ FILES = {
 # The id, then the discards, the errors and the sum of the gaps in 5,000 shots.
 POINTS = {
     "none": ("4f8dee9545e87435af2a3f782db99fe6", 758, 539, 0),
-    "matching": ("e9744cbc8709e323d8123d3d1ebd14c2", 758, 134, 0),
+    "matching": ("ac92256d6ada84dbd13fd3a21ea76c49", 758, 134, 0),
     "gaps": ("9a2490358e701c2d77d0fb3385b6c6d8", 0, 210, 143046),
     "correlated": ("100c070a5c441a36c74903d16f03aeec", 0, 218, 0),
     "vacuous": ("b4cb26ec2425531efb29ce20833867e0", 0, 746, 0),
-    "si1000": ("ade5b5276ded12e7227f7fa4f9adb6c3", 0, 707, 0),
-    "biased": ("eff16b976dec3a12d474af83c90279d6", 0, 50, 0),
-    "unheralded loss": ("e24db4d2e3588d8c2cd3c2c0861d56de", 0, 202, 0),
+    "si1000": ("e6c6dc3b050314f23f40ec26b6a4b6c1", 0, 707, 0),
+    "biased": ("fdf780d89d640f347cd91d8b9e5c4991", 0, 50, 0),
+    "unheralded loss": ("dfed3e3ce68ba50191a5417cffad3893", 0, 206, 0),
     "own decoder": ("d169c63b90f0465c20329911b3013f98", 0, 210, 0),
-    "own model": ("4995d2e5a0e1c26aaf1f4811e1a92e39", 0, 491, 0),
-    "repetition": ("87df5145eb08e15b4b615e13af559406", 0, 331, 0),
-    "coherent": ("2cc974bc1d3215e4262690ec37ef81ce", 0, 264, 0),
+    "own model": ("8d230d604d2fb51b08adfc1571908c99", 0, 491, 0),
+    "repetition": ("7bebba8537a8c8fd42e60734ff031755", 0, 331, 0),
+    "coherent": ("ac6f99c5a7c22f460bbb6d7eaf48f977", 0, 264, 0),
 }
 DECODER_PINS = {
     ("best", 1): "d2d678d05e01",
     ("matching", 1): "a05e1bcb8d51",
+    ("matching", 2): "a05e1bcb8d51",
     ("correlated_matching", 1): "af74426bde62",
+    ("correlated_matching", 2): "5a34039095f3",
     ("desaturation", 1): "d3f407cc601f",
     ("pymatching", 1): "ddb77d385b23",
     ("relay", 1): "713eb4936737",
     ("belief_propagation", 1): "0e0adcd88233",
     ("beam", 1): "2ef4ab31ce77",
     ("handover", 1): "f9204a6d3ed1",
+    ("handover", 2): "9bef14f834d8",
     ("ensemble", 1): "480ee93e7886",
     ("windows", 1): "0189e0004080",
     ("pymatching-correlated", 1): "2c8696210f80",
@@ -192,7 +195,7 @@ def test_a_revision_is_hashed_stored_and_shown(tmp_path, monkeypatch, capsys):
 
     assert table[["decoder_revision", "method_revision", "shots"]].values.tolist() == [
         [7, 9, 100],
-        [1, 1, 100],
+        [2, 1, 100],
         [7, 1, 100],
     ]
     print_summary(table)

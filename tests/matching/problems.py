@@ -38,6 +38,15 @@ def memory_model(*args, **kwargs):
     return memory_circuit(*args, **kwargs).detector_error_model(decompose_errors=True)
 
 
+def faults_of(circuit):
+    """The detectors and the observables of each, by Stim."""
+    model = circuit.detector_error_model(flatten_loops=True, approximate_disjoint_errors=True)
+    sampler = model.compile_sampler()
+    return sampler.sample(model.num_errors, recorded_errors_to_replay=np.eye(model.num_errors, dtype=bool))[
+        :2
+    ]
+
+
 def random_model(seed, nodes, *, observables=1, boundary=True, chances=(0.001, 0.3), levels=None):
     """A connected graph with parallel edges. With `levels`, so few probabilities occur that ties abound."""
     rng = np.random.default_rng(seed)

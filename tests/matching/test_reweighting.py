@@ -123,10 +123,23 @@ def test_a_detector_with_only_a_boundary_edge_is_no_herald():
     assert not model.is_herald.any()
 
 
-def test_correlated_matching_predicts_as_pymatchings_does(regions):
+def split_by_basis(model):
+    """Of a rotated memory, in which the two bases' detectors make a chessboard."""
+    basis = {index: (x + y) // 2 % 2 for index, (x, y, _) in model.get_detector_coordinates().items()}
+    lines = []
+    for error in (line for line in model.flattened() if line.type == "error"):
+        parts = [], []
+        for group in error.target_groups():
+            parts[int(basis[group[0].val])].extend(map(str, group))
+        odd = (" ".join(target for target in part if part.count(target) % 2) for part in parts)
+        lines.append(f"error({error.args_copy()[0]}) {' ^ '.join(filter(None, odd))}")
+    return stim.DetectorErrorModel("\n".join(lines))
+
+
+def test_correlated_matching_predicts_as_pymatchings_does_with_an_edge_in_each_basis(regions):
     model = memory_model(5, 0.01)
     rows = sample_rows(model, 3000)
-    peer = pymatching.Matching.from_detector_error_model(model, enable_correlations=True)
+    peer = pymatching.Matching.from_detector_error_model(split_by_basis(model), enable_correlations=True)
     events = rows.view(np.uint8)[:, :15].copy()
     flips = peer.decode_batch(events, bit_packed_shots=True, enable_correlations=True)
     # The shots that correlations decide, and some others.

@@ -7,6 +7,7 @@ import pytest
 import stim
 
 from decoding.registry import every_decoder
+from matching.problems import faults_of
 from qecsweep import Decoder, InputError, Sampler
 from qecsweep.codes.generators import GENERATORS
 
@@ -75,14 +76,6 @@ def clifford_circuit(d, patches, depth, p, seed):
     return circuit
 
 
-def faults_of(circuit):
-    model = circuit.detector_error_model(flatten_loops=True)
-    sampler = model.compile_sampler()
-    return sampler.sample(model.num_errors, recorded_errors_to_replay=np.eye(model.num_errors, dtype=bool))[
-        :2
-    ]
-
-
 @pytest.mark.parametrize(("d", "seed"), [(3, 0), (3, 1), (3, 2), (5, 3)])
 def test_fewer_faults_than_half_the_distance_are_corrected(d, seed, device):
     circuit = clifford_circuit(d, 3, 4, 1e-6, seed)
@@ -116,6 +109,19 @@ def test_errors_are_near_tesseracts(peer, device):
     assert errors("best") < 1.1 * least
     assert errors("correlated_matching") < 2.2 * least
     assert errors("matching") < 2.5 * least
+
+
+@pytest.mark.parametrize("name", ["matching", "correlated_matching"])
+def test_a_gate_that_stim_can_split_is_matched_as_if_it_could_not(name, device):
+    circuit = clifford_circuit(3, 3, 4, 0.003, seed=0)
+    events, flips = circuit.compile_detector_sampler(seed=1).sample(20_000, separate_observables=True)
+
+    def errors(source):
+        found = Decoder(source, name, gaps=True, device=device).decode(events)
+        return (found.predictions != flips).any(axis=1).sum()
+
+    assert errors(circuit) == errors(circuit.detector_error_model())
+    assert errors(circuit) < 0.85 * errors(circuit.detector_error_model(decompose_errors=True))
 
 
 def test_a_colour_code_is_still_refused():

@@ -84,7 +84,7 @@ def test_it_merges_with_a_ledger_that_has_gained_a_column(old, tmp_path, monkeyp
 def test_two_revisions_of_a_decoder_are_two_curves(old):
     table = in_process.run(config_of(old) | {"decoder": "matching"}, old).query("method == 'direct'")
     assert {str(family) for family in families(table, "p", None)} == {
-        "matching revision 1",
+        "matching revision 2",
         "matching of 0.1",
         "relay",
     }

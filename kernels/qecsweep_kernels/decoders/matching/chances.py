@@ -13,6 +13,7 @@ from qecsweep_kernels.decoders.models.conditionals import (
 )
 from qecsweep_kernels.decoders.models.edges import Edges, edges_of, odd_chances
 from qecsweep_kernels.decoders.models.model import ErrorModel
+from qecsweep_kernels.decoders.models.splits import with_fewest_edges
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices
 
 
@@ -23,6 +24,8 @@ class Chances:
     causes: Indices  # ascending: an edge, or the number of edges plus a herald's detector
     affected: Indices  # an edge for each
     given_cause: Floats
+    part_edges: Indices  # the edges of all errors
+    part_errors: Indices  # the error of each, ascending
 
 
 def edge_chances(model: ErrorModel, uses_heralds: bool, correlated: bool) -> Chances:
@@ -33,7 +36,10 @@ def edge_chances(model: ErrorModel, uses_heralds: bool, correlated: bool) -> Cha
         table.detectors[is_herald],
         table.error_of_part[table.part_of_detector[is_herald]],
     )
-    part_edges, part_errors = _where(edges.edge_of_part >= 0, edges.edge_of_part, table.error_of_part)
+    edge_of_part = edges.edge_of_part
+    if correlated:
+        edge_of_part = with_fewest_edges(table, edges, model.num_detectors, model.num_observables)
+    part_edges, part_errors = _where(edge_of_part >= 0, edge_of_part, table.error_of_part)
     is_silent = np.ones(len(table.probabilities), bool)
     is_silent[herald_errors] = False
     silent_edges, silent_errors = _where(is_silent[part_errors], part_edges, part_errors)
@@ -53,7 +59,8 @@ def edge_chances(model: ErrorModel, uses_heralds: bool, correlated: bool) -> Cha
         causes, affected, pairs = distinct_pairs(silent_edges[firsts], silent_edges[seconds])
         together = odd_chances(pairs, table.probabilities[silent_errors[firsts]], len(causes))
         columns.insert(0, (causes, affected, together / plain[causes]))
-    return Chances(edges, plain, *map(np.concatenate, zip(*columns, strict=True)))
+    causes, affected, given = map(np.concatenate, zip(*columns, strict=True))
+    return Chances(edges, plain, causes, affected, given, part_edges, part_errors)
 
 
 def _where(kept: NDArray[np.bool_], *columns: Indices) -> tuple[Indices, ...]:

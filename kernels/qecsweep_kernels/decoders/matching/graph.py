@@ -1,5 +1,7 @@
 """The graph that PyMatching makes of an error model, in PyMatching's own integer weights.
 
+With correlations, each error is first written in the fewest edges.
+
 Invariant: no weight is negative.
 """
 
@@ -33,6 +35,9 @@ class MatchingGraph:
         Conditionals  # a cause is an edge of the first matching, or their number plus a herald's detector
     )
     passes: tuple[Mask, ...]  # the detectors that each matching takes; the last one predicts
+    # The rest is only for few_faults.py, and empty without correlations.
+    returns: Conditionals  # what the last pass's edges tell of the others
+    most_edges: Indices  # of one error: in the last pass, and outside it
 
     @property
     def num_detectors(self) -> int:
@@ -52,7 +57,7 @@ class MatchingGraph:
 
     @cached_property
     def nodes(self) -> Mask:
-        return self.passes[0] | self.passes[-1]
+        return np.asarray(np.any(self.passes, axis=0))
 
     @property
     def watched(self) -> Mask:
@@ -105,20 +110,29 @@ def matching_graph(model: ErrorModel, uses_heralds: bool = False, correlated: bo
     passes = [components_of(np.flatnonzero(flips.any(axis=1)))]
     lowered = weights_of(chances.given_cause, scale)
     by_edge = chances.causes < len(ends)
-    is_used = lowered < weights[chances.affected]
-    is_used[by_edge] &= passes[0][ends[chances.affected[by_edge], 0]]
+    is_last, is_lower = passes[0][ends[:, 0]], lowered < weights[chances.affected]
+    is_used = is_lower & (~by_edge | is_last[chances.affected])
+    is_returned, most_edges = is_lower & ~is_used, []
+    is_returned[is_returned] = is_last[chances.causes[is_returned]]
     if (is_used & by_edge).any():
         passes.insert(0, components_of(chances.causes[is_used & by_edge]))
+        for is_counted in (is_last, passes[0][ends[:, 0]] & ~is_last):
+            most_edges.append(np.bincount(chances.part_errors[is_counted[chances.part_edges]]).max(initial=0))
     kept = np.r_[tuple(np.flatnonzero(mask[ends[:, 0]]) for mask in (passes[-1], passes[0] & ~passes[-1]))]
 
     numbers = np.r_[np.full(len(ends), -1), len(kept) + np.arange(num_detectors)]
     numbers[kept] = np.arange(len(kept))
-    reweights = Conditionals(chances.causes[is_used], chances.affected[is_used], lowered[is_used])
+    reweights, returns = (
+        Conditionals(chances.causes[own], chances.affected[own], lowered[own]).renumbered(numbers, numbers)
+        for own in (is_used, is_returned)
+    )
     return MatchingGraph(
         ends=ends[kept],
         weights=weights[kept],
         flips=flips[kept],
         unit=float(1 / scale),
-        reweights=reweights.renumbered(numbers, numbers),
+        reweights=reweights,
         passes=tuple(passes),
+        returns=returns,
+        most_edges=np.array(most_edges, np.int64),
     )

@@ -8,6 +8,8 @@ import numpy as np
 
 from qecsweep_kernels.decoders.matching.decoder import MatchingDecoder, MatchingProblem, TrialMatcher
 from qecsweep_kernels.decoders.matching.device import DeviceMatcher
+from qecsweep_kernels.decoders.matching.few_faults import by_defects
+from qecsweep_kernels.decoders.matching.gates import with_gates_whole
 from qecsweep_kernels.decoders.matching.graph import MatchingGraph, matching_graph
 from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
 from qecsweep_kernels.decoders.models.desaturation import desaturated
@@ -39,6 +41,10 @@ class PyMatching(CpuStage):
 
 class Matching(PyMatching):
     can = replace(PyMatching.can, uses_heralds=True, is_ours=True)
+    revision = 2
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        return super().compile(replace(task, model=with_gates_whole(task.model)), target)
 
     def compile_on_cpu(self, task: DecodingTask) -> CompiledStage:
         """PyMatching can neither change its weights by the shot nor stop a gap's search."""
@@ -46,7 +52,7 @@ class Matching(PyMatching):
         if len(problem.graph.reweights) or (task.gaps and task.gap_cap < MAX_GAP):
             from qecsweep_kernels.decoders.matching.twin.match import TwinMatcher  # it loads Numba
 
-            return MatchingDecoder(problem, TwinMatcher, np)
+            return MatchingDecoder(problem, partial(by_defects, open_matcher=TwinMatcher), np)
         return super().compile_on_cpu(task)
 
     def compile_for_device(self, task: DecodingTask, target: Target) -> CompiledStage:
@@ -54,7 +60,8 @@ class Matching(PyMatching):
             return MatchingDecoder(self.problem(task), TrialMatcher, target.xp)
         if target.device == "cpu":
             return super().compile_for_device(task, target)
-        matcher = partial(DeviceMatcher, kernels=gpu_kernels(target.xp))
+        kernels = gpu_kernels(target.xp)
+        matcher = partial(by_defects, open_matcher=partial(DeviceMatcher, kernels=kernels), kernels=kernels)
         return MatchingDecoder(self.problem(task), matcher, target.xp)
 
 
@@ -66,6 +73,7 @@ class Desaturation(Matching):
     """For the escape stage of magic state cultivation, with the post-selection that it needs."""
 
     can = replace(Matching.can, form="whole")
+    revision = 1
 
     def postselected(self, model: ErrorModel) -> tuple[int, ...]:
         return desaturated(model).postselected

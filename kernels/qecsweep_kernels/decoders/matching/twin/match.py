@@ -57,6 +57,7 @@ def _match(
 ) -> int:
     """Returns the row that overflowed the scratch, which is then spoilt, or else the number of rows."""
     state, found, no_edge = scratch.state[0], scratch.found, len(tables.edge_flips) - 1
+    has_heralds = tables.masks[0].any()
     place_boundary(scratch, first_boundary)
     for index in range(first_row, len(rows)):
         row, state.num_found, applied, is_solved = rows[index], 0, 0, True
@@ -66,7 +67,7 @@ def _match(
         for mask in range(1, len(tables.masks)):
             for place in range(applied, state.num_found):
                 # A herald explains an edge that it has lowered, so that edge says nothing of the others.
-                if found[place] < no_edge and scratch.discounts[found[place]]:
+                if has_heralds and found[place] < no_edge and scratch.discounts[found[place]]:
                     found[place] = no_edge
             _set_discounts(scratch, tables, applied, state.num_found, 1)
             applied = state.num_found

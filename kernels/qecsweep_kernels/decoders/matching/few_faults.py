@@ -1,0 +1,115 @@
+"""Correlated matching for the shots that fewer faults than half the distance could have made.
+
+The usual rule takes the first matching for true. Where that is one of several equally good ones, or one of
+its edges makes two of a logical chain nearly free, a longer chain wins over the real faults. So these shots
+match the observables' basis first, the other given that, and the first again with smaller discounts.
+
+Invariant: which rule a shot gets depends on its number of defects alone, and so not on the device.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import dijkstra
+
+from qecsweep_kernels.decoders.matching.decoder import Matched, Matcher, MatchingProblem
+from qecsweep_kernels.decoders.matching.graph import Mask, MatchingGraph
+from qecsweep_kernels.decoders.matching.kernels import Kernels
+from qecsweep_kernels.decoders.models.conditionals import Conditionals
+from qecsweep_kernels.shots.bits import count_bits, pack
+from qecsweep_kernels.shots.records import DeviceArray
+
+MARK_SOURCE = Path(__file__).with_name("few_faults.cu")
+_SHARE_OF_DISCOUNT = 0.4  # with more, some triples of faults fail at d = 7; with less, error rates rise
+_THREADS = 128
+
+
+def by_defects(
+    problem: MatchingProblem,
+    open_matcher: Callable[[MatchingProblem], Matcher],
+    kernels: Kernels | None = None,
+) -> Matcher:
+    """With `kernels`, the rows are on their device."""
+    return (
+        _ByDefects(problem, open_matcher, kernels) if len(problem.graph.passes) > 1 else open_matcher(problem)
+    )
+
+
+class _ByDefects:
+    """A rule's matcher is opened for its first shot."""
+
+    def __init__(
+        self,
+        problem: MatchingProblem,
+        open_matcher: Callable[[MatchingProblem], Matcher],
+        kernels: Kernels | None,
+    ) -> None:
+        self._problem, self._kernels, graph = problem, kernels, problem.graph
+        xp = self._xp = kernels.xp if kernels else np
+        self._masks = xp.asarray(pack(np.array([graph.passes[-1], graph.nodes & ~graph.passes[-1]])))
+        most = 2 * graph.most_edges * ((distance_bound(graph) - 1) // 2)
+        self._limits = xp.asarray(most)
+        self._usual = cache(lambda: open_matcher(problem))
+        self._wary = cache(lambda: open_matcher(replace(problem, graph=wary_graph(graph))))
+
+    def solve(self, rows: DeviceArray) -> Matched:
+        matched, is_sparse = self._problem.blank(len(rows), self._xp), self._mark_sparse(rows)
+        for matcher, is_chosen in ((self._wary, is_sparse), (self._usual, ~is_sparse)):
+            if len(chosen := self._xp.flatnonzero(is_chosen)):
+                if len(chosen) == len(rows):
+                    return matcher().solve(rows)
+                matched.put(chosen, matcher().solve(rows[chosen]))
+        return matched
+
+    def _mark_sparse(self, rows: DeviceArray) -> DeviceArray:
+        masks, limits = self._masks, self._limits
+        if self._kernels is None:
+            counts = np.column_stack([count_bits(rows[:, : len(mask)] & mask) for mask in masks])
+            return (counts <= limits).all(axis=1)
+        is_sparse = self._xp.empty(len(rows), bool)
+        if len(rows):
+            kernel = self._kernels.load_module(MARK_SOURCE, {}).get_function("mark_sparse")
+            of_rows = rows, np.int64(rows.strides[0] // 8), np.int64(len(rows))
+            of_masks = masks, np.int32(masks.shape[1]), limits, np.int32(len(masks))
+            kernel((-(-len(rows) // _THREADS),), (_THREADS,), (*of_rows, *of_masks, is_sparse))
+        return is_sparse
+
+
+def wary_graph(graph: MatchingGraph) -> MatchingGraph:
+    """With heralds it keeps two passes, as the kernels take any edge that was lowered for a herald's."""
+    given = graph.reweights
+    discounts = graph.weights[given.errors] - given.weights
+    kept_back = np.where(given.causes < len(graph.ends), discounts * (1 - _SHARE_OF_DISCOUNT), 0)
+    damped = replace(given, weights=given.weights + kept_back.astype(np.int64))
+    if graph.heralds.any():
+        return replace(graph, reweights=damped)
+    both = (np.append(getattr(damped, name), getattr(graph.returns, name)) for name in Conditionals.__slots__)
+    return replace(
+        graph, reweights=Conditionals(*both).renumbered(), passes=(graph.passes[-1], *graph.passes)
+    )
+
+
+def distance_bound(graph: MatchingGraph) -> int:
+    """The edges of some logical error, so no fewer than the distance, and on a patch the distance itself.
+
+    It is 1 if there is none.
+    """
+    bounds = (_odd_cycle(graph, flips) for flips in graph.flips.T if flips.any())
+    return int(next((bound for bound in bounds if bound < np.inf), 1))
+
+
+def _odd_cycle(graph: MatchingGraph, flips: Mask) -> float:
+    """The shortest through the boundary, or through the first edge that flips. Node 2n + 1 is n, flipped."""
+    is_last = graph.passes[-1][graph.ends[:, 0]]
+    tails, heads = (2 * graph.node_ends[is_last].T).astype(np.int32)
+    heads += flips[is_last]
+    size, places = 2 * graph.num_nodes + 2, (np.append(tails, tails ^ 1), np.append(heads, heads ^ 1))
+    cover = coo_array((np.ones(2 * len(tails)), places), shape=(size, size)).tocsr()
+    for source in (size - 2, tails[flips[is_last].argmax()]):
+        if (length := dijkstra(cover, directed=False, indices=source, unweighted=True)[source + 1]) < np.inf:
+            break
+    return float(length)
