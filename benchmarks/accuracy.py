@@ -6,7 +6,6 @@ A decoder is a name, or one of: one_basis and papers (both of relay), and effort
 import json
 import lzma
 import multiprocessing
-import os
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -17,11 +16,12 @@ from pathlib import Path
 import numpy as np
 import stim
 import typer
+from long_call import timed_counts, warm
 from scipy.stats import binomtest
+from turns import CORES
 
 import qecsweep
 
-CORES = len(os.sched_getaffinity(0))
 PAPERS = {"two_passes": False, "shortcuts": False, "fallback": False, "windows": False}
 PAPERS |= {"prior_noise": 0, "scaling": 1}
 PAPERS |= {"first_iterations": 80, "legs": 300, "iterations": 60, "least_memory": -0.23, "most_memory": 0.62}
@@ -37,19 +37,6 @@ say = partial(print, flush=True)
 
 def read(path):
     return lzma.decompress(path.read_bytes()).decode() if path.suffix == ".xz" else path.read_text()
-
-
-def warmed(text, decoder, seed, warm_seconds):
-    """A sampler whose later stages are built, and its rate so far. Warming takes shots of its own."""
-    sampler = qecsweep.Sampler(text, decoder=VARIANTS.get(decoder, decoder), seed=seed)
-    shots, seen = 64, None
-    while True:
-        start = time.perf_counter()
-        stages = set(sampler.counts(shots, 2**50).custom_counts)
-        spent = time.perf_counter() - start
-        if stages == seen and spent > warm_seconds:
-            return sampler, shots / spent
-        shots, seen = shots * (1 if stages != seen else min(int(1.5 * warm_seconds / spent) + 1, 30)), stages
 
 
 def record(out, **row):
@@ -71,13 +58,12 @@ def errors(
     seed: int = 1,
     out: Path | None = None,
 ):
-    """Each decoder's errors and speed, sampling included, in one call of about so many seconds."""
+    """Each decoder's errors and speed, sampling included, in about so many seconds."""
     for path in circuits:
         for decoder in decoders.split(","):
-            sampler, rate = warmed(read(path), decoder, seed, min(seconds / 8, 0.5))
-            start = time.perf_counter()
-            counts = sampler.counts(int(rate * seconds), 0)
-            rate = counts.shots / (time.perf_counter() - start)
+            sampler = qecsweep.Sampler(read(path), decoder=VARIANTS.get(decoder, decoder), seed=seed)
+            warm(partial(sampler.counts, 64))
+            counts, rate = timed_counts(sampler, seconds, 64)
             stages = ", ".join(f"{name} {n / counts.shots:.2g}" for name, n in counts.custom_counts.items())
             found = interval(counts.errors, counts.shots)
             say(f"{path.name}, {decoder}: {found}, {rate:.3g} shots/s; {stages}")
@@ -131,23 +117,35 @@ def versus(
             record(out, circuit=path.name, decoder=peer, errors=errors, shots=total, rate=rate)
 
 
-@app.command()
-def recorded(folders: list[Path], decoder: str = "best"):
-    """Folders of Google's Sycamore data. Even and odd shots each get the model fitted to the others."""
-    errors = shots = spent = 0
+def recorded_decoders(folders, decoder, device="auto", most_shots=None):
+    """Even and odd shots each get the model fitted to the others: a decoder, its events and their flips."""
+    halves = []
     for folder in folders:
         flips = stim.read_shot_data_file(path=folder / "obs_flips_actual.01", format="01", num_observables=1)
         for first, name in enumerate(("pij_from_odd_for_even.dem", "pij_from_even_for_odd.dem")):
             model = stim.DetectorErrorModel.from_file(folder / name)
             events = stim.read_shot_data_file(
                 path=folder / "detection_events.b8", format="b8", num_detectors=model.num_detectors
-            )[first::2]
-            decoding = qecsweep.Decoder(model, VARIANTS.get(decoder, decoder))
-            decoding.decode(events[:5000])
-            start = time.perf_counter()
-            errors += int((decoding.decode(events).predictions != flips[first::2]).sum())
-            spent, shots = spent + time.perf_counter() - start, shots + len(events)
-    say(f"{decoder}: {errors} errors in {shots} shots, {shots / spent:.3g} shots/s")
+            )[first::2][:most_shots]
+            decoding = qecsweep.Decoder(model, VARIANTS.get(decoder, decoder), device=device)
+            warm(partial(decoding.decode, events[: len(events) // 16]), device)
+            halves.append((decoding, events, flips[first::2][:most_shots]))
+    return halves
+
+
+def recorded_errors(halves):
+    start, shots = time.perf_counter(), sum(len(events) for _, events, _ in halves)
+    errors = sum(
+        int((decoding.decode(events).predictions != flips).sum()) for decoding, events, flips in halves
+    )
+    return {"errors": errors, "shots": shots, "rate": shots / (time.perf_counter() - start)}
+
+
+@app.command()
+def recorded(folders: list[Path], decoder: str = "best"):
+    """Folders of Google's Sycamore data, with their fitted models."""
+    found = recorded_errors(recorded_decoders(folders, decoder))
+    say(f"{decoder}: {found['errors']} errors in {found['shots']} shots, {found['rate']:.3g} shots/s")
 
 
 @app.command()

@@ -1,15 +1,12 @@
-"""Speed and exactness of matching, on Stim's memory circuits.
+"""Exactness and the largest sizes of matching, on Stim's memory circuits. figures.py has the usual speeds.
 
-python benchmarks/decoding.py speed      `Sampler.counts` beside sinter with PyMatching on all cores
 python benchmarks/decoding.py large      d = 51, and a million detectors
 python benchmarks/decoding.py start      the time to the first shot, for a first and a further p
-python benchmarks/decoding.py gaps       what gaps cost, whole and up to a cut
 python benchmarks/decoding.py weights    every shot's weight, and the errors, against PyMatching's
 python benchmarks/decoding.py rates      the error rates of d = 11 and d = 13 at p = 0.001
 """
 
 import multiprocessing
-import os
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -21,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import typer
 from long_call import timed_counts
+from turns import CORES
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -33,13 +31,12 @@ from matching.problems import (
     solved,
 )
 
-CORES = len(os.sched_getaffinity(0))
 REPETITION = "repetition_code:memory"
 PEERS = {"matching": "pymatching", "correlated_matching": "pymatching-correlated"}
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
 say = partial(print, flush=True)
-processes = partial(ProcessPoolExecutor, CORES, multiprocessing.get_context("spawn"))
+processes = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("spawn"))
 
 
 class Memory(NamedTuple):
@@ -55,14 +52,6 @@ class Memory(NamedTuple):
         return memory_circuit(*self).detector_error_model(decompose_errors=True)
 
 
-SPEED_ROWS = [
-    *((Memory(d, 0.001), "matching", False) for d in (7, 11, 25)),
-    *((Memory(d, 0.007), "matching", False) for d in (11, 17, 21, 25)),
-    (Memory(11, 0.003, rounds=110), "matching", False),
-    (Memory(29, 0.01, REPETITION, 1000), "matching", False),
-    (Memory(11, 0.001), "matching", True),
-    *((Memory(11, p), "correlated_matching", False) for p in (0.001, 0.005)),
-]
 LARGE = [Memory(51, 0.007), Memory(101, 0.01, REPETITION, 10_000)]
 
 
@@ -101,45 +90,26 @@ def sinter_task(memory, peer, seconds):
         circuit=memory_circuit(*memory),
         decoder=peer,
         json_metadata=str(memory),
-        collection_options=sinter.CollectionOptions(max_shots=int(seconds * peer_rate(memory, peer))),
+        collection_options=sinter.CollectionOptions(max_shots=int(seconds * peer_rate(memory, peer)) + 1),
     )
 
 
-def run_sinter(rows, seconds):
-    """Its statistics sum their seconds over the workers, and leave out start-up."""
+def sinter_rates(cases, seconds):
+    """On all cores, for each memory and our decoder's peer. sinter's own seconds leave out start-up."""
     import sinter
 
-    cases = sorted({(memory, PEERS[name]) for memory, name, _ in rows}, key=str)
-    with processes() as pool:
-        tasks = list(
-            pool.map(partial(sinter_task, seconds=seconds * CORES / len(cases)), *zip(*cases, strict=True))
-        )
-    return {(s.json_metadata, s.decoder): s for s in sinter.collect(num_workers=CORES, tasks=tasks)}
-
-
-@app.command()
-def speed(seconds: float = 1, sinter_seconds: float = 8):
-    """--seconds is for each row, and --sinter-seconds for all."""
-    from scipy.stats import binomtest
-
-    peers = run_sinter(SPEED_ROWS, sinter_seconds)
-    for memory, name, gaps in SPEED_ROWS:
-        ready, ours, rate = timed_sampler(memory_circuit(*memory), seconds, decoder=name, gaps=gaps)
-        theirs = peers[str(memory), PEERS[name]]
-        their_rate, errors = CORES * theirs.shots / theirs.seconds, ours.errors + theirs.errors
-        share = theirs.shots / (ours.shots + theirs.shots)
-        agreement = binomtest(theirs.errors, errors, share).pvalue if errors else 1
-        say(
-            f"{memory} {name}{' with gaps' * gaps}: {rate:.3g} shots/s, sinter on {CORES} cores "
-            f"{their_rate:.3g}, {rate / their_rate:.0f} times; ready in {ready:.1f} s; errors "
-            f"{ours.errors}/{ours.shots} and {theirs.errors}/{theirs.shots} (p-value {agreement:.2g})"
-        )
+    memories, peers = [memory for memory, _ in cases], [PEERS[name] for _, name in cases]
+    with processes(min(CORES, len(cases))) as pool:
+        tasks = list(pool.map(partial(sinter_task, seconds=seconds * CORES / len(cases)), memories, peers))
+    found = {(s.json_metadata, s.decoder): s for s in sinter.collect(num_workers=CORES, tasks=tasks)}
+    stats = (found[str(memory), peer] for memory, peer in zip(memories, peers, strict=True))
+    return {f"{m} {name}": CORES * s.shots / s.seconds for (m, name), s in zip(cases, stats, strict=True)}
 
 
 @app.command()
 def large(seconds: float = 1):
     """sinter would spend its time on start-up, so the peer is PyMatching's decoding alone, on one core."""
-    with processes() as pool:
+    with processes(CORES) as pool:
         for memory, peer in zip(LARGE, pool.map(peer_rate, LARGE, repeat("pymatching")), strict=True):
             ready, ours, rate = timed_sampler(memory_circuit(*memory), seconds, decoder="matching")
             say(f"{memory}: {rate:.3g} shots/s, one core {peer:.3g}; ready in {ready:.1f} s; {ours}")
@@ -154,27 +124,6 @@ def start():
         grid = [memory_circuit(*Memory(25, p, rounds=rounds)) for p in (0.001, 0.002, 0.003)]
         runs = [started(circuit, decoder=name) for circuit in grid]
         say(f"{name}, d=25, {rounds} rounds: ready in {', '.join(f'{ready:.2f} s' for _, ready in runs)}")
-
-
-@app.command()
-def gaps(seconds: float = 0.3, min_gap: int = 50):
-    """In the heralded circuit, half of the errors of two-qubit gates are erasures."""
-    from qecsweep.noise.erasure import with_erasures
-    from qecsweep_kernels.circuit.parser import parse_circuit
-    from qecsweep_kernels.circuit.text import format_circuit
-
-    cases = [(f"d={d} p={p}", memory_circuit(d, p), "matching") for d in (7, 11, 25) for p in (0.001, 0.007)]
-    for p in (0.001, 0.007):
-        cases.append((f"d=11 p={p}", memory_circuit(11, p), "correlated_matching"))
-        heralded = with_erasures(parse_circuit(str(memory_circuit(11, p))), 0.5, frozenset({"2q"}))
-        cases.append((f"d=11 p={p} heralded", format_circuit(heralded), "matching"))
-    for label, circuit, name in cases:
-        plain, with_gaps = (timed_sampler(circuit, seconds, decoder=name, gaps=g)[2] for g in (False, True))
-        cut = timed_sampler(circuit, seconds, decoder=name, min_gap=min_gap)[2]
-        say(
-            f"{label} {name}: {plain:.3g} shots/s, with gaps {with_gaps:.3g}: {plain / with_gaps:.1f}, "
-            f"with a cut {cut:.3g}: {plain / cut:.1f}"
-        )
 
 
 @app.command()
@@ -222,7 +171,7 @@ def weights(defects: float = 1e7, correlated_shots: int = 320_000):
     from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
 
     faults, open_matcher = 0, partial(DeviceMatcher, kernels=gpu_kernels(cupy))
-    with processes() as pool:
+    with processes(CORES) as pool:
         answers = pool.map(partial(peer_answers, defects=defects), MODELS)
         for name, (problem, rows, their_flips, their_weights) in zip(MODELS, answers, strict=True):
             flips, our_weights, _ = solved(problem, rows, open_matcher, cupy)

@@ -1,13 +1,12 @@
-"""End-to-end cultivation. FOLDER holds e2e_d{3,5}_{s,t_framed}.stim.xz and clifft_gap_counts.json.
+"""End-to-end cultivation. FOLDER holds e2e_d{3,5}_{s,t}.stim.xz and clifft_gap_counts.json.
 
-python benchmarks/end_to_end.py speed FOLDER        attempts a second, beside Stim and PyMatching
 python benchmarks/end_to_end.py agreement FOLDER    discards and gap histograms against Clifft's
 python benchmarks/end_to_end.py rates FOLDER OUT    the error rates of T and S above a gap of 100, by runs
 """
 
 import json
 import lzma
-import time
+import re
 from pathlib import Path
 
 import numpy as np
@@ -22,31 +21,25 @@ from qecsweep_kernels.circuit.scaling import scale_noise
 from qecsweep_kernels.circuit.text import format_circuit
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
-GATES = {"t_gate": ("t_framed", "exp_val"), "s_proxy": ("s", "observables")}
+GATES = {"t_gate": ("t", "exp_val"), "s_proxy": ("s", "observables")}
 FEWEST_EXPECTED = 20  # bins with fewer shots are pooled
+
+
+def framed(text):
+    """Of the logical X, Y and Z it keeps Y, whose frame the published circuits gather in observable 0."""
+    return re.sub(r"EXP_VAL [^Y\n]*$", "", text, flags=re.MULTILINE).replace("EXP_VAL", "EXP_VAL(0)")
 
 
 def circuit(folder, distance, variant, p=0.001):
     text = lzma.decompress((folder / f"e2e_d{distance}_{variant}.stim.xz").read_bytes()).decode()
-    return format_circuit(scale_noise(parse_circuit(text), p / 0.001))
+    return format_circuit(scale_noise(parse_circuit(framed(text)), p / 0.001))
 
 
-@app.command()
-def speed(folder: Path, seconds: float = 1, distance: int = 5):
-    clifford = stim.Circuit(circuit(folder, distance, "s"))
-    for variant, score in GATES.values():
-        text = circuit(folder, distance, variant)
-        for name, settings in {"gaps": {"gaps": True}, "no gaps": {}}.items():
-            sampler = qecsweep.Sampler(text, decoder="desaturation", score=score, seed=1, **settings)
-            counts, rate = timed_counts(sampler, seconds)
-            kept = 1 - counts.discards / counts.shots
-            print(f"{variant}, {name}: {rate:.3g} attempts/s, {kept * rate:.3g} kept/s")
-    decoder = qecsweep.Decoder(clifford, "desaturation", device="cpu", gaps=True)
-    sampler, shots, start = clifford.compile_detector_sampler(seed=1), 0, time.perf_counter()
-    while (spent := time.perf_counter() - start) < seconds:
-        decoder.decode(sampler.sample(4096, bit_packed=True), bit_packed=True)
-        shots += 4096
-    print(f"s, gaps, Stim and PyMatching on one core: {shots / spent:.3g} attempts/s")
+def stim_run(text):
+    """Stim samples the circuit with S, and PyMatching finds the gaps."""
+    decoder = qecsweep.Decoder(text, "desaturation", device="cpu", gaps=True)
+    sampler = stim.Circuit(text).compile_detector_sampler(seed=1)
+    return lambda shots: decoder.decode(sampler.sample(shots, bit_packed=True), bit_packed=True)
 
 
 def p_value(ours, theirs):

@@ -1,6 +1,5 @@
-"""Recorded shots: how fast a file is decoded, how well a model is learned, and what rounding doubts costs.
+"""Recorded shots: how well a model is learned, and what rounding doubts costs.
 
-python benchmarks/recorded.py speed [--distance 5] [--p 0.001] [--shots 2000000] [--device cpu]
 python benchmarks/recorded.py learning CIRCUIT [--shots 2000000] [--decoded 100000] [--decoder relay]
 python benchmarks/recorded.py rounding [--shots 20000]
 """
@@ -42,43 +41,26 @@ def timed(work):
     return work(), time.perf_counter() - start
 
 
-@app.command()
-def speed(
-    distance: int = 5, p: float = 0.001, shots: int = 2_000_000, device: str = "gpu", peer: bool = True
-):
-    """From a b8 file of measurements, in the page cache, to the number of errors."""
+def file_decoders(path, distance, p, shots, device):
+    """Writes a b8 file of measurements. Our call, and that of Stim and PyMatching, count its errors."""
     circuit = memory_circuit(distance, p)
-    with tempfile.TemporaryDirectory() as folder:
-        path, sampler = (
-            Path(folder, "m.b8"),
-            qecsweep.Sampler(circuit, measurements=True, seed=1, device=device),
+    sampler = qecsweep.Sampler(circuit, measurements=True, seed=1, device=device)
+    sampler.sample(shots, bit_packed=True).measurements.tofile(path)
+    recording = of_measurements(parse_circuit(str(circuit)), shot_file(path), None)
+    point = point_of(recorded_source(circuit, recording), Settings(), "matching")
+
+    def ours():
+        Decoding(point.source.open(point.decoder, 0, device), recording).count()
+
+    def theirs():
+        rows = np.fromfile(path, np.uint8).reshape(shots, -1)
+        events, flips = circuit.compile_m2d_converter().convert(
+            measurements=rows, separate_observables=True, bit_packed=True
         )
-        sampler.sample(shots, bit_packed=True).measurements.tofile(path)
-        recording = of_measurements(parse_circuit(str(circuit)), shot_file(path), None)
-        point = point_of(recorded_source(circuit, recording), Settings(), "matching")
+        matching = pymatching.Matching(circuit.detector_error_model(decompose_errors=True))
+        return (matching.decode_batch(events, bit_packed_shots=True) != flips).sum()
 
-        def ours():
-            decoding = Decoding(point.source.open(point.decoder, 0, device), recording)
-            decoding.count()
-            return decoding.report(has_truth=True).splitlines()[2]
-
-        def theirs():
-            rows = np.fromfile(path, np.uint8).reshape(shots, -1)
-            events, flips = circuit.compile_m2d_converter().convert(
-                measurements=rows, separate_observables=True, bit_packed=True
-            )
-            matching = pymatching.Matching(circuit.detector_error_model(decompose_errors=True))
-            return f"errors: {(matching.decode_batch(events, bit_packed_shots=True) != flips).sum()}"
-
-        def reading():
-            with path.open("rb") as file:
-                return f"bytes: {sum(map(len, iter(lambda: file.read(2**26), b'')))}"
-
-        others = [("Stim and PyMatching", theirs)] * peer
-        for name, work in [("ours, first", ours), ("ours", ours), *others, ("reading alone", reading)]:
-            said, seconds = timed(work)
-            gigabytes = path.stat().st_size / 1e9
-            print(f"{shots / seconds:9.3g} shots/s {gigabytes / seconds:6.2f} GB/s  {name}, {said}")
+    return ours, theirs
 
 
 @app.command()

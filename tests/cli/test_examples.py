@@ -55,7 +55,7 @@ def _readers_folder(tmp_path, monkeypatch):
     (tmp_path / "circuits").mkdir()
     memory_circuit(3, 0.01).to_file(tmp_path / "circuits/d=3,p=0.01.stim")
     escape = "RX 0\nT 0\nM(0.1) 1\nDETECTOR(0, 0, 0, 0, 7) rec[-1]\nEXP_VAL Y0"
-    (tmp_path / "e2e_d5_t_framed.stim").write_text(escape)
+    (tmp_path / "e2e_d5_t.stim").write_text(escape)
     monkeypatch.chdir(tmp_path)
 
 

@@ -53,6 +53,7 @@ class _ByDefects:
         self._masks = xp.asarray(pack(np.array([graph.passes[-1], graph.nodes & ~graph.passes[-1]])))
         most = 2 * graph.most_edges * ((distance_bound(graph) - 1) // 2)
         self._limits = xp.asarray(most)
+        _ = problem.sides  # so that a graph without gaps is refused now
         self._usual = cache(lambda: open_matcher(problem))
         self._wary = cache(lambda: open_matcher(replace(problem, graph=wary_graph(graph))))
 
