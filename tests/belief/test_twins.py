@@ -18,6 +18,7 @@ from qecsweep_kernels.decoders.belief.screen import Screen
 from qecsweep_kernels.decoders.belief.stages import Relay
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.stages.interface import DecodingTask, Target
+from qecsweep_kernels.decoders.stages.priors import PRIORS_SOURCE
 from qecsweep_kernels.shots.records import on_host
 
 RELAY = "relay", {"first_iterations": 6, "iterations": 4, "legs": 13, "fallback": False}
@@ -85,7 +86,7 @@ def test_two_passes_with_heralds_on_the_host_give_the_twins_answers():
 
 
 @pytest.mark.parametrize(
-    ("text", "width", "shared_bytes"), [(MIXED, 32, 2**16), (ERASED, 128, 1024)], ids=["narrow", "wide"]
+    ("text", "width", "shared_bytes"), [(MIXED, 32, 2**16), (ERASED, 256, 1024)], ids=["narrow", "wide"]
 )
 def test_the_search_on_the_host_gives_the_twins_answers(text, width, shared_bytes):
     assert_same_answers(text, BEAM[0], BEAM[1] | {"width": width}, 5, cupy_on_host(shared_bytes))
@@ -136,6 +137,7 @@ def test_the_kernels_compile():
                 ).greedy.defines,
             ),
             (ORDERED_SOURCE, OrderedStatistics(relay, 10).ordered.defines),
+            (PRIORS_SOURCE, {}),
             (GUIDE_SOURCE, Guide(sweep, None, cupy).defines),
             (SEARCH_SOURCE, Search(sweep, 64, np.ones(2, np.uint64), cupy).defines),
         ]

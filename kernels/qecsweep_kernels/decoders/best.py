@@ -16,7 +16,7 @@ from qecsweep_kernels.decoders.beam.stages import (
 from qecsweep_kernels.decoders.belief.screen import can_screen
 from qecsweep_kernels.decoders.belief.stages import (
     CROWDED_WIDTHS,
-    CrowdedSearches,
+    InOneBasis,
     Relay,
     Screening,
     windows_for,
@@ -36,6 +36,7 @@ from qecsweep_kernels.errors import InputError
 
 # By effort: the width of the first searches and of the last, and the gap above which matching is trusted.
 _EFFORTS = ((32, 32, 20), (64, 256, 25), (64, 4096, 30), (256, 4096, 45), (512, MAX_WIDTH, 100))
+_CONFIRMING_EFFORT = 3  # above it, every shot that the screen doubts gets a pair of searches
 # Correlated matching can be wrong by more than a fault. So where faults are heavier than so many nats, the
 # gap grows by twice their excess.
 _USUAL_WEIGHT, _GAP_PER_NAT = 6, 9
@@ -62,16 +63,14 @@ class Best(Stage):
                 trusted_gap + round(_GAP_PER_NAT * max(errors.typical_weight - _USUAL_WEIGHT, 0)), MAX_GAP
             )
             return Handover(first=CorrelatedMatching(), then=searches, below_gap=cut)
-        relay = Relay(shortcuts=False)
-        crowded: Stage = relay
+        crowded: Stage = Relay(shortcuts=False)
         if last_width > CROWDED_WIDTHS[1]:
-            crowded = Handover(
-                first=relay, then=CrowdedSearches(relay=relay, widths=(last_width, last_width))
-            )
+            widest = widening_searches(last_width, last_width, one_basis=True)
+            crowded = Handover(first=crowded, then=InOneBasis(searches=widest))
         thorough = Handover(first=searches, then=crowded, takes="unsolved")
         if task.gaps or self.effort == len(_EFFORTS) or windows_for(task) or not can_screen(task):
             return thorough
-        return Handover(first=Screening(), then=thorough)
+        return Handover(first=Screening(confirms=self.effort <= _CONFIRMING_EFFORT), then=thorough)
 
 
 def _is_matchable(task: DecodingTask) -> bool:

@@ -6,11 +6,27 @@
 #include "codes.cuh"
 
 using Word = unsigned long long;
+#if SUMS_IN_SHARED
+using Check = unsigned short;
+#else
+using Check = int;
+#endif
 
 __device__ inline float times(float a, float b) { return __fmul_rn(a, b); }
 __device__ inline float plus(float a, float b) { return __fadd_rn(a, b); }
 __device__ inline float over(float a, float b) { return __fdiv_rn(a, b); }
-__device__ inline float inverse(float a) { return __frcp_rn(a); }
+
+// Rounded to the nearest, as by __frcp_rn, but without its test for numbers near the ends of the range.
+__device__ inline float inverse(float a) {
+#ifdef __CUDA_ARCH__
+    float rough;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(a));
+    return __fmaf_rn(rough, __fmaf_rn(-a, rough, 1), rough);
+#else
+    return 1 / a;
+#endif
+}
+
 __device__ inline float bounded(float ratio) { return fminf(fmaxf(ratio, LEAST_RATIO), 1 / LEAST_RATIO); }
 
 __device__ inline unsigned term_of(float chance) {
@@ -32,7 +48,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) guide(
     const Word* __restrict__ syndromes, long long stride, int shots, const float* __restrict__ all_priors,
     const unsigned* __restrict__ all_links, int own_priors, const int* __restrict__ detectors,
     const int* __restrict__ first_edges, const int2* __restrict__ edge_lists,
-    const int* __restrict__ edge_checks, const int2* __restrict__ error_lists,
+    const Check* __restrict__ edge_checks, const int2* __restrict__ error_lists,
     const int2* __restrict__ of_errors, int checks, int halves, int half_edges, int errors, int num_links,
     int iterations, float trust, float hot_chance, float* scratch, unsigned short* __restrict__ all_codes,
     bool* __restrict__ all_hot, unsigned* __restrict__ all_totals) {
@@ -87,7 +103,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) guide(
                 float ratio = 1;
                 for (int edge = edges.x; edge < edges.x + 32 * edges.y; edge += 32) {
                     const unsigned others = earlier[edge_checks[edge]] - term_of(chances[edge]);
-                    ratio = bounded(times(ratio, others & 1 ? inverse(odds_in(others)) : odds_in(others)));
+                    const float if_even = odds_in(others), if_odd = inverse(if_even);
+                    ratio = bounded(times(ratio, others & 1 ? if_odd : if_even));
                 }
                 const float others = fminf(odds[half], 1);
                 heard[half] = ratio;
@@ -98,21 +115,25 @@ extern "C" __global__ void __launch_bounds__(THREADS) guide(
         }
 
         unsigned short* const codes = all_codes + shot * first_edges[errors];
-        for (int error = threadIdx.x; error < errors; error += THREADS) {
-            const int2 pair = of_errors[error];
+        for (int from = 0; from < errors; from += THREADS) {
+            __syncwarp();  // or lanes whose errors have few edges would run ahead, each by itself
+            const int error = from + threadIdx.x;
+            if (error >= errors) continue;
+            const int2 pair = of_errors[error], first = edge_lists[pair.x], second = edge_lists[pair.y];
             const float prior = priors[error], rest = times(plus(1, -trust), over(prior, plus(1, prior)));
+            const auto share_of = [&](int half, int other) {
+                return fmaxf(times(trust, over(times(prior, ratios[other]), odds[half])), LEAST_RATIO);
+            };
+            const float first_share = share_of(pair.x, pair.y), second_share = share_of(second.y ? pair.y : pair.x, pair.x);
+            unsigned short* const own_codes = codes + first_edges[error];
             bool is_hot = false;
-            for (int side = 0, place = first_edges[error]; side < 2; ++side) {
-                const int half = side ? pair.y : pair.x;
-                const int2 edges = edge_lists[half];
-                if (!edges.y) break;
-                const float share = times(trust, over(times(prior, ratios[side ? pair.x : pair.y]), odds[half]));
-                for (int edge = edges.x; edge < edges.x + 32 * edges.y; edge += 32) {
-                    const float chance = plus(times(fmaxf(share, LEAST_RATIO), chances[edge]), rest);
-                    const unsigned short code = codes[place++] = code_of(term_of(fminf(chance, 1)));
-                    atomicAdd(&sums[edge_checks[edge]], term_in(code));
-                    is_hot |= chance >= hot_chance;
-                }
+#pragma unroll 2
+            for (int rank = 0; rank < first.y + second.y; ++rank) {
+                const int edge = rank < first.y ? first.x + 32 * rank : second.x + 32 * (rank - first.y);
+                const float chance = plus(times(rank < first.y ? first_share : second_share, chances[edge]), rest);
+                const unsigned short code = own_codes[rank] = code_of(term_of(fminf(chance, 1)));
+                atomicAdd(&sums[edge_checks[edge]], term_in(code));
+                is_hot |= chance >= hot_chance;
             }
             all_hot[shot * errors + error] = is_hot;
         }

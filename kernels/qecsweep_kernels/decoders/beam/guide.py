@@ -75,7 +75,8 @@ class Guide:
             len(common.weights),
         )
         if xp is not np:
-            tables = common.detectors, common.first_edges, *halves[:3], halves.of_errors
+            edge_checks = halves.edge_checks.astype(np.uint16 if self._in_shared[0] else np.int32)
+            tables = *common[:2], halves.edge_lists, edge_checks, halves.error_lists, halves.of_errors
             self._tables = [xp.asarray(table) for table in tables]
             self._members, self._others = (xp.asarray(column.copy()) for column in halves.members.T)
 

@@ -7,7 +7,7 @@ using Word = unsigned long long;
 
 constexpr unsigned ALL = ~0u;
 constexpr int SLOTS = 32 * SLOT_WORDS, WORDS = SLOT_WORDS + FLIP_WORDS, PLACES = 2 * WIDTH;
-constexpr int NEAR_CANDIDATES = 3 * WIDTH, NOTHING = -(1 << 30), STAYS = RUN, EDGES_AT_ONCE = 2;
+constexpr int NEAR_CANDIDATES = 3 * WIDTH, NOTHING = -(1 << 30), IN_RUN = NOTHING, STAYS = RUN, EDGES_AT_ONCE = 2;
 
 struct alignas(8) Candidate {
     int score;
@@ -31,11 +31,12 @@ struct Beam {
     unsigned short movers[WIDTH], places[WIDTH];
     unsigned terms[SLOTS];  // of the errors that are still to come
     int costs[SLOTS];       // of having flipped the slot's detector
+    int bound_costs[SLOTS];  // the same for a bound on a state's moves: the opposite where the run can flip it back
 };
 
 // Two sets are used in turn, so that one is cleared while the other is read.
 struct Tally {
-    int best_stay, best, movers, candidates, states;
+    int best_stay, best, least_loss, gains, movers, candidates, states;
 };
 
 __device__ inline int logarithm(const int* __restrict__ logs, unsigned value) {
@@ -105,7 +106,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
         __syncthreads();
         if (threadIdx.x == 0) {
             next_shot = atomicAdd(taken, 1);
-            tallies[turn] = {NOTHING, NOTHING, 0, 0, 0};
+            tallies[turn] = {NOTHING, NOTHING, NOTHING};
             beam.states[turn].keys[0] = 1, beam.states[turn].chances[0] = 0;
             for (int word = 0; word < WORDS; ++word) beam.states[turn].bits[word][0] = 0;
         }
@@ -116,7 +117,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
         const bool* const hot = all_hot + shot * errors;
         const unsigned* const totals = all_totals + shot * steps;
         for (int slot = threadIdx.x; slot < SLOTS; slot += THREADS)
-            beam.terms[slot] = first_occupants[slot] < 0 ? 0 : totals[first_occupants[slot]];
+            beam.terms[slot] = first_occupants[slot] < 0 ? 0 : totals[first_occupants[slot]], beam.bound_costs[slot] = 0;
         __syncthreads();
 
         int count = 1, depth = most_depth, least_depth = most_depth;
@@ -144,48 +145,75 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
                 run_weights[error] = all_priors[shot * prior_stride + first + error];
                 run_keys[error] = error_keys[first + error] & ~1ull;
             }
-            for (int edge = first_edges[first] + threadIdx.x; edge < first_edges[end]; edge += THREADS)
+            for (int edge = first_edges[first] + threadIdx.x; edge < first_edges[end]; edge += THREADS) {
                 atomicSub(&beam.terms[edge_slots[edge]], term_in(codes[edge]));
+                if (BOUNDS) beam.bound_costs[edge_slots[edge]] = IN_RUN;
+            }
             __syncthreads();
             for (int slot = threadIdx.x; slot < SLOTS; slot += THREADS) {
                 const unsigned terms = beam.terms[slot], odds = min(max(terms >> 1, 1u), unsigned(ODDS_ONE));
                 const int cost = (LOG_OF_ODDS_ONE - logarithm(logs, odds)) * scale >> SCALE_SHIFT;
                 const bool is_closed = closes && slot == own_slot;
-                beam.costs[slot] = is_closed ? 0 : terms & 1 ? -cost : cost;
+                const int own = beam.costs[slot] = is_closed ? 0 : terms & 1 ? -cost : cost;
+                if (BOUNDS) {
+                    const bool is_in_run = beam.bound_costs[slot] == IN_RUN;
+                    beam.bound_costs[slot] = is_in_run ? -own : own;
+                    const int gain = now.bits[slot / 32][0] >> slot % 32 & 1 ? own : -own;
+                    if (is_in_run && gain > 0) atomicAdd(&tally.gains, 2 * gain);
+                }
                 if (is_closed) beam.terms[slot] = successors[step] < 0 ? 0 : totals[successors[step]];
             }
-            if (threadIdx.x == 0) tallies[turn ^ 1] = {NOTHING, NOTHING, 0, 0, 0};
+            if (threadIdx.x == 0) tallies[turn ^ 1] = {NOTHING, NOTHING, NOTHING};
             __syncthreads();
 
+            // No error gains more than if it flipped just the slots where that pays, at the least price of any.
+            // The last warps find that price, as they seldom have states.
+            for (int from = THREADS - 32 - (threadIdx.x - lane); BOUNDS && from < length; from += THREADS) {
+                const int error = min(from + lane, length - 1);
+                int price = run_weights[error];
+                for (int edge = run_edges[error]; edge < run_edges[error + 1]; ++edge) price += abs(beam.costs[edge_slots[edge]]);
+                raise_to(tally.least_loss, -price);
+            }
             // Scores count from the first state's costs, with which the others share most of their bits.
             for (int from = threadIdx.x - lane; from < count; from += THREADS) {
                 const int state = min(from + lane, count - 1);
-                int score = now.chances[state];
+                int score = now.chances[state], bound = score;
 #pragma unroll 4
                 for (int word = 0; word < SLOT_WORDS; ++word) {
                     const unsigned bits = now.bits[word][state];
                     for (unsigned left = bits ^ now.bits[word][0]; left; left &= left - 1) {
                         const int bit = __ffs(left) - 1, cost = beam.costs[32 * word + bit];
                         score += bits >> bit & 1 ? -cost : cost;
+                        if (BOUNDS) bound += beam.bound_costs[32 * word + bit] * (bits >> bit & 1 ? -1 : 1);
                     }
                 }
                 const bool is_right = (now.bits[own_slot / 32][state] >> own_slot % 32 & 1) == is_lit;
                 const bool is_real = from + lane < count;
                 const bool stays = is_real && (is_right || !closes), moves = is_real && !(is_right && closes);
-                const int mover = allotted(tally.movers, moves), index = allotted(tally.candidates, stays);
-                if (moves) beam.movers[mover] = state, beam.scores[mover] = score;
+                const int index = allotted(tally.candidates, stays);
+                if (is_real) beam.scores[state] = score, next.chances[state] = moves ? bound : NOTHING;  // free till the merge
+                if (!BOUNDS)
+                    if (const int mover = allotted(tally.movers, moves); moves) beam.movers[mover] = state;
                 if (stays) beam.candidates[index] = {score, unsigned(now.keys[state] >> (64 - TIE_BITS)), STAYS, unsigned(state)};
                 raise_to(tally.best_stay, stays ? score : NOTHING);
             }
             __syncthreads();
             int own_best = tally.best_stay;
+            if (BOUNDS) {
+                for (int from = threadIdx.x - lane; from < count; from += THREADS) {
+                    const int bound = from + lane < count ? next.chances[from + lane] : NOTHING;
+                    const bool moves = length && bound != NOTHING && bound + tally.gains + tally.least_loss >= own_best - depth;
+                    if (const int mover = allotted(tally.movers, moves); moves) beam.movers[mover] = from + lane;
+                }
+                __syncthreads();
+            }
             // A warp takes one error for many states, so it reads that error's tables once.
             const int movers = max(tally.movers, 1), moves = tally.movers * length;
             const int more_errors = THREADS / movers, more_movers = THREADS % movers;
             int next_error = threadIdx.x / movers, mover = threadIdx.x % movers;
             for (int from = threadIdx.x - lane; from < moves; from += THREADS) {
                 const unsigned error = min(next_error, length - 1), state = beam.movers[mover];
-                int score = beam.scores[mover] - run_weights[error];
+                int score = beam.scores[state] - run_weights[error];
                 for (int edge = run_edges[error], end = run_edges[error + 1]; edge < end; edge += EDGES_AT_ONCE) {
 #pragma unroll
                     for (int more = 0; more < EDGES_AT_ONCE; ++more) {  // these loads need not wait for each other

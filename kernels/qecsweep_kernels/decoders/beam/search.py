@@ -35,6 +35,7 @@ _TIE_BITS = 12  # of a state's key, which rank candidates of equal scores
 # A candidate may be so many nats below the best: this many, and more for each doubling of the width.
 _DEPTH, _DEPTH_PER_DOUBLING = 5, 1.75
 _GROWTH = 2  # nats, by which the depth may grow from one run to the next
+BOUNDED_WIDTH = 256  # in a narrower search on a GPU, the bounds on moves cost more than they save
 _SCALE_SHIFT = 4
 _LOG_BITS, _LOG_FINER = 9, 16
 _LOGS = np.rint(np.log1p(np.arange(2**_LOG_BITS) / 2**_LOG_BITS) * PER_NAT * _LOG_FINER).astype(np.int32)
@@ -98,7 +99,7 @@ class Search:
     @property
     def _beam_bytes(self) -> int:
         """At least the size of search.cu's `Beam`."""
-        return self._width * (88 + 8 * self._words) + 8 * (self._slots + self._words + 1)
+        return self._width * (88 + 8 * self._words) + 12 * self._slots + 8 * (self._words + 1)
 
     @property
     def _blocks_in_shared(self) -> int:
@@ -110,6 +111,7 @@ class Search:
         return {
             "THREADS": min(self._width, 1024),
             "WIDTH": self._width,
+            "BOUNDS": int(self._width >= BOUNDED_WIDTH),
             "IN_SHARED": int(self._blocks_in_shared > 0),
             "BEAM_BYTES": self._beam_bytes,
             "SLOT_WORDS": self._slots // 32,
@@ -157,7 +159,7 @@ class Search:
             2 * width,
             (width, 2),
         )
-        return _Beam(*(np.zeros(shape, np.int64) for shape in (*shapes, slots, slots, 32)))
+        return _Beam(*(np.zeros(shape, np.int64) for shape in (*shapes, (width, 2), slots, slots, slots, 32)))
 
 
 class _Beam(NamedTuple):
@@ -169,6 +171,8 @@ class _Beam(NamedTuple):
     candidates: NDArray[np.int64]  # rows of a score, a tie, an error of the run and a parent
     table: NDArray[np.int64]  # by the low bits of its key, a next state's number plus 1
     merging: NDArray[np.int64]  # by next state: its place in `table`, and the sum of its chances
+    scores: NDArray[np.int64]  # by state: its own, and a bound on that of each of its moves
+    is_in_run: NDArray[np.int64]  # by slot: whether an error of the run flips it
     terms: NDArray[np.int64]  # by slot: of the errors that are still to come
     costs: NDArray[np.int64]  # of having flipped the slot's detector
     bins: NDArray[np.int64]
@@ -201,38 +205,63 @@ class _Run(NamedTuple):
 
 
 @stage
+def _score_states(edges: Ints, steps: Steps, priors: Any, beam: _Beam, run: _Run, count: int) -> None:
+    """Scores count from the first state's costs, with which the others share most of their bits.
+
+    No error gains more than if it flipped just the slots where that pays, at the least price of any.
+    """
+    bits, cheapest, gains = beam.bits[run.turn], -NOTHING, 0
+    beam.is_in_run[:] = 0
+    for error in range(run.first, run.end):
+        price = priors[error]
+        for slot in steps.edge_slots[edges[error] : edges[error + 1]]:
+            price += abs(beam.costs[slot])
+            gain = beam.costs[slot] * (2 * (bits[0, slot >> 5] >> (slot & 31) & 1) - 1)
+            gains += 2 * max(gain, 0) * (1 - beam.is_in_run[slot])
+            beam.is_in_run[slot] = 1
+        cheapest = min(cheapest, price)
+    for state in range(count):
+        score = beam.chances[run.turn, state]
+        bound = score + gains - cheapest
+        for word in range(len(beam.costs) // 32):
+            left = bits[state, word] ^ bits[0, word]
+            while left:
+                slot = 32 * word + lowest_bit(left)
+                change = -beam.costs[slot] if bits[state, word] & left & -left else beam.costs[slot]
+                score, bound = score + change, bound + change * (1 - 2 * beam.is_in_run[slot])
+                left &= left - 1
+        beam.scores[state, 0], beam.scores[state, 1] = score, bound
+
+
+@stage
 def _list_candidates(
     edges: Ints, steps: Steps, priors: Any, beam: _Beam, run: _Run, count: int, depth: int
 ) -> tuple[int, int]:
     """Their number, and the best score. Some of those that are more than `depth` below it are left out."""
     listed, best, bits = 0, NOTHING, beam.bits[run.turn]
-    for state in range(count):
-        score = beam.chances[run.turn, state]
-        # Scores count from the first state's costs, with which the others share most of their bits.
-        for word in range(len(beam.costs) // 32):
-            left = bits[state, word] ^ bits[0, word]
-            while left:
-                cost = beam.costs[32 * word + lowest_bit(left)]
-                score += -cost if bits[state, word] & left & -left else cost
-                left &= left - 1
-        is_right = bits[state, run.slot >> 5] >> (run.slot & 31) & 1 == run.is_lit
-        for error in range(
-            run.first - (is_right or not run.closes), run.first if is_right and run.closes else run.end
-        ):
-            own, choice = score, _STAYS
-            if error >= run.first:
-                own, choice = score - priors[error], error - run.first
-                for edge in range(edges[error], edges[error + 1]):
-                    slot = steps.edge_slots[edge]
-                    own += beam.costs[slot] * (2 * (bits[state, slot >> 5] >> (slot & 31) & 1) - 1)
-            if own >= best - depth:
-                tie = (
-                    _key(steps, beam.keys[run.turn, state], run.first, choice) >> 64 - _TIE_BITS
-                    & 2**_TIE_BITS - 1
-                )
-                row = beam.candidates[listed]
-                row[0], row[1], row[2], row[3] = own, tie, choice, state
-                listed, best = listed + 1, max(best, own)
+    for moving in (False, True):
+        for state in range(count):
+            score, bound = beam.scores[state, 0], beam.scores[state, 1]
+            is_right = bits[state, run.slot >> 5] >> (run.slot & 31) & 1 == run.is_lit
+            if (run.closes and is_right == moving) or (moving and bound < best - depth):
+                continue
+            for choice in range(run.end - run.first) if moving else range(_STAYS, _STAYS + 1):
+                own = score
+                if moving:
+                    own -= priors[run.first + choice]
+                    for edge in range(edges[run.first + choice], edges[run.first + choice + 1]):
+                        slot = steps.edge_slots[edge]
+                        own += beam.costs[slot] * (2 * (bits[state, slot >> 5] >> (slot & 31) & 1) - 1)
+                if own >= best - depth:
+                    key = _key(steps, beam.keys[run.turn, state], run.first, choice)
+                    row = beam.candidates[listed]
+                    row[0], row[1], row[2], row[3] = (
+                        own,
+                        key >> 64 - _TIE_BITS & 2**_TIE_BITS - 1,
+                        choice,
+                        state,
+                    )
+                    listed, best = listed + 1, max(best, own)
     return listed, best
 
 
@@ -374,6 +403,7 @@ def _search(
             beam.costs[own_slot] = 0
             beam.terms[own_slot] = 0 if steps.successors[step] < 0 else totals[steps.successors[step]]
 
+        _score_states(edges, steps, priors, beam, run, count)
         listed, best = _list_candidates(edges, steps, priors, beam, run, count, depth)
         least = _least_rank(beam, listed, best - depth, depth)
         count = _merge(edges, steps, priors, beam, run, listed, best - depth, least)

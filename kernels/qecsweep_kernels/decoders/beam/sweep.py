@@ -145,7 +145,8 @@ def _halves(by_step: csr_array, families: Indices) -> tuple[Halves, Indices]:
     rows = ErrorMatrix(listed, csr_array((2 * count, 0), dtype=np.int64), np.full(2 * count, 0.1))
     distinct = rows.merged()
     # Halves with lists of one length lie together, and a warp then has no idle lanes.
-    distinct = distinct.rows(np.argsort(-distinct.degrees, kind="stable"))
+    uses = np.bincount(distinct.find(rows) + 1, minlength=len(distinct) + 1)[1:]
+    distinct = distinct.rows(np.lexsort((-(uses // 4), -distinct.degrees)))
     of_errors = (distinct.find(rows) % (len(distinct) + 1)).reshape(2, count).T
 
     degrees, starts = np.append(distinct.degrees, 0), distinct.detectors.indptr

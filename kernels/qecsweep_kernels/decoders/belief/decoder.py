@@ -46,8 +46,7 @@ class BeliefPass(TakesPriors):
         found = Relayed.blank(self.graph, shots, xp, **wanted)
         if not self.graph.num_errors:
             return found
-        weights = xp.zeros((0, 0), np.int16) if priors is None else relay_weights(priors, self.graph.scale)
-        self.relay.run(syndromes, xp.arange(shots, dtype=np.int32), xp.zeros(shots, np.int32), weights, found)
+        self.relay.run(syndromes, xp.arange(shots, dtype=np.int32), xp.zeros(shots, np.int32), priors, found)
         return found
 
 

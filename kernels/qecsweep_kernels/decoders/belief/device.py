@@ -12,7 +12,9 @@ from qecsweep_kernels.decoders.belief.graph import (
     MAX_MARGINAL,
     MAX_MESSAGE,
     MAX_PRIOR,
+    MAX_WEIGHT,
     ONE,
+    SCALE_SHIFT,
     WEIGHT_PARTS,
     TannerGraph,
 )
@@ -45,7 +47,7 @@ class DeviceRelay:
         self._team, self._teams = layout.team, blocks * processors // layout.team
         self._scratch_slots = layout.slots * (not in_shared)
         self._boxes = layout.team * (WARP * len(layout.bundles) + 2) * (layout.team > 1)
-        self._flip_words = graph.flips.shape[1]
+        self._flip_words, self._scale = graph.flips.shape[1], np.int32(graph.scale)
         words, detectors, partners = _check_tables(graph, layout, in_shared)
         self.defines = {
             "THREADS": self._threads,
@@ -73,6 +75,8 @@ class DeviceRelay:
             "MAX_MESSAGE": MAX_MESSAGE,
             "MAX_MARGINAL": MAX_MARGINAL,
             "MAX_PRIOR": MAX_PRIOR,
+            "MAX_WEIGHT": MAX_WEIGHT,
+            "SCALE_SHIFT": SCALE_SHIFT,
             "ONE": ONE,
         }
         self._kernel = cuda.load_module(RELAY_SOURCE, self.defines).get_function("relay")
@@ -87,10 +91,10 @@ class DeviceRelay:
         syndromes: DeviceArray,
         queue: DeviceArray,
         bounds: DeviceArray,
-        weights: DeviceArray,
+        priors: DeviceArray | None,
         found: Relayed,
     ) -> None:
-        """Decode the rows in `queue`, blank so far in `found`. `weights` has each shot's own, or no rows."""
+        """Decode the rows in `queue`, blank so far in `found`. `priors` are as in `TakesPriors`."""
         xp = self._xp
         if not (teams := min(self._teams, -(-len(queue) // 2))):
             return
@@ -99,7 +103,8 @@ class DeviceRelay:
             *(xp.zeros(2, np.int32), bounds, *self._tables, np.int32(self._flip_words)),
             xp.empty(teams * self._scratch_slots + 1, np.uint32),
             xp.empty(teams * self._patch_bytes, np.uint8),
-            *(xp.zeros(teams * self._boxes + 1, np.uint64), weights, found.predictions),
+            xp.zeros(teams * self._boxes + 1, np.uint64),
+            *(bounds if priors is None else priors, self._scale, found.predictions),
             *(found.corrections, np.int32(2 * found.corrections.shape[1])),
             *(
                 found.marginals,

@@ -23,8 +23,8 @@ MAX_PRIOR = 240
 TYPICAL_PRIOR = 48  # min-sum has no scale of its own, so the errors that happen set one
 ONE = 256  # memory strengths and the scaling of messages are in these parts
 WEIGHT_PARTS = 16  # solutions are weighed more finely than messages
-_MAX_WEIGHT = 2**14
-_SCALE_SHIFT = 12
+MAX_WEIGHT = 2**14
+SCALE_SHIFT = 12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,7 +60,7 @@ class TannerGraph:
 def tanner_graph(heralded: HeraldedErrors) -> TannerGraph:
     errors = heralded.errors
     detectors = np.flatnonzero(errors.is_flipped)
-    scale = round(TYPICAL_PRIOR * WEIGHT_PARTS * 2**_SCALE_SHIFT / (heralded.typical_weight * PER_NAT))
+    scale = round(TYPICAL_PRIOR * WEIGHT_PARTS * 2**SCALE_SHIFT / (heralded.typical_weight * PER_NAT))
     weights = relay_weights(weights_of(errors.probabilities), scale)
     return TannerGraph(
         checks=errors.detectors[:, detectors].sorted_indices(),
@@ -76,5 +76,5 @@ def tanner_graph(heralded: HeraldedErrors) -> TannerGraph:
 
 def relay_weights(weights: DeviceArray, scale: int) -> DeviceArray:
     """From parts of `PER_NAT` to those in which a typical fault has `TYPICAL_PRIOR` times `WEIGHT_PARTS`."""
-    most = (_MAX_WEIGHT << _SCALE_SHIFT) // scale
-    return (weights.clip(0, most) * scale >> _SCALE_SHIFT).clip(1, None).astype(np.int16)
+    most = (MAX_WEIGHT << SCALE_SHIFT) // scale
+    return (weights.clip(0, most) * scale >> SCALE_SHIFT).clip(1, None).astype(np.int16)

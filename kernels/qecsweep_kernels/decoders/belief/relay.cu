@@ -38,7 +38,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     const unsigned short* __restrict__ salts, const int* __restrict__ weights,
     const unsigned* __restrict__ classes, const Word* __restrict__ flips, const int* __restrict__ checks,
     const int* __restrict__ numbers, int flip_words, Pair* scratch, Patches* all_patches, Word* boxes,
-    const short* __restrict__ own_weights, Word* predictions, unsigned* corrections, int correction_words,
+    const int* __restrict__ own_priors, int scale, Word* predictions, unsigned* corrections, int correction_words,
     short* marginals, int with_marginals, int* lightest, bool* disputed, int* iterations) {
     Team team(counters + 1, boxes);
 #if IN_SHARED
@@ -64,8 +64,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
         high_deadline = half ? own.first_pass + length : high_deadline;
     };
 
+    // As `relay_weights` in graph.py.
     const auto weight_of = [&](int shot, int error) {
-        return OWN_PRIORS ? own_weights[size_t(shot) * ALL_ERRORS + max(numbers[place(error)], 0)] : weights[place(error)];
+        if (!OWN_PRIORS) return weights[place(error)];
+        const int prior = own_priors[size_t(shot) * ALL_ERRORS + max(numbers[place(error)], 0)];
+        return max(min(max(prior, 0), (MAX_WEIGHT << SCALE_SHIFT) / scale) * scale >> SCALE_SHIFT, 1);
     };
 
     const auto is_lit = [&](int shot, int detector) { return unsigned(syndromes[shot * stride + detector / 64] >> detector % 64 & 1); };

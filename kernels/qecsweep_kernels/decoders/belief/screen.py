@@ -6,6 +6,7 @@ that agree come within a few iterations. A second pass, under priors from the ot
 """
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from qecsweep_kernels.decoders.stages.interface import (
     CompiledStage,
     Decoded,
     DecodingTask,
+    Stage,
     TakesPriors,
     Target,
     Wrapper,
@@ -27,6 +29,7 @@ from qecsweep_kernels.shots.bits import count_bits, pack
 from qecsweep_kernels.shots.records import DeviceArray
 
 _TYPICAL_WEIGHT = TYPICAL_PRIOR * WEIGHT_PARTS
+_CONFIRMING_GAP = 25  # decibels
 
 
 def distance_of(task: DecodingTask) -> int:
@@ -40,8 +43,15 @@ def can_screen(task: DecodingTask) -> bool:
 
 
 class Screen(CompiledStage):
-    def __init__(self, task: DecodingTask, legs: Legs, target: Target, one_basis: bool = False) -> None:
-        """`legs` gives the iterations, the memory and the scaling."""
+    def __init__(
+        self,
+        task: DecodingTask,
+        legs: Legs,
+        target: Target,
+        one_basis: bool = False,
+        judge: Stage | None = None,
+    ) -> None:
+        """`legs` gives the iterations, the memory and the scaling. `judge` may confirm an answer in doubt."""
         whole, distance = heralded_errors(task.model), distance_of(task)
         errors, self._xp = whole.own_basis[0], target.xp
         # Each limit was fitted to add about a percent to the errors of a search of every shot.
@@ -54,6 +64,7 @@ class Screen(CompiledStage):
         self.greedy: DeviceGreedy | HostGreedy | None = None
         if tables := greedy_tables(self._pass.graph, errors.errors.detectors.shape[1]):
             self.greedy = DeviceGreedy(tables, target.xp) if target.device == "gpu" else HostGreedy(tables)
+        self._judge = judge and cache(lambda: judge.compile(task.for_stage(judge, gaps=True), target))
         self._second = None
         if not one_basis and (first := after_other_basis(whole, legs._replace(legs=2, solutions=1), target)):
             second = BeliefPass(errors, legs._replace(legs=3, solutions=2), target, own_priors=True)
@@ -66,12 +77,14 @@ class Screen(CompiledStage):
         if self.greedy:
             rows = xp.flatnonzero(self.greedy.run(syndromes, self._slack, found.predictions, bounds))
             found.predictions[rows] = 0
-        self._pass.relay.run(syndromes, rows.astype(np.int32), bounds, xp.zeros((0, 0), np.int16), found)
+        self._pass.relay.run(syndromes, rows.astype(np.int32), bounds, None, found)
         decoded = Decoded(found.predictions, unsolved=found.weights < 0, doubtful=found.disputed)
         weights, bounds = found.weights[rows], bounds[rows]
         is_far = weights - bounds >= self._slack
         # Fewer faults than half the distance must be decoded right, and such a solution may have missed them.
-        may_be_light = is_far & (bounds <= self._correctable) & (weights > self._correctable)
+        may_be_light = (bounds <= self._correctable) & (
+            (weights < 0) | is_far & (weights > self._correctable)
+        )
         light = rows[may_be_light]
         light = light[self._is_light(syndromes[light])]
         slow = rows[(weights < 0) | found.disputed[rows] | (found.iterations[rows] > self._iterations)]
@@ -82,6 +95,11 @@ class Screen(CompiledStage):
             differs = (second.predictions != earlier.predictions).any(axis=1) & ~earlier.flags("unsolved")
             second = replace(second, doubtful=second.flags("doubtful") | differs)
             decoded.put(slow[is_solved], second.take(xp.flatnonzero(is_solved)))
+        found.disputed[light] = False  # so that no judge is asked
+        if self._judge and len(rows := xp.flatnonzero(found.disputed & ~decoded.flags("unsolved"))):
+            judged = self._judge().decode(syndromes[rows])
+            differs = (judged.predictions != found.predictions[rows]).any(axis=1)
+            found.disputed[rows] = differs | judged.flags("unsolved") | (judged.gaps < _CONFIRMING_GAP)
         found.disputed[light] = True
         return decoded
 

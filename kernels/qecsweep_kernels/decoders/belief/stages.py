@@ -10,6 +10,7 @@ from qecsweep_kernels.decoders.beam.stages import (
     FEW_ERRORS,
     GAP_WIDTH,
     Affordable,
+    Beam,
     Exhaustive,
     widening_searches,
 )
@@ -127,7 +128,7 @@ class Relay(_Belief):
             return relayed
         searches = Handover(
             first=Affordable(stage=widening_searches(*SEARCH_WIDTHS, self.one_basis), width=SEARCH_WIDTHS[1]),
-            then=CrowdedSearches(relay=self, widths=CROWDED_WIDTHS),
+            then=InOneBasis(searches=widening_searches(*CROWDED_WIDTHS, one_basis=True), relay=self),
             takes="unsolved",
         )
         doubting, xp = DoubtingLightShots(relayed, task, target), target.xp
@@ -146,23 +147,23 @@ class Relay(_Belief):
         return None if self.one_basis else after_other_basis(heralded_errors(task.model), legs, target)
 
 
-class CrowdedSearches(Stage):
-    """For shots that light too many detectors for a search of the whole model.
+class InOneBasis(Stage):
+    """Searches of the observables' basis, under the priors that a relay's first pass gives.
 
-    One basis keeps half as many open, and the relay's first pass tells it of the other.
+    They keep half as many detectors open as those of the whole model, and pass far fewer errors.
     """
 
     can = Abilities("heralded", gives_gaps=True)
 
-    relay: InstanceOf[Relay]
-    widths: tuple[int, int]
+    searches: InstanceOf[Stage]
+    relay: InstanceOf[Relay] = Relay()
 
     @property
     def title(self) -> str:
-        return f"beam {self.widths[0]} in one basis"
+        return f"{self.searches.title} in one basis"
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        searches = cast(TakesPriors, widening_searches(*self.widths, one_basis=True).compile(task, target))
+        searches = cast(TakesPriors, self.searches.compile(task, target))
         errors = heralded_errors(task.model).own_basis[0]
         return WithPriors(searches, errors, target, self.relay.first_pass(task, target))
 
@@ -172,8 +173,11 @@ class Screening(Stage):
 
     can = Abilities("heralded", is_fast=True)
 
+    confirms: bool = False  # a quick search may settle a shot that is in doubt
+
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        return Screen(task, Relay().plan(task), target)
+        judge = InOneBasis(searches=Beam(one_basis=True)) if self.confirms else None
+        return Screen(task, Relay().plan(task), target, judge=judge)
 
 
 class BeliefPropagation(_Belief):

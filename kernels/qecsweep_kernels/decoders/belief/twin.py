@@ -12,6 +12,7 @@ from qecsweep_kernels.decoders.belief.graph import (
     ONE,
     WEIGHT_PARTS,
     TannerGraph,
+    relay_weights,
 )
 from qecsweep_kernels.decoders.belief.joining import DISPUTED, UNSOLVED, Patches, join
 from qecsweep_kernels.decoders.belief.legs import Legs, Relayed
@@ -69,7 +70,7 @@ class HostRelay:
     """The methods are those of `DeviceRelay`."""
 
     def __init__(self, graph: TannerGraph, legs: Legs) -> None:
-        self._legs = legs
+        self._legs, self._scale = legs, graph.scale
         checks = graph.checks
         self._tables = _RelayTables(
             checks.indptr.astype(np.int32),
@@ -91,9 +92,10 @@ class HostRelay:
         syndromes: Words,
         queue: NDArray[np.int32],
         bounds: NDArray[np.int32],
-        weights: Any,
+        priors: Any,
         found: Relayed,
     ) -> None:
+        weights = np.zeros((0, 0), np.int16) if priors is None else relay_weights(priors, self._scale)
         rows = np.ascontiguousarray(syndromes).view(np.int64)
         _relay(self._tables, self._legs, self._state, rows, queue, bounds, weights, found)
 

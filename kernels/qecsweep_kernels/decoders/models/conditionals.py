@@ -5,14 +5,12 @@ holds; they are not added up.
 """
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qecsweep_kernels.decoders.models.table import Indices
-from qecsweep_kernels.shots.records import DeviceArray
 
 Floats = NDArray[np.float64]
 
@@ -40,25 +38,11 @@ class Conditionals:
         kept = kept[np.argsort(causes[kept], kind="stable")]
         return Conditionals(causes[kept], errors[kept], self.weights[kept])
 
-    def on(self, xp: Any) -> "Conditionals":
-        return replace(self, **{name: xp.asarray(getattr(self, name)) for name in self.__slots__})
 
-    def lower(self, priors: DeviceArray, holds: DeviceArray, xp: Any) -> None:
-        """Changes `priors`, (shots, errors), by `holds`, which has a bool for each shot and cause."""
-        shots, causes = xp.nonzero(holds)
-        starts, ends = (xp.searchsorted(self.causes, causes, side) for side in ("left", "right"))
-        owners, entries = expanded(starts, ends - starts, xp)
-        xp.minimum.at(
-            priors, (shots[owners], self.errors[entries]), self.weights[entries].astype(priors.dtype)
-        )
-
-
-def expanded(starts: DeviceArray, counts: DeviceArray, xp: Any = np) -> tuple[DeviceArray, DeviceArray]:
+def expanded(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
     """Every index of these ranges, and before that which range each is of."""
-    ends = xp.cumsum(counts)
-    places = xp.arange(int(ends[-1]) if len(ends) else 0)
-    owners = xp.searchsorted(ends, places, "right")
-    return owners, places + (starts + counts - ends)[owners]
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) + (starts + counts - np.cumsum(counts))[owners]
 
 
 def of_one_error(errors: Indices, other_errors: Indices) -> tuple[Indices, Indices]:
