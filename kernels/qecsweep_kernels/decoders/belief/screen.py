@@ -98,6 +98,7 @@ class Screen(CompiledStage):
         found.disputed[light] = False  # so that no judge is asked
         if self._judge and len(rows := xp.flatnonzero(found.disputed & ~decoded.flags("unsolved"))):
             judged = self._judge().decode(syndromes[rows])
+            assert judged.gaps is not None
             differs = (judged.predictions != found.predictions[rows]).any(axis=1)
             found.disputed[rows] = differs | judged.flags("unsolved") | (judged.gaps < _CONFIRMING_GAP)
         found.disputed[light] = True
