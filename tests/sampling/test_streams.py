@@ -16,7 +16,7 @@ from qecsweep.points.recordings import conversion_of
 from qecsweep_kernels.circuit import size
 from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.circuit.parser import parse_circuit
-from qecsweep_kernels.estimators.scoring import stream
+from qecsweep_kernels.estimators.scoring.streams import stream
 
 MEMORY = memory_circuit(3, 0.002, rounds=150)
 ERASED = """
@@ -99,7 +99,7 @@ def test_batches_change_no_count(decoder, low_limit, monkeypatch, device):
     together = [sampler.counts(shots, 0).errors for shots in range(1, 13)]
 
     for most in 1, 1500:
-        monkeypatch.setitem(stream._DETECTORS_AT_ONCE, device, most)
+        monkeypatch.setitem(stream._BITS_AT_ONCE, device, most)
         assert np.cumsum([sampler.counts(1, shot).errors for shot in range(12)]).tolist() == together
 
 
@@ -192,7 +192,6 @@ LONG = repetition(10**9, 0.01)
         (lambda: Sampler(repetition(5, 0.01), decoder="matching", decoder_model=LONG), "fewer rounds"),
         (lambda: Decoder(LONG), "Decoding recorded shots needs"),
         (lambda: conversion_of(parse_circuit(str(LONG))), "Converting measurements needs"),
-        (lambda: long_point(noise=ERASURE), "'erasure' needs"),
         (lambda: long_point(method="splitting"), "splitting method needs"),
         (lambda: Sampler(LONG, decoder="matching", soft_readout=True), "fewer rounds"),
         (lambda: Sampler(repetition(10**9 + 2, 0.01), decoder="matching"), "1,000,000,000 passes"),

@@ -15,7 +15,7 @@ from qecsweep_kernels.errors import CircuitError
 
 RULE = "LEAKAGE_RULE"
 HERALDS = ("HERALD_LEAKAGE_EVENT", "HERALD_LOSS_EVENT")
-_NAMES = frozenset({"LEAKAGE", "LOSS", "RELAX", "RL", *HERALDS})
+LEAKAGE_NAMES = frozenset({"LEAKAGE", "LOSS", "RELAX", "RL", *HERALDS})
 _WORD_TAG = re.compile(r"(leak|leakage)|(?:atom_)?loss", re.IGNORECASE)
 _COMMAND = re.compile(
     r"LEAKAGE_(?:TRANSITION_[12Z]|CONTROLLED_ERROR|PROJECTION_Z|MEASUREMENT|SWAP)|CONDITIONED_ON\w*"
@@ -57,7 +57,7 @@ RULE_NAMES = tuple(field.name for field in fields(LeakageRules))
 
 
 def has_leakage(circuit: Circuit) -> bool:
-    return any(instruction.name in _NAMES for instruction in written(circuit))
+    return any(instruction.name in LEAKAGE_NAMES for instruction in written(circuit))
 
 
 def check_rule(name: str, args: tuple[float, ...]) -> None:
@@ -97,14 +97,14 @@ def count_heralds(circuit: Circuit, num_measurements: int) -> int:
     """If any readout can be heralded, each record has a herald. They follow the circuit's own detectors."""
     names, rules = {instruction.name for instruction in written(circuit)}, rules_of(circuit)
     fires = ("LOSS" in names) * rules.loss_herald + ("LEAKAGE" in names) * rules.leakage_herald
-    return num_measurements if names & _NAMES and fires + rules.false_herald else 0
+    return num_measurements if names & LEAKAGE_NAMES and fires + rules.false_herald else 0
 
 
 def without_leakage(instruction: Instruction) -> Instruction:
     """What it is in a shot where no qubit leaves."""
     if instruction.name in HERALDS:
         return Instruction("MPAD", (), (0,) * len(instruction.targets), line=instruction.line)
-    if instruction.name in _NAMES or instruction.name == RULE:
+    if instruction.name in LEAKAGE_NAMES or instruction.name == RULE:
         return Instruction("I", (), instruction.targets, line=instruction.line)
     return instruction
 

@@ -8,14 +8,16 @@ from itertools import pairwise
 import stim
 
 from qecsweep_kernels.circuit.contents import contents_of, records_appended
-from qecsweep_kernels.circuit.gates import FEEDBACK, WITH_PROBABILITIES
+from qecsweep_kernels.circuit.gates import BY_LEVEL, DAMPING, FEEDBACK, GATES, WITH_PROBABILITIES, Kind
+from qecsweep_kernels.circuit.leakage import LEAKAGE_NAMES, RULE, without_leakage
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, Repeat, Target, rewritten, written
+from qecsweep_kernels.circuit.relaxation import twirl_of
 from qecsweep_kernels.errors import CircuitError
 
 SAMPLE_PASSES = 12
 MOST_PASSES_BACK = 4  # that a rec[-k] may reach into, so that it means the same in every copy
-# Clifford gates, and noise that is independent Pauli faults and heralds.
-_STREAMED = {*stim.gate_data(), "HERALDED_ERASE2"}
+# Clifford gates, Pauli faults and heralds, and the noise that frames can run.
+_STREAMED = {*stim.gate_data(), "HERALDED_ERASE2", *LEAKAGE_NAMES, RULE, *DAMPING, *BY_LEVEL}
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,18 @@ class LongLoop:
     def detectors_per_pass(self) -> int:
         return contents_of(self.loop.body).num_detectors
 
+    @property
+    def sample_passes(self) -> int:
+        return SAMPLE_PASSES + self.count % SAMPLE_PASSES
+
     @cached_property
     def sample(self) -> Circuit:
         """For the checks of its outputs and its model."""
-        return self.with_passes(SAMPLE_PASSES + self.count % SAMPLE_PASSES)
+        return self.with_passes(self.sample_passes)
 
     def check_lookbacks(self) -> None:
         """Only an instruction after the loop, and in no other, may read far back: to before the loop."""
-        near, whole = MOST_PASSES_BACK * self._records_per_pass, self.count * self._records_per_pass
+        near, whole = MOST_PASSES_BACK * self.records_per_pass, self.count * self.records_per_pass
         for part in (self.loop.body, self.after):
             for item, records in _with_records(part):
                 may_skip = part is self.after and isinstance(item, Instruction)
@@ -68,7 +74,7 @@ class LongLoop:
                         )
 
     @cached_property
-    def _records_per_pass(self) -> int:
+    def records_per_pass(self) -> int:
         return contents_of(self.loop.body).num_measurements
 
     @property
@@ -82,7 +88,7 @@ class LongLoop:
 
     def _after(self, count: int) -> Circuit:
         """For a loop of so many passes, across which it reads the same records."""
-        whole, fewer = self.count * self._records_per_pass, (self.count - count) * self._records_per_pass
+        whole, fewer = self.count * self.records_per_pass, (self.count - count) * self.records_per_pass
 
         def moved(target: Target, records: int) -> Target:
             if isinstance(target, Record) and target.lookback > records + whole:
@@ -99,14 +105,16 @@ class LongLoop:
     def with_passes(self, count: int) -> Circuit:
         return (*self.before, replace(self.loop, count=count), *self._after(count))
 
-    def with_ticks(self, count: int, ticks: Sequence[int]) -> Circuit:
-        """So many passes without noise. Its only TICKs follow these ascending numbers of passes."""
-        before, body, after = (
-            rewritten(part, lambda each: [] if each.name == "TICK" else _quiet(each))
-            for part in (self.before, self.loop.body, self._after(count))
-        )
-        *ticked, last = (Repeat(end - start, body) for start, end in pairwise([0, *ticks, count]))
-        return (*before, *(item for loop in ticked for item in (loop, Instruction("TICK"))), last, *after)
+    def with_marks(self, count: int, places: Sequence[int], mark: Instruction) -> Circuit:
+        """So many passes, with the mark after each of these ascending numbers of them."""
+        *marked, last = (replace(self.loop, count=b - a) for a, b in pairwise([0, *places, count]))
+        return (*self.before, *(item for loop in marked for item in (loop, mark)), last, *self._after(count))
+
+    @cached_property
+    def bare(self) -> "LongLoop":
+        """With no noise and no TICK."""
+        before, body, after = (rewritten(part, _bare) for part in (self.before, self.loop.body, self.after))
+        return LongLoop(before, replace(self.loop, body=body), after)
 
     def in_segments(self, passes: Sequence[int], is_noisy: Sequence[bool]) -> Circuit:
         """As several loops, some without noise. What is outside them goes with the first and the last."""
@@ -138,6 +146,15 @@ def _lookbacks(circuit: Circuit, earlier: int) -> Iterator[tuple[Instruction, in
             yield from ((item, t.lookback - earlier - records) for t in item.targets if isinstance(t, Record))
 
 
+def _bare(instruction: Instruction) -> list[Instruction]:
+    plain = without_leakage(instruction)
+    is_idle = plain.name in ("TICK", "I") or (
+        GATES[plain.name].kind is Kind.NOISE and not records_appended(plain)
+    )
+    return [] if is_idle else _quiet(plain)
+
+
 def _quiet(instruction: Instruction) -> list[Instruction]:
+    instruction = twirl_of(instruction)
     is_noisy = instruction.name in WITH_PROBABILITIES
     return [replace(instruction, args=(0.0,) * len(instruction.args)) if is_noisy else instruction]

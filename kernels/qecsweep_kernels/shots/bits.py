@@ -1,5 +1,6 @@
 """Rows of bits packed as in `Records`: bit i is bit i % 64 of uint64 word i // 64."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,16 @@ def count_bits(rows: DeviceArray) -> DeviceArray:
     rows = (rows & np.uint64(0x3333333333333333)) + (rows >> np.uint64(2) & np.uint64(0x3333333333333333))
     rows = (rows + (rows >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
     return (rows * np.uint64(0x0101010101010101) >> np.uint64(56)).sum(axis=1).astype(np.int64)
+
+
+def folded(update: Callable[[DeviceArray, DeviceArray], object], array: DeviceArray) -> DeviceArray:
+    """Along the second axis, by `ixor` or `ior`. CuPy has no such reductions, so halves are joined."""
+    array = array.copy()
+    while array.shape[1] > 1:
+        half = array.shape[1] // 2
+        update(array[:, :half], array[:, -half:])
+        array = array[:, :-half]
+    return array[:, 0]
 
 
 def bit_indices(row: Words) -> list[int]:

@@ -1,19 +1,21 @@
 """Turning a fraction of a circuit's depolarizing errors into heralded erasures.
 
 Invariant: the circuit's own detectors keep their indices and read the same results. A detector for each
-herald follows the last of them.
+herald follows the last of them. Only in a stream, whose detectors nobody sees, does it follow its herald.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
+from operator import itemgetter
 
 from qecsweep.noise.add_noise import is_marked, is_operation, qubits_of
 from qecsweep.noise.places import IDLE, places_of
 from qecsweep_kernels.circuit.contents import records_appended
 from qecsweep_kernels.circuit.gates import GATES
 from qecsweep_kernels.circuit.model import Circuit, Instruction, Record, Repeat, rewritten, written
-from qecsweep_kernels.circuit.size import check_unrolled, refuse_stream
+from qecsweep_kernels.circuit.size import long_loop
 from qecsweep_kernels.circuit.targets import groups
 from qecsweep_kernels.errors import CircuitError
 
@@ -43,14 +45,25 @@ def with_erasures(circuit: Circuit, fraction: float, places: frozenset[str]) -> 
             return
         yield instruction
 
-    # The detectors of all passes' heralds follow the loop.
-    refuse_stream(erased := rewritten(circuit, converted), "The noise layer 'erasure'")
     records = _Records()
-    erased = records.block(erased)
+    erased = records.block(rewritten(circuit, converted))
+    if long_loop(streamed := rewritten(erased, _with_detectors)):
+        return streamed
     end, line = records.count, circuit[-1].line
-    erased += tuple(Instruction("DETECTOR", (), (Record(end - at),), line=line) for at in records.heralds)
-    check_unrolled(erased)
-    return erased
+    detectors = (
+        Instruction("DETECTOR", (), (Record(end - at),), line=line) for at in records.heralds.since(0)
+    )
+    return (*rewritten(erased, lambda each: [_untagged(each)]), *detectors)
+
+
+def _with_detectors(instruction: Instruction) -> list[Instruction]:
+    lookbacks = range(records_appended(instruction) * (instruction.tag == _NEW), 0, -1)
+    detectors = (Instruction("DETECTOR", (), (Record(back),), line=instruction.line) for back in lookbacks)
+    return [_untagged(instruction), *detectors]
+
+
+def _untagged(instruction: Instruction) -> Instruction:
+    return replace(instruction, tag="") if instruction.tag == _NEW else instruction
 
 
 def _split(channel: Instruction, fraction: float) -> list[Instruction]:
@@ -69,13 +82,41 @@ def _split(channel: Instruction, fraction: float) -> list[Instruction]:
     ]
 
 
+class _Positions:
+    """A list of places among the records, in which a loop's repeats are not written out."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._firsts = [0]  # the index at which each run starts
+        self._runs: list[tuple[list[int], int]] = [([], 0)]  # a pass, and the step from one to the next
+
+    def __getitem__(self, index: int) -> int:
+        run = bisect_right(self._firsts, index) - 1
+        places, step = self._runs[run]
+        passes, within = divmod(index - self._firsts[run], len(places))
+        return places[within] + step * passes
+
+    def since(self, start: int) -> Iterator[int]:
+        return map(self.__getitem__, range(start, self.count))
+
+    def extend(self, places: range) -> None:
+        self._runs[-1][0].extend(places)
+        self.count += len(places)
+
+    def repeat(self, start: int, step: int, times: int) -> None:
+        """Those from `start` on come so many times more."""
+        last = [at + step for at in self.since(start)] if times else []
+        self._firsts += [self.count, self.count + times * len(last)]
+        self._runs += [(last, step), ([], 0)]
+        self.count = self._firsts[-1]
+
+
 class _Records:
     """Moves each rec[-k] past the new heralds."""
 
     def __init__(self) -> None:
         self.count = 0
-        self.heralds: list[int] = []  # where each is among all records
-        self._own: list[int] = []
+        self.heralds, self._own = _Positions(), _Positions()
 
     def block(self, circuit: Circuit) -> Circuit:
         items: list[Instruction | Repeat] = []
@@ -85,28 +126,31 @@ class _Records:
 
     def _instruction(self, instruction: Instruction) -> Instruction:
         targets = tuple(
-            Record(self.count - self._own[-target.lookback]) if isinstance(target, Record) else target
+            Record(self.count - self._own[self._own.count - target.lookback])
+            if isinstance(target, Record)
+            else target
             for target in instruction.targets
         )
         start, self.count = self.count, self.count + records_appended(instruction)
         (self.heralds if instruction.tag == _NEW else self._own).extend(range(start, self.count))
-        return replace(instruction, targets=targets, tag=instruction.tag.replace(_NEW, ""))
+        return replace(instruction, targets=targets)
 
     def _loop(self, loop: Repeat) -> Iterator[Instruction | Repeat]:
         """A pass that looks back to before the loop may differ from the rest."""
         lookbacks = (t.lookback for each in written(loop.body) for t in each.targets if isinstance(t, Record))
-        reach, first_own = max(lookbacks, default=0), len(self._own)
-        passes: list[Circuit] = []
-        while len(passes) < loop.count:
-            count, own, heralds = self.count, len(self._own), len(self.heralds)
-            passes.append(self.block(loop.body))
+        reach, first_own = max(lookbacks, default=0), self._own.count
+        passes: list[tuple[Circuit, int]] = []
+        for left in reversed(range(loop.count)):
+            count, own, heralds = self.count, self._own.count, self.heralds.count
+            body = self.block(loop.body)
             if own - first_own >= reach or self.count == count:
-                step, left = self.count - count, loop.count - len(passes)
-                for positions, start in ((self._own, own), (self.heralds, heralds)):
-                    last = positions[start:]
-                    positions += [at + step * later for later in range(1, left + 1) for at in last]
+                step = self.count - count
+                self._own.repeat(own, step, left)
+                self.heralds.repeat(heralds, step, left)
                 self.count += step * left
-                passes += passes[-1:] * left
-        for body, same in groupby(passes):
-            times = len(list(same))
+                passes.append((body, 1 + left))
+                break
+            passes.append((body, 1))
+        for body, same in groupby(passes, itemgetter(0)):
+            times = sum(times for _, times in same)
             yield from body if times == 1 else [replace(loop, count=times, body=body)]

@@ -13,7 +13,7 @@ from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.estimators.scoring.sources import PointSource
-from qecsweep_kernels.estimators.scoring.stream import check_streamable
+from qecsweep_kernels.estimators.scoring.streams.repetition import check_streamable
 
 
 def build_point(

@@ -20,6 +20,7 @@ from qecsweep_kernels.decoders.models.soft import REVISION as SOFT_REVISION
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.estimators.learning.learner import REVISION as LEARNING_REVISION
 from qecsweep_kernels.estimators.scoring.sources import PointSource, RecordedSource
+from qecsweep_kernels.estimators.scoring.streams.stream import REVISION as STREAM_REVISION
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,7 @@ class Point:
         return {
             **recorded,
             **({"soft_readout": SOFT_REVISION} if self.source.soft_readout else {}),
+            **({"stream": STREAM_REVISION} if self.source.is_streamed else {}),
             # Release 0.1 could miscount these, and its shots must not join their rows.
             **({"pauli_observables": 2} if any(map(observes_pauli, written(self.task.circuit))) else {}),
             "circuit": circuit_digest(self.task.circuit).hex(),

@@ -91,7 +91,6 @@ def matching_graph(model: ErrorModel, uses_heralds: bool = False, correlated: bo
     """Only the components that can change a prediction: those of the observables, and of their causes."""
     chances = edge_chances(model, uses_heralds, correlated)
     ends, ratios = chances.edges.ends, log_odds(chances.plain)
-    flips = from_words(chances.edges.flips, model.num_observables, False, np)
     is_whole = (ratios == ratios.round()).all() and not len(chances.causes)
     scale = 1.0 if is_whole else MAX_WEIGHT / max(ratios.max(), np.finfo(float).eps)
     weights = weights_of(chances.plain, scale)
@@ -102,7 +101,7 @@ def matching_graph(model: ErrorModel, uses_heralds: bool = False, correlated: bo
     def components_of(edges: Indices) -> Mask:
         return (np.bincount(labels[ends[edges, 0]], minlength=num_detectors) > 0)[labels]
 
-    passes = [components_of(np.flatnonzero(flips.any(axis=1)))]
+    passes = [components_of(np.flatnonzero(chances.edges.flips.any(axis=1)))]
     lowered = weights_of(chances.given_cause, scale)
     by_edge = chances.causes < len(ends)
     is_used = lowered < weights[chances.affected]
@@ -117,7 +116,7 @@ def matching_graph(model: ErrorModel, uses_heralds: bool = False, correlated: bo
     return MatchingGraph(
         ends=ends[kept],
         weights=weights[kept],
-        flips=flips[kept],
+        flips=from_words(chances.edges.flips[kept], model.num_observables, False, np),
         unit=float(1 / scale),
         reweights=reweights.renumbered(numbers, numbers),
         passes=tuple(passes),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pymatching
-from scipy.sparse import csc_matrix
+from scipy.sparse import csc_matrix, hstack
 
 from qecsweep_kernels.decoders.matching.decoder import Matched, MatchingProblem
 from qecsweep_kernels.decoders.models.edges import BOUNDARY
@@ -20,7 +20,9 @@ class HostMatcher:
             variants.append(graph.ends.copy())
             variants[-1][side, 1] = graph.num_detectors
         # Each side counts as an observable, so that a matching tells which bit forces the other class.
-        faults = csc_matrix(np.column_stack([graph.flips, *problem.sides]).T.astype(np.uint8))
+        faults = csc_matrix(
+            hstack([graph.errors.observables, *(side[:, None] for side in problem.sides)]).T, dtype=np.uint8
+        )
         self._matchings = [
             pymatching.Matching.from_check_matrix(
                 _checks(ends, graph.num_detectors + 1),

@@ -67,8 +67,11 @@ class _Absence:
 
 
 class Exposure:
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: Circuit, horizon: int | None = None) -> None:
+        """A herald tells of no fault that lies more than `horizon` records before or after it."""
         contents = contents_of(circuit)
+        self._horizon = horizon
+        self._records_at: dict[Herald | int, int] = {}  # how many come before each herald and each probe
         self.instructions: list[Instruction] = []  # with tagged probes, and with no leakage
         self.shares: defaultdict[Herald | None, list[Share]] = defaultdict(list)
         self.herald_chances: dict[Herald, float] = {}
@@ -200,6 +203,7 @@ class Exposure:
 
     def _probe(self, qubit: int, letter: str) -> int:
         tag = f"{PROBE_TAG}{self._num_probes}"
+        self._records_at[self._num_probes] = self._num_records
         self.instructions.append(Instruction(f"{letter}_ERROR", (_PROBE_CHANCE,), (qubit,), tag))
         self._num_probes += 1
         return self._num_probes - 1
@@ -208,6 +212,7 @@ class Exposure:
         """A waiting fault goes to this herald as far as the qubit has stayed out since, and is seen."""
         if not (efficiency and absence.out):
             return
+        self._records_at[herald] = self._num_records
         for share, staying, _, _ in absence.waiting:
             self._split(share, herald, efficiency * absence.staying / staying)
         absence.waiting, absence.herald, absence.known = [], herald, efficiency * absence.out
@@ -220,6 +225,8 @@ class Exposure:
         absence.waiting = []
 
     def _split(self, share: Share, herald: Herald | None, told: float) -> None:
+        if herald and self._horizon is not None:
+            told *= abs(self._records_at[herald] - self._records_at[share.probe]) <= self._horizon
         for key, part in ((herald, told), (None, 1 - told)):
             if part > _NEGLIGIBLE:
                 self.shares[key].append(share._replace(chance=share.chance * part, most=share.most * part))

@@ -24,14 +24,15 @@ def leaky_model(
     derive: Callable[[stim.Circuit], stim.DetectorErrorModel],
     is_split: bool,
     ties_to_heralds: bool,
+    horizon: int | None,
 ) -> stim.DetectorErrorModel:
     """With `ties_to_heralds`, an edge's share of a herald's errors is its chance given that herald.
 
     Without, faults are as likely as they are on average, and each herald fires alone. `is_split` says
-    that `derive` splits errors into edges.
+    that `derive` splits errors into edges. `horizon` is that of `Exposure`.
     """
     circuit = with_state_noise_twirled(circuit)
-    exposure = Exposure(circuit)
+    exposure = Exposure(circuit, horizon)
     text = str(derive(clifford_proxy(tuple(exposure.instructions), keeps_tags=True)).flattened())
     symptoms = {int(probe): targets for probe, targets in _PROBE.findall(text)}
     lines = [_PROBE.sub("", text)]

@@ -36,9 +36,7 @@ class ErrorMatrix:
     ) -> "ErrorMatrix":
         edges, sides = np.nonzero(ends != BOUNDARY)
         entries = np.ones(len(edges), np.int64), (edges, ends[edges, sides])
-        return ErrorMatrix(
-            csr_array(entries, shape=(len(ends), nodes)), csr_array(flips, dtype=np.int64), chances
-        )
+        return ErrorMatrix(csr_array(entries, shape=(len(ends), nodes)), sparse(flips), chances)
 
     def __len__(self) -> int:
         return len(self.probabilities)
@@ -82,6 +80,16 @@ class ErrorMatrix:
         kept = firsts[is_kept]
         return ErrorMatrix(self.detectors[kept].sorted_indices(), self.observables[kept], chances[is_kept])
 
+    def table(self) -> ErrorTable:
+        """Each error is one part."""
+        errors = np.arange(len(self))
+        columns = [
+            column
+            for matrix in (self.detectors, self.observables)
+            for column in (matrix.indices.astype(np.int64), errors.repeat(np.diff(matrix.indptr)))
+        ]
+        return ErrorTable(self.probabilities, errors, *columns)
+
     def dem(self, coordinates: Mapping[int, Sequence[float]]) -> stim.DetectorErrorModel:
         """With every detector of `coordinates` and every observable declared."""
 
@@ -95,6 +103,12 @@ class ErrorMatrix:
             lines.append(f"detector({','.join(map(repr, place))}) D{index}".replace("()", ""))
         lines += [f"logical_observable L{index}" for index in range(self.observables.shape[1])]
         return stim.DetectorErrorModel("\n".join(lines))
+
+
+def sparse(bits: NDArray[np.bool_]) -> csr_array:
+    """SciPy's own search takes ten times as long, and a window has hundreds of observables for each edge."""
+    places = np.divmod(np.flatnonzero(bits), max(bits.shape[1], 1))
+    return csr_array((np.ones(len(places[0]), np.int64), places), shape=bits.shape)
 
 
 def column_hashes(count: int, seed: int) -> NDArray[np.uint64]:

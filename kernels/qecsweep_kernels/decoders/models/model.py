@@ -118,6 +118,7 @@ class ErrorModel:
     known_heralds: tuple[int, ...] | None = (
         None  # of a piece of a model, in which the signs of them may be cut
     )
+    herald_horizon: int | None = None  # in records: no fault of leakage or loss is tied to a farther herald
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
@@ -241,7 +242,8 @@ class ErrorModel:
         with naming_random_outputs(self.source):
             if has_leakage(self.source):
                 derive = partial(_derived, form=self.form)
-                dem = leaky_model(self.source, derive, self.form in _SPLIT_FORMS, self._ties_to_heralds)
+                is_split = self.form in _SPLIT_FORMS
+                dem = leaky_model(self.source, derive, is_split, self._ties_to_heralds, self.herald_horizon)
                 return Draft.of(dem.without_tags() if self.form == "edges" else dem)
             if self.form != "edges":
                 return Draft.of(_derived(clifford_proxy(self.source, keeps_tags=True), self.form))

@@ -112,7 +112,7 @@ def table_of_text(text: str) -> ErrorTable:
     return _block(iter(_STRUCTURE.split(text)))[0]
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     """A table's detectors are `shift` higher in its first pass, and `step` more in each next."""
 
     table: ErrorTable
@@ -123,7 +123,7 @@ class _Run(NamedTuple):
 
 def _block(pieces: Iterator[str]) -> tuple[ErrorTable, int]:
     """Up to the brace that closes it, and how far it shifts the detectors."""
-    runs: list[_Run] = []
+    runs: list[Run] = []
     shift = 0
     for piece in pieces:
         if piece == "}":
@@ -132,11 +132,11 @@ def _block(pieces: Iterator[str]) -> tuple[ErrorTable, int]:
             shift += int(piece.rpartition(" ")[2])
         elif piece.startswith("repeat"):
             (body, step), count = _block(pieces), int(piece.split()[1])
-            runs.append(_Run(body, shift, count, step))
+            runs.append(Run(body, shift, count, step))
             shift += count * step
         elif "error" in piece or not runs:
-            runs.append(_Run(_errors(piece), shift))
-    return _joined(runs), shift
+            runs.append(Run(_errors(piece), shift))
+    return joined(runs), shift
 
 
 def _errors(text: str) -> ErrorTable:
@@ -158,7 +158,7 @@ def _errors(text: str) -> ErrorTable:
     )
 
 
-def _joined(runs: Sequence[_Run]) -> ErrorTable:
+def joined(runs: Sequence[Run]) -> ErrorTable:
     """Each column is written once, in place: fresh memory costs more than the sums."""
 
     def column(name: str, firsts: Sequence[int], steps: Sequence[int]) -> Any:

@@ -35,12 +35,12 @@ class Window:
 
 
 class Timeline:
-    def __init__(self, model: ErrorModel, layers: Indices | None = None) -> None:
+    def __init__(self, model: ErrorModel, layers: Indices | None = None, alignment: int = 0) -> None:
         """`layers` is by detector, and no error may span more than two. By default they are found.
 
-        With them, a window has all detectors between its first and its last, even those that it ignores.
+        With `alignment`, a window has all detectors from a multiple of it to its last, and ignores some.
         """
-        self._are_ranges = layers is not None
+        self._alignment = alignment
         self._model, table = model, model.table
         parts = ErrorMatrix.of_table(table.by_part(), model.num_detectors, model.num_observables)
         errors = parts.masked(~model.is_herald).merged()
@@ -70,33 +70,67 @@ class Timeline:
         inside = errors.rows(errors.masked(is_outside).degrees == 0)
         return estimated_distance(inside)
 
+    @cached_property
+    def _starts(self) -> Indices:
+        """By part, its first layer in the observables' basis."""
+        table = self._model.table
+        is_carried, starts = self._is_carried[table.detectors], np.full(len(table.error_of_part), _NEVER)
+        np.minimum.at(starts, table.part_of_detector[is_carried], self._layers[table.detectors[is_carried]])
+        return starts
+
+    @cached_property
+    def _by_layer(self) -> tuple[Indices, Indices]:
+        """The entries of the table's detectors, heralds first, and where each layer starts among them."""
+        layers = self._layers[self._model.table.detectors]
+        order = np.argsort(layers, kind="stable")
+        return order, np.searchsorted(layers[order], np.arange(self.num_layers + 1))
+
     def windows(self, size: int, commit: int) -> Iterator[Window]:
         table, models = self._model.table, _Models(list)
-        layers, is_carried = self._layers[table.detectors], self._is_carried[table.detectors]
-        starts = np.full(len(table.error_of_part), _NEVER)
-        np.minimum.at(starts, table.part_of_detector[is_carried], layers[is_carried])
-        entry_starts, owners = starts[table.part_of_detector], table.error_of_part[table.part_of_detector]
-        by_layer, herald_entries = np.argsort(layers, kind="stable"), np.flatnonzero(layers < 0)
-        bounds = np.searchsorted(layers[by_layer], np.arange(self.num_layers + 1))
+        flip_starts = self._starts[table.part_of_observable]
         for first in range(0, self.num_layers, commit):
             is_last = first + size >= self.num_layers
             end = self.num_layers if is_last else first + commit
-            seen = by_layer[bounds[max(first - HINDSIGHT, 0)] : bounds[min(first + size, self.num_layers)]]
-            seen = seen[~is_carried[seen] | (entry_starts[seen] >= first)]
-            carried = seen[is_carried[seen] & (entry_starts[seen] < end) & (layers[seen] >= end)]
-            heralds = table.detectors[herald_entries]
-            told = herald_entries[np.isin(heralds, heralds[np.isin(owners[herald_entries], owners[seen])])]
-            flips = np.flatnonzero(((starts >= first) & (starts < end))[table.part_of_observable])
-            yield self._window(np.sort(np.r_[seen, told]), flips, carried, models)
+            seen = self._entries(first - HINDSIGHT, first + size)
+            seen = seen[~self._is_carried[table.detectors[seen]] | (self._start_of(seen) >= first)]
+            yield self._window(
+                seen, np.flatnonzero((flip_starts >= first) & (flip_starts < end)), end, models
+            )
             if is_last:
                 return
 
-    def _window(self, entries: Indices, flips: Indices, carried: Indices, models: _Models) -> Window:
-        """From entries of the table's detectors, of its observables, and of its detectors again."""
+    def seam(self, end: int, reach: int) -> Window:
+        """Predicts only the carry into layer `end`, from so many layers on each side, both of them open."""
+        return self._window(
+            self._entries(end - reach, end + reach), np.zeros(0, np.int64), end, _Models(list)
+        )
+
+    def _entries(self, first: int, end: int) -> Indices:
+        order, bounds = self._by_layer
+        return order[bounds[max(first, 0)] : bounds[min(end, self.num_layers)]]
+
+    def _start_of(self, entries: Indices) -> Indices:
+        return self._starts[self._model.table.part_of_detector[entries]]
+
+    def _with_heralds(self, seen: Indices) -> Indices:
+        """And every entry of each herald that tells of their errors."""
+        table, (order, bounds) = self._model.table, self._by_layer
+        if len(entries := order[: bounds[0]]):
+            heralds = table.detectors[entries]
+            owners, own = (table.error_of_part[table.part_of_detector[each]] for each in (entries, seen))
+            seen = np.r_[seen, entries[np.isin(heralds, heralds[np.isin(owners, own)])]]
+        return np.sort(seen)
+
+    def _window(self, seen: Indices, flips: Indices, end: int, models: _Models) -> Window:
+        """From entries of the table's detectors and of its observables. The carry is into layer `end`."""
         whole, table = self._model, self._model.table
+        ahead = seen[self._layers[table.detectors[seen]] >= end]
+        carried = ahead[self._is_carried[table.detectors[ahead]] & (self._start_of(ahead) < end)]
+        entries = self._with_heralds(seen)
         lit = table.detectors[entries]
         lowest = lit.min(initial=whole.num_detectors)
-        is_seen = (np.bincount(lit - lowest) > 0) | self._are_ranges
+        lowest -= lowest % (self._alignment or 1)
+        is_seen = (np.bincount(lit - lowest) > 0) | bool(self._alignment)
         detectors, numbers = lowest + np.flatnonzero(is_seen), (np.cumsum(is_seen) - 1)[lit - lowest]
         carry, carry_numbers = np.unique(table.detectors[carried], return_inverse=True)
         parts, part_of_detector = runs_of(table.part_of_detector[entries])

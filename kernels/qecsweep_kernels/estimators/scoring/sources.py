@@ -22,7 +22,7 @@ from qecsweep_kernels.decoders.stages.none import NoFlips
 from qecsweep_kernels.decoders.stages.postselection import Postselecting
 from qecsweep_kernels.errors import InputError, located
 from qecsweep_kernels.estimators.learning.learner import FOLDS, LearnedModels, check_learnable, learned_models
-from qecsweep_kernels.estimators.scoring.counter import ShotCounter, open_counter
+from qecsweep_kernels.estimators.scoring.counter import ShotCounter, checked_model, open_counter
 from qecsweep_kernels.estimators.scoring.folds import ByFold, WithFolds
 from qecsweep_kernels.estimators.scoring.scorer import Scorer
 from qecsweep_kernels.estimators.scoring.soft_shots import (
@@ -32,7 +32,8 @@ from qecsweep_kernels.estimators.scoring.soft_shots import (
     open_gaussian,
     soft_readout_for,
 )
-from qecsweep_kernels.estimators.scoring.stream import Stream, check_streamable
+from qecsweep_kernels.estimators.scoring.streams.repetition import check_streamable
+from qecsweep_kernels.estimators.scoring.streams.stream import Stream
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.engine import open_engine
 from qecsweep_kernels.sampler.program import compile_task
@@ -93,10 +94,13 @@ class CircuitSource(PointSource):
         if loop := long_loop(self.task.circuit):
             check_streamable(self.task, spec)
         program = compile_task(self.checked_task, measurements=self.measurements)
-        counter = open_counter(open_engine(program, seed, device), spec, pool)
-        if loop:
-            return replace(counter, shortcut=Stream(self.task, loop, spec, seed, counter.scorer).counts)
-        return counter
+        engine = open_engine(program, seed, device)
+        if not loop:
+            return open_counter(engine, spec, pool)
+        checked_model(spec, program)
+        no_flips = NoFlips(word_count(program.contents.num_observables), engine.xp)
+        scorer = Scorer.of(spec, no_flips, program.contents, program.scored, Target(device, engine.xp, pool))
+        return ShotCounter(engine, scorer, Stream(self.task, loop, spec, seed, scorer).counts)
 
 
 @dataclass(frozen=True, kw_only=True)

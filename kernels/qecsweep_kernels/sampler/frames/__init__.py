@@ -2,5 +2,5 @@
 
 `timeline` writes the circuit out, and `history` adds the layers that draw which qubits are out. What that
 does to the state is up to `css`, or else to `injection`. `cpu` and `gpu` run the layers.
-`mixtures` makes events of the noise that depends on the state.
+`mixtures` makes events of the noise that depends on the state. `looped` runs a loop without writing it out.
 """

@@ -73,6 +73,17 @@ class Colouring:
             self._parents[max(root, other_root)] = min(root, other_root), parity ^ other_parity ^ differ
         return root != other_root or parity ^ other_parity == differ
 
+    def roles(self) -> list[tuple[int, int, int, bool]]:
+        """For each qubit and letter in use, the first of them that decides its role, and if theirs differ."""
+        found: list[tuple[int, int, int, bool]] = []
+        firsts: dict[int, tuple[int, bool]] = {}
+        for qubit, nodes in self._nodes.items():
+            for letter in sorted(nodes):
+                root, parity = self._root(nodes[letter])
+                first, first_parity = firsts.setdefault(root, (len(found), parity))
+                found.append((qubit, letter, first, parity ^ first_parity))
+        return found
+
     def _root(self, start: int) -> tuple[int, bool]:
         node, parity = start, False
         while node in self._parents:

@@ -8,32 +8,43 @@ from qecsweep_kernels.hardware.intrinsics import set_bits, unhoisted
 from qecsweep_kernels.hardware.jit import compiled, inner, stage
 from qecsweep_kernels.sampler.cpu.draws import Word, philox_words
 from qecsweep_kernels.sampler.frames import layout
-from qecsweep_kernels.sampler.frames.layout import CHUNK_SITES, GROUP_SHOTS, LOST, OUT, LayerTables
+from qecsweep_kernels.sampler.frames.layout import CHUNK_SITES, GROUP_SHOTS, LOST, OUT, Carried, LayerTables
 from qecsweep_kernels.shots.bits import Words
 
 Sites = NDArray[np.int32]  # a chunk's operands
 
 _ALL = uint64(2**64 - 1)
+_NOTHING = Carried(np.zeros((0, 0), uint64), np.zeros(0, np.int32), np.zeros(0, np.int32))
 # A chunk's stream of draws: its counter, how many it has drawn, and the unused half of the last block.
 _KEY, _GROUP, _CHUNK, _DRAWN, _SPARE, _STREAM_WORDS = range(6)
 
 
 def layer_runner(tables: LayerTables) -> layout.LayerRunner:
-    def run(key: int, first_group: int, rows: Words, discarded: Words) -> None:
+    def run(key: int, first_group: int, rows: Words, discarded: Words, carried: Carried | None) -> None:
         words, stream = np.empty(tables.num_words, uint64), np.full(_STREAM_WORDS, key, uint64)
-        _run_groups(tables, stream, first_group, words, rows, discarded)
+        _run_groups(tables, stream, first_group, words, rows, discarded, *(carried or _NOTHING))
 
     return run
 
 
 @compiled
 def _run_groups(
-    tables: LayerTables, stream: Words, first_group: int, words: Words, rows: Words, discarded: Words
+    tables: LayerTables,
+    stream: Words,
+    first_group: int,
+    words: Words,
+    rows: Words,
+    discarded: Words,
+    state: Words,
+    loaded: Sites,
+    saved: Sites,
 ) -> None:
     for group in range(len(discarded)):
         stream[_GROUP] = first_group + group
         for word in range(len(words)):
             words[word] = 0
+        for index in range(len(loaded)):
+            words[loaded[index]] = state[group, index]
         for word in tables.ones:
             words[word] = _ALL
         for index in range(tables.num_layers):
@@ -43,6 +54,8 @@ def _run_groups(
                 stream[_CHUNK], stream[_DRAWN] = layer[layout.FIRST_CHUNK] + first // CHUNK_SITES, 0
                 sites = tables.operands[layer[layout.FIRST_OPERAND] + first * stride :]
                 _run_chunk(tables, layer, sites, first, stream, words)
+        for index in range(len(saved)):
+            state[group, index] = words[saved[index]]
         discarded[group] = words[layout.DISCARDED]
         for word in range(tables.row_words):
             square = words[tables.first_output_word + 64 * word :]

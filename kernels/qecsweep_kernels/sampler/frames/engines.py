@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from importlib import import_module
 from itertools import pairwise
 
 import numpy as np
@@ -21,7 +22,7 @@ from qecsweep_kernels.sampler.frames.css import CssFrames
 from qecsweep_kernels.sampler.frames.history import add_history
 from qecsweep_kernels.sampler.frames.injection import Injection
 from qecsweep_kernels.sampler.frames.layers import Layers
-from qecsweep_kernels.sampler.frames.layout import GROUP_SHOTS, LayerTables
+from qecsweep_kernels.sampler.frames.layout import GROUP_SHOTS, LayerRunner, LayerTables
 from qecsweep_kernels.sampler.frames.mixtures import NoMixtureError, without_excess
 from qecsweep_kernels.sampler.gadgets.refusal import check_opening_fits, naming_the_twirl
 from qecsweep_kernels.sampler.program import Program
@@ -56,18 +57,19 @@ class LeakyProgram(Program):
         return super().faults_per_shot + sum(twirl_of(i).args[0] * len(i.targets) for i in leaving)
 
 
+def layer_runner(tables: LayerTables, device: Device) -> LayerRunner:
+    runner: LayerRunner = import_module(f"qecsweep_kernels.sampler.frames.{device}").layer_runner(tables)
+    return runner
+
+
 class _LayerEngine(Engine):
     uncounted_noise = "Leakage, loss, relaxation and biased readouts"
 
     def __init__(
         self, program: LeakyProgram, key: int, device: Device, tables: LayerTables, row_words: int
     ) -> None:
-        if device == "gpu":
-            from qecsweep_kernels.sampler.frames.gpu import layer_runner
-        else:
-            from qecsweep_kernels.sampler.frames.cpu import layer_runner
         super().__init__(program, key, device, row_words)
-        self._run_layers = layer_runner(tables)
+        self._run_layers = layer_runner(tables, device)
         self._ends = [*np.cumsum([0, *program.layers.parity_words]).tolist(), tables.row_words]
 
     def _layer_records(self, shots: int, shot_offset: int, postselects: bool) -> Records:
@@ -75,7 +77,7 @@ class _LayerEngine(Engine):
         xp, (first_group, skipped) = self.xp, divmod(shot_offset, GROUP_SHOTS)
         groups = -(-(skipped + shots) // GROUP_SHOTS)
         rows, words = xp.empty((GROUP_SHOTS * groups, self._ends[-1]), np.uint64), xp.empty(groups, np.uint64)
-        self._run_layers(self._key, first_group, rows, words)
+        self._run_layers(self._key, first_group, rows, words, None)
         wanted = slice(skipped, skipped + shots)
         discarded = xp.zeros(shots, bool)
         if postselects and shots:

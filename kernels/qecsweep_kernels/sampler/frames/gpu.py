@@ -22,15 +22,21 @@ def layer_runner(tables: layout.LayerTables) -> layout.LayerRunner:
     most_chunks = -(-int(tables.layers[:, layout.SITES].max(initial=1)) // layout.CHUNK_SITES)
     most_blocks = max(1, min(_MOST_BYTES, free_bytes() // 8) // (_BLOCK_GROUPS * 8 * tables.num_words))
 
-    def run(key: int, first_group: int, rows: DeviceArray, discarded: DeviceArray) -> None:
+    def run(
+        key: int, first_group: int, rows: DeviceArray, discarded: DeviceArray, carried: layout.Carried | None
+    ) -> None:
         for done in range(0, len(discarded), _BLOCK_GROUPS * most_blocks):
             groups = min(_BLOCK_GROUPS * most_blocks, len(discarded) - done)
             blocks = -(-groups // _BLOCK_GROUPS)
             # A large circuit's groups are too few to fill the device, but its layers have many chunks.
             warps = min(32, most_chunks, -(-_WARPS_PER_MULTIPROCESSOR * multiprocessors() // blocks))
             words = cupy.zeros((tables.num_words, _BLOCK_GROUPS * blocks), np.uint64)
+            if carried:
+                words[carried.loaded, :groups] = carried.state[done : done + groups].T
             arguments = by_value(on_device), np.uint64(key), np.uint64(first_group + done), words
             kernel(SOURCE, "run_layers", {})((blocks,), (32 * warps,), arguments)
+            if carried:
+                carried.state[done : done + groups] = words[carried.saved, :groups].T
             discarded[done : done + groups] = words[layout.DISCARDED, :groups]
             if tables.row_words:
                 sizes = map(np.uint32, (_BLOCK_GROUPS * blocks, groups, tables.row_words))

@@ -40,9 +40,14 @@ class Layers:
     Those are the records for frames, and otherwise the faults to inject.
     """
 
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: Circuit, herald_detectors: Sequence[int] | None = None) -> None:
+        """By record, `herald_detectors` are empty detectors of the circuit's own, to hold the heralds."""
         own, self.rules = contents_of(circuit), rules_of(circuit)
-        heralds = count_heralds(circuit, own.num_measurements)
+        heralds = 0
+        if herald_detectors is None:
+            heralds = count_heralds(circuit, own.num_measurements)
+            herald_detectors = range(own.num_detectors, own.num_detectors + heralds)
+        self._herald_detectors = herald_detectors
         self.contents = replace(own, num_detectors=own.num_detectors + heralds, num_heralds=heralds)
         # Each qubit's first word, as an operand.
         self.qubits = {q: 4 * (FIRST_QUBIT_WORD + QUBIT_WORDS * i) for i, q in enumerate(own.qubits)}
@@ -60,8 +65,12 @@ class Layers:
         return 4 * (self._first_output_word + 64 * sum(self.parity_words[:parts_before]) + index) + 1
 
     def herald(self, record: int) -> int:
-        first = self.contents.num_detectors - self.contents.num_heralds
-        return self.flip("detector", first + record) if self.contents.num_heralds else NEVER
+        return self.flip("detector", self._herald_detectors[record]) if self._herald_detectors else NEVER
+
+    def cut(self) -> int:
+        """The number of layers so far, none of which then grows."""
+        self._may_grow = False
+        return len(self._rows)
 
     def add(
         self,

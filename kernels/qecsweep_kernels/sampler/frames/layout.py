@@ -69,5 +69,13 @@ class LayerTables(NamedTuple):
     row_words: int
 
 
+class Carried(NamedTuple):
+    """Words that pass from one run of layers to the next."""
+
+    state: DeviceArray  # [group][word]
+    loaded: DeviceArray  # the words that start as the state
+    saved: DeviceArray  # those that become the state
+
+
 # Given the key and the first group, it fills a row for each shot, and a word of discards for each group.
-LayerRunner = Callable[[int, int, DeviceArray, DeviceArray], None]
+LayerRunner = Callable[[int, int, DeviceArray, DeviceArray, Carried | None], None]

@@ -1,0 +1,168 @@
+"""The tape of a long circuit's shots, piece by piece. A shot is a head, many *blocks* of passes, and a tail.
+
+Invariant: a shot depends on the seed, the circuit and its index alone, however its tape is cut into pieces.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from operator import ixor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qecsweep_kernels.circuit.leakage import has_leakage
+from qecsweep_kernels.circuit.long_loop import SAMPLE_PASSES
+from qecsweep_kernels.circuit.relaxation import first_state_noise
+from qecsweep_kernels.circuit.task import Task
+from qecsweep_kernels.circuit.text import circuit_digest
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.estimators.scoring.streams.repetition import Repetition
+from qecsweep_kernels.estimators.scoring.streams.tape import Tape
+from qecsweep_kernels.hardware.devices import Device
+from qecsweep_kernels.sampler.backend import backend_type
+from qecsweep_kernels.sampler.compiler.sharing import compile_shared
+from qecsweep_kernels.sampler.engine import open_engine
+from qecsweep_kernels.sampler.frames.layout import GROUP_SHOTS
+from qecsweep_kernels.sampler.frames.looped import LoopedFrames, UnsettledError
+from qecsweep_kernels.sampler.program import Program
+from qecsweep_kernels.sampler.tables.streams import philox_key
+from qecsweep_kernels.shots.bits import folded, pack
+from qecsweep_kernels.shots.records import DeviceArray
+
+BLOCK_PASSES = 2 * SAMPLE_PASSES  # a multiple of every period, and more than any fault's reach
+_LEAST_GPU_GROUPS = 64  # A shot's passes run one after the other, so a core is faster for fewer.
+
+
+class Piece(NamedTuple):
+    cells: DeviceArray  # [shot][cell]: the next of the tape
+    flips: DeviceArray  # [shot][word]: what it adds to the observables
+
+
+class Draws(ABC):
+    group = 1  # so many shots are always drawn together
+
+    def __init__(self, tape: Tape, head: int, least_tail: int, device: Device) -> None:
+        self._tape, self._xp = tape, backend_type(device).xp
+        self._blocks, rest = divmod(tape.loop.count - head - least_tail, BLOCK_PASSES)
+        if self._blocks < 1:
+            raise InputError(
+                f"So large a circuit is a stream, whose loop needs {head + BLOCK_PASSES + least_tail} passes "
+                f"or more, and not {tape.loop.count}. Use more rounds, or so few that it can be written out."
+            )
+        self._passes = head, BLOCK_PASSES, least_tail + rest
+        # In the tape of the copy, which has one block.
+        self._block_start, self._tail_start = tape.start(head), tape.start(head + BLOCK_PASSES)
+        self._block_cells, self._end = self._tail_start - self._block_start, tape.length(sum(self._passes))
+
+    @abstractmethod
+    def pieces(self, shots: int, first: int, most_cells: int) -> Iterator[Piece]:
+        """Of whole groups. A piece has about `most_cells` in all, or else one block of each shot."""
+
+
+def open_draws(task: Task, tape: Tape, repetition: Repetition, seed: int, device: Device) -> Draws:
+    # Circuits of different lengths can have the same copy, and must not have the same draws.
+    key, reach = philox_key(seed, circuit_digest(task.circuit)), repetition.reach
+    if not (has_leakage(task.circuit) or first_state_noise(task.circuit)):
+        return _FaultDraws(task, tape, reach, key, device)
+    with suppress(UnsettledError):
+        return _FrameDraws(tape, reach, reach, key, device)
+    return _FrameDraws(tape, reach + BLOCK_PASSES, reach, key, device)  # leakage may take long to spread
+
+
+class _FaultDraws(Draws):
+    """Outputs are the XOR of what each Pauli fault does, so every block is a shot of its own of the copy."""
+
+    def __init__(self, task: Task, tape: Tape, reach: int, key: int, device: Device) -> None:
+        super().__init__(tape, reach, reach, device)
+        assert reach <= BLOCK_PASSES
+        self._spill = reach * tape.cells[1]  # of a block's faults, into the cells after it
+        copies = (tape.padded.in_segments(self._passes, np.arange(3) == noisy) for noisy in range(3))
+        self._head, self._block, self._tail = (
+            open_engine(Program(replace(task, circuit=copy), compile_shared(copy, False)), key, device)
+            for copy in copies
+        )
+
+    def pieces(self, shots: int, first: int, most_cells: int) -> Iterator[Piece]:
+        xp, cells_of, spill = self._xp, self._tape.cells_of, self._spill
+        start, end, size = self._block_start, self._tail_start, self._block_cells
+        # The blocks of a piece are consecutive draws: all those of several shots, or some of one shot's.
+        most_blocks = self._blocks if shots > 1 else max(most_cells // size, 1)
+        head = self._head.records(shots, first)
+        yield Piece((drawn := cells_of(head.detectors, xp))[:, :start], head.observables)
+        spilt = drawn[:, start : start + spill]
+        for done in range(0, self._blocks, most_blocks):
+            blocks = min(most_blocks, self._blocks - done)
+            records = self._block.records(shots * blocks, first * self._blocks + done)
+            drawn = _by_shot(cells_of(records.detectors, xp), shots)
+            own = drawn[:, :, start:end].copy()
+            own[:, 0, :spill] ^= spilt
+            own[:, 1:, :spill] ^= drawn[:, :-1, end : end + spill]
+            spilt, flips = (
+                drawn[:, -1, end : end + spill].copy(),
+                folded(ixor, _by_shot(records.observables, shots)),
+            )
+            del records, drawn
+            yield Piece(own.reshape(shots, blocks * size), flips)
+        tail = self._tail.records(shots, first)
+        own = cells_of(tail.detectors, xp)[:, end : self._end]
+        own[:, :spill] ^= spilt
+        yield Piece(own, tail.observables)
+
+
+class _FrameDraws(Draws):
+    """What a fault does depends on which qubits are out, so a shot's blocks run in turn."""
+
+    group = GROUP_SHOTS
+
+    def __init__(self, tape: Tape, head: int, least_tail: int, key: int, device: Device) -> None:
+        super().__init__(tape, head, least_tail, device)
+        self._key, self._device = key, device
+        self._frames = LoopedFrames(tape.padded, self._passes, tape.places(sum(self._passes))[1].tolist())
+        # Each block multiplies an output that is certain by the same sign, so two blocks change none.
+        further = 1 - self._blocks % 2
+        bare = tape.padded.bare.with_passes(sum(self._passes) + further * BLOCK_PASSES)
+        reference = np.array(Program(Task(bare), compile_shared(bare, False)).reference, bool)
+        detectors, observables = np.split(
+            reference, [tape.cell_bits * (self._end + further * self._block_cells)]
+        )
+        cells = pack(detectors).view(tape.cell)
+        self._reference = (
+            cells[: self._block_start],
+            cells[self._block_start : self._tail_start],
+            cells[self._tail_start + further * self._block_cells :][: self._end - self._tail_start],
+            pack(observables),
+        )
+
+    def pieces(self, shots: int, first: int, most_cells: int) -> Iterator[Piece]:
+        groups, size, cells_of = shots // GROUP_SHOTS, self._block_cells, self._tape.cells_of
+        device: Device = self._device if groups >= _LEAST_GPU_GROUPS else "cpu"
+        xp: Any = backend_type(device).xp
+        head, block, tail, flips = map(xp.asarray, self._reference)
+        runs = self._frames.runs(self._key, first // GROUP_SHOTS, groups, self._blocks, device)
+
+        def piece(cells: DeviceArray, flips: DeviceArray) -> Piece:
+            return Piece(self._xp.asarray(cells), self._xp.asarray(flips))
+
+        detectors, observables = next(runs)
+        yield piece(cells_of(detectors, xp)[:, : self._block_start] ^ head, observables ^ flips)
+        most_blocks = max(most_cells // (shots * size), 1)
+        for done in range(0, self._blocks, most_blocks):
+            blocks = min(most_blocks, self._blocks - done)
+            own, flips = (
+                xp.empty((shots, blocks, size), self._tape.cell),
+                xp.zeros(observables.shape, np.uint64),
+            )
+            for index, (detectors, observables) in enumerate(islice(runs, blocks)):
+                own[:, index] = cells_of(detectors, xp)[:, self._block_start : self._tail_start]
+                flips ^= observables
+            own ^= block
+            yield piece(own.reshape(shots, blocks * size), flips)
+        detectors, observables = next(runs)
+        yield piece(cells_of(detectors, xp)[:, self._tail_start : self._end] ^ tail, observables)
+
+
+def _by_shot(rows: DeviceArray, shots: int) -> DeviceArray:
+    return rows.reshape(shots, len(rows) // shots, rows.shape[1])
