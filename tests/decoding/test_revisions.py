@@ -19,8 +19,10 @@ from qecsweep.codes.generators import GENERATORS
 from qecsweep.config.sweep import read_sweep
 from qecsweep.methods.registry import METHODS
 from qecsweep.store.display import print_summary
+from qecsweep_kernels.circuit import size
 from qecsweep_kernels.circuit.text import format_circuit
 from qecsweep_kernels.decoders.spec import decoder_spec, options_in
+from qecsweep_kernels.estimators.scoring.streams import stream
 
 SURFACE = {"generator": "surface_code:rotated_memory_z", "grid": {"d": 3, "p": 0.008}}
 CONFIGS = {
@@ -88,6 +90,11 @@ METHOD_PINS = {
     ("direct", 1): "db92205bcc61",
     ("stratified", 1): "4a82b75a5618",
     ("splitting", 2): "1dc35f86ade9",
+}
+# By revision and noise: the id, the errors in 500 shots, and the windows.
+STREAM_PINS = {
+    (2, "X_ERROR"): ("979e234761b21013c13aaf8e99651166", 16, "to windows of 16"),
+    (2, "LOSS"): ("e9144d5c79eae313464ae38f9d56b15b", 72, "to windows of 16"),
 }
 
 
@@ -178,6 +185,18 @@ def test_a_decoders_revision_pins_its_defaults_and_its_answers(name):
 def test_a_methods_revision_pins_its_estimate(name, tmp_path):
     key, found = method_pin(name, tmp_path)
     assert found == METHOD_PINS[key]
+
+
+@pytest.mark.parametrize("noise", ["X_ERROR", "LOSS"])
+@pytest.mark.filterwarnings("ignore:.*ignores heralds")
+def test_a_streams_revision_pins_its_draws_and_its_windows(noise, tmp_path, monkeypatch):
+    monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", 10_000)
+    (tmp_path / "long.stim").write_text(text := memory(3, 100, f"{noise}(0.0003)"))
+    config = {"circuits": str(tmp_path / "long.stim"), "decoder": "pymatching", "stop": {"max_shots": 1}}
+    (point,) = read_sweep(config)
+    counts = Sampler(text, decoder="pymatching", seed=1, device="cpu").counts(500)
+
+    assert (point.point_id, counts.errors, *counts.custom_counts) == STREAM_PINS[stream.REVISION, noise]
 
 
 def test_a_revision_is_hashed_stored_and_shown(tmp_path, monkeypatch, capsys):

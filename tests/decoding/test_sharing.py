@@ -9,6 +9,7 @@ import pytest
 import stim
 
 from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.decoders.matching.graph import matching_graph
 from qecsweep_kernels.decoders.models import model as models
 from qecsweep_kernels.decoders.models import sharing
 from qecsweep_kernels.decoders.models.model import ErrorModel
@@ -115,3 +116,26 @@ def test_how_the_noise_is_tagged_changes_no_bit_of_a_chance(monkeypatch):
     monkeypatch.setattr(sharing, "_FEW_CLASSES", 1000)
     by_class = ErrorModel(parse_circuit(device(0)), "edges").table
     assert by_instruction.probabilities.tobytes() == by_class.probabilities.tobytes()
+
+
+@pytest.mark.parametrize("code", CODES)
+@pytest.mark.parametrize("strengths", STRENGTHS[:2])
+def test_a_long_loops_parts_give_the_graph_of_its_whole_errors(code, strengths):
+    circuit = parse_circuit(memory(code, strengths, rounds=200))
+    whole, parts = (ErrorModel(circuit, "edges", only_edges=only) for only in (False, True))
+
+    ours, theirs = matching_graph(parts), matching_graph(whole)
+
+    assert len(parts.table.detectors) < len(whole.table.detectors)
+    assert all(
+        np.array_equal(getattr(ours, name), getattr(theirs, name)) for name in ("ends", "weights", "flips")
+    )
+
+
+def test_a_long_loop_that_needs_mending_keeps_its_whole_errors():
+    text = stim.Circuit.generated(CODES[1], distance=2, rounds=200, after_clifford_depolarization=0.01)
+    circuit = parse_circuit(str(text))
+    whole, parts = (ErrorModel(circuit, "edges", only_edges=only) for only in (False, True))
+
+    assert len(whole.ambiguity.edges)
+    assert parts.table.lines() == whole.table.lines()

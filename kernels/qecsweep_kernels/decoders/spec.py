@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from qecsweep_kernels.circuit.contents import exp_val_frames
+from qecsweep_kernels.circuit.contents import contents_of, exp_val_frames
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.external.users import DecoderFile, DecoderObject, UsersDecoder
@@ -21,6 +21,7 @@ from qecsweep_kernels.decoders.stages.likely_errors import AssumingLikelyErrors
 from qecsweep_kernels.errors import InputError, suggestion
 
 MODEL_REVISION = 1  # raise it with any change to the models that decoders get
+_LONG_DETECTORS = 50_000  # A shorter circuit gains more from having one model for all its decoders.
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +65,9 @@ class DecoderSpec:
         source = circuit if self.model is None else self.model
         if not isinstance(source, str) and exp_val_frames(circuit) and exp_val_frames(source):
             source = with_exp_vals_observed(source, is_sampled=self.model is None)
+        is_long = not isinstance(source, str) and contents_of(source).num_detectors >= _LONG_DETECTORS
+        if is_long and reads_only_edges(self.stage):
+            return error_model(source, "edges", False, only_edges=True)
         return error_model(source, self.abilities.form, False)
 
     def compile(self, model: ErrorModel, scored: tuple[int, ...], target: Target) -> CompiledStage:
@@ -110,6 +114,11 @@ class DecoderSpec:
         model = parse_model(self.model)
         text = str(model if isinstance(self.stage, UsersDecoder) else model.without_tags())
         return f"dem:{hashlib.sha256(text.encode()).hexdigest()}"
+
+
+def reads_only_edges(stage: Stage | None) -> bool:
+    """Where there is no herald, plain matching needs each edge's chance, and nothing of whole errors."""
+    return type(stage) in map(decoder_class, ("matching", "pymatching"))
 
 
 def _revision(stage: Stage) -> int:

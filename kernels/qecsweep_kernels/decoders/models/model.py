@@ -119,6 +119,7 @@ class ErrorModel:
         None  # of a piece of a model, in which the signs of them may be cut
     )
     herald_horizon: int | None = None  # in records: no fault of leakage or loss is tied to a farther herald
+    only_edges: bool = False  # its decoder never asks which edges one error has, so the table need not tell
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
@@ -248,7 +249,7 @@ class ErrorModel:
             if self.form != "edges":
                 return Draft.of(_derived(clifford_proxy(self.source, keeps_tags=True), self.form))
             proxy = stand_in(self.source)
-            shared = shared_model(proxy, _as_edges)
+            shared = shared_model(proxy, _as_edges, self.only_edges)
             return Draft(partial(_as_edges, proxy), shared) if shared else Draft.of(_as_edges(proxy))
 
     @cached_property
@@ -282,9 +283,11 @@ class ErrorModel:
 
 
 @lru_cache(maxsize=2)
-def error_model(source: Circuit | str | ListedModel, form: Form, undoes_likely_errors: bool) -> ErrorModel:
+def error_model(
+    source: Circuit | str | ListedModel, form: Form, undoes_likely_errors: bool, only_edges: bool = False
+) -> ErrorModel:
     """A point's checks, warnings and stages ask for its model one after the other."""
-    return ErrorModel(source, form, undoes_likely_errors)
+    return ErrorModel(source, form, undoes_likely_errors, only_edges=only_edges)
 
 
 def _itself(dem: stim.DetectorErrorModel) -> stim.DetectorErrorModel:

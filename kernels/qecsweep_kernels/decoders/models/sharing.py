@@ -4,8 +4,8 @@ Noise of one size and strength is a class. Stim keeps errors with different tags
 class it tells how many independent cases of each make up an error. Its chance at any strength follows. Where
 classes are many, as on a calibrated device, each instruction has a tag, since they fall otherwise next time.
 
-Invariant: the table is that of Stim's own model, in its order, to within rounding. It does not depend on
-which circuits came before.
+Invariant: the table, or for `only_edges` its graph, is that of Stim's own model, in its order, to within
+rounding. It does not depend on which circuits came before.
 """
 
 import math
@@ -26,6 +26,7 @@ from qecsweep_kernels.circuit.model import Circuit, Instruction, rewritten, writ
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.decoders.models.edges import Edges, edges_of
 from qecsweep_kernels.decoders.models.heralds import model_heralds
+from qecsweep_kernels.decoders.models.repairs import ambiguity, needless_splits
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices, table_of_text
 from qecsweep_kernels.hardware.shelf import Memo, key_of
 
@@ -36,6 +37,8 @@ _SIZES = {"DEPOLARIZE1": 1, "DEPOLARIZE2": 2} | dict.fromkeys(("E", "X_ERROR", "
 _IDLE = ("I_ERROR", "II_ERROR")
 _NOMINAL = 1e-6  # so weak that a million cases can still be counted from their sum
 _FEW_CLASSES = 8
+_FEW_PASSES = 8
+_REPEAT = re.compile(r"repeat (\d+)")
 _LINE = re.compile(r"error\[(\d+)\]\(([^)]*)\)(.*)|(repeat.*|\}|shift_detectors.*)")
 
 
@@ -48,6 +51,7 @@ class _Folded:
     cases: coo_array  # [error, tag]: how many
     num_detectors: int
     num_observables: int
+    is_parts: bool = False  # its errors are only the parts of Stim's, and none has a herald
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -85,8 +89,11 @@ def _from_shelf(key: str, chances: NDArray[np.float64]) -> SharedModel:
     return SharedModel(_FOLDED.fetch(key, missing), chances)
 
 
-def shared_model(stand_in: Circuit, derive: Derive) -> SharedModel | None:
-    """None unless all the noise is made of independent cases, each less likely than not."""
+def shared_model(stand_in: Circuit, derive: Derive, only_edges: bool = False) -> SharedModel | None:
+    """None unless all the noise is made of independent cases, each less likely than not.
+
+    With `only_edges`, a long loop's errors may be given as their parts, which make the same graph.
+    """
     noisy = list(filter(_is_noisy, written(stand_in)))
     if any(_size(i) is None or i.args[0] >= 0.5 for i in noisy):
         return None
@@ -109,10 +116,16 @@ def shared_model(stand_in: Circuit, derive: Derive) -> SharedModel | None:
     tagged, sizes = rewritten(stand_in, with_tag), np.array([size for size, _ in classes])[class_of_tag]
     key = key_of("folded", circuit_digest(tagged))
     folded = _FOLDED.fetch(key, lambda: _folded(key, derive(tagged), sizes.tolist()))
-    # Whole numbers are summed first, so the rounding is the same however the noise was tagged.
-    cases, shape = folded.cases, (folded.cases.shape[0], len(classes))
-    of_classes = csr_array((cases.data, (cases.row, np.array(class_of_tag)[cases.col])), shape=shape)
-    return SharedModel(folded, -np.expm1(of_classes @ biases) / 2)
+
+    def chances(cases: coo_array) -> NDArray[np.float64]:
+        # Whole numbers are summed first, so the rounding is the same however the noise was tagged.
+        places, shape = (cases.row, np.array(class_of_tag)[cases.col]), (cases.shape[0], len(classes))
+        return np.asarray(-np.expm1(csr_array((cases.data, places), shape=shape) @ biases) / 2)
+
+    if only_edges and _is_long(folded) and _needs_no_mending(folded, chances(folded.cases)):
+        whole, key = folded, key_of("parts", key)
+        folded = _FOLDED.fetch(key, lambda: _as_parts(key, whole))
+    return SharedModel(folded, chances(folded.cases))
 
 
 def _is_noisy(instruction: Instruction) -> bool:
@@ -160,9 +173,51 @@ def _folded(key: str, model: stim.DetectorErrorModel, sizes: Sequence[int]) -> _
     return _Folded(key, "\n".join(lines), cases, model.num_detectors, model.num_observables)
 
 
+def _is_long(folded: _Folded) -> bool:
+    return any(int(passes) > 4 * _FEW_PASSES for passes in _REPEAT.findall(folded.text))
+
+
+def _needs_no_mending(folded: _Folded, chances: NDArray[np.float64]) -> bool:
+    """Mending needs whole errors. A few passes of each loop show all that would call for it."""
+    text = _REPEAT.sub(lambda loop: f"repeat {min(int(loop[1]), _FEW_PASSES)}", folded.text)
+    short = _unrolled(replace(folded, text=text))
+    table, edges = replace(short.table, probabilities=chances[short.rows]), short.edges
+    return not (
+        short.is_herald.any()
+        or (edges.edge_of_part < 0).any()
+        or len(needless_splits(table, edges, short.is_herald))
+        or len(ambiguity(table, edges).edges)
+    )
+
+
+def _as_parts(key: str, folded: _Folded) -> _Folded:
+    """Equal parts between two lines of structure become one error, in the place of the first."""
+    lines: list[str] = []
+    known: dict[str, int] = {}
+    parts, errors, rows = [], [], count()
+    for line in folded.text.splitlines():
+        if not line.startswith("error"):
+            lines.append(line)
+            known.clear()
+            continue
+        error, _, targets = line.removeprefix("error(").partition(")")
+        for part in targets.split(" ^"):
+            if part not in known:
+                known[part] = next(rows)
+                lines.append(f"error({known[part]}){part}")
+            parts.append(known[part])
+            errors.append(int(error))
+    members = csr_array((np.ones(len(parts)), (parts, errors)), shape=(next(rows), folded.cases.shape[0]))
+    return replace(
+        folded, key=key, text="\n".join(lines), cases=coo_array(members @ folded.cases), is_parts=True
+    )
+
+
 def _unrolled(folded: _Folded) -> _Unrolled:
     numbered = table_of_text(folded.text)
     rows = numbered.probabilities.astype(np.int64)
     table = replace(numbered, probabilities=np.full(len(rows), _NOMINAL))
-    is_herald = model_heralds(table, folded.num_detectors, folded.num_observables)
+    is_herald = np.zeros(folded.num_detectors, bool)
+    if not folded.is_parts:
+        is_herald = model_heralds(table, folded.num_detectors, folded.num_observables)
     return _Unrolled(table, edges_of(table, folded.num_observables), rows, is_herald)
