@@ -91,6 +91,7 @@ REPEAT 95 {
 M 0
 OBSERVABLE_INCLUDE(0) rec[-1]
 """
+NOT_CSS = "SQRT_XX 0 1\nSQRT_XX_DAG 0 1\n"
 WRITTEN_OUT = {
     "Pauli": str(memory_circuit(3, 0.01, rounds=95)),
     "Pauli feedback": FEEDBACK.replace("LEAKAGE", "X_ERROR"),
@@ -100,6 +101,9 @@ WRITTEN_OUT = {
     "even blocks": TURNING.replace("100", "85").replace("204", "174"),
     "odd blocks": TURNING,
     "feedback": FEEDBACK,
+    "injected": NOT_CSS + SEEPING.replace("[leaked_readout](1)", "[leaked_readout](0.5)"),
+    "injected feedback": NOT_CSS + FEEDBACK,
+    "injected loss": NOT_CSS + "LEAKAGE_RULE[lost_partner](0.25, 0.25, 0.25)" + TURNING,
 }
 
 
@@ -128,7 +132,7 @@ def test_the_gpus_layers_carry_their_state_as_the_cpus_do(monkeypatch):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", ["Pauli", "seepage", "odd blocks"])
+@pytest.mark.parametrize("name", ["Pauli", "seepage", "odd blocks", "injected"])
 def test_a_gpu_draws_the_cpus_tape(name):
     expected, found = (drawn(WRITTEN_OUT[name], 64 * 70, device) for device in ("cpu", "gpu"))
 
@@ -200,8 +204,9 @@ def with_swapped_data(rounds, channel):
         (with_swapped_data(130, "LOSS(0.008)"), "relay", 4000),
         (ruled(memory(3, 70, "LEAKAGE(0.001)"), seepage=0.05, leakage_herald=1), "correlated_matching", 3000),
         (memory(3, 70, "LOSS(0.0001)"), "matching", 3000),
+        (NOT_CSS + ruled(with_swapped_data(130, "LEAKAGE(0.005)"), leakage_herald=1), "matching", 4000),
     ],
-    ids=["loss", "relay", "seepage", "never reloaded"],
+    ids=["loss", "relay", "seepage", "never reloaded", "injected"],
 )
 def test_a_leaky_stream_errs_as_the_circuit_written_out_does(text, decoder, shots, monkeypatch, device):
     whole = Sampler(text, decoder=decoder, seed=2, device=device).counts(shots).errors
@@ -257,9 +262,9 @@ def test_the_noise_layer_erasure_errs_in_a_stream_as_it_does_written_out(tmp_pat
     assert fisher_exact([[row.errors, 4000 - row.errors] for row in (ours, whole)]).pvalue > 1e-3
 
 
-def test_leakage_that_frames_cannot_run_is_refused_with_its_line():
-    text = repetition(10**8, "LEAKAGE(0.01) 0; SQRT_XX 0 1; SQRT_XX_DAG 0 1")
-    with pytest.raises(InputError, match=r"line 3.*SQRT_XX.*CSS"):
+def test_relaxation_that_frames_cannot_run_is_refused_with_its_line():
+    text = repetition(10**8, "THERMAL_RELAXATION(0.01, 0.01) 0; SQRT_XX 0 1; SQRT_XX_DAG 0 1")
+    with pytest.raises(InputError, match=r"line 3.*SQRT_XX.*THERMAL_RELAXATION"):
         Sampler(text, decoder="matching")
 
 

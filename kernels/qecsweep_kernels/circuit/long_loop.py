@@ -121,7 +121,7 @@ class LongLoop:
         segments: list[Circuit] = [(replace(self.loop, count=count),) for count in passes]
         segments[0], segments[-1] = self.before + segments[0], segments[-1] + self._after(sum(passes))
         kept = (
-            own if noisy else rewritten(own, _quiet) for own, noisy in zip(segments, is_noisy, strict=True)
+            own if noisy else rewritten(own, quiet) for own, noisy in zip(segments, is_noisy, strict=True)
         )
         return sum(kept, ())
 
@@ -151,10 +151,10 @@ def _bare(instruction: Instruction) -> list[Instruction]:
     is_idle = plain.name in ("TICK", "I") or (
         GATES[plain.name].kind is Kind.NOISE and not records_appended(plain)
     )
-    return [] if is_idle else _quiet(plain)
+    return [] if is_idle else quiet(plain)
 
 
-def _quiet(instruction: Instruction) -> list[Instruction]:
+def quiet(instruction: Instruction) -> list[Instruction]:
     instruction = twirl_of(instruction)
     is_noisy = instruction.name in WITH_PROBABILITIES
     return [replace(instruction, args=(0.0,) * len(instruction.args)) if is_noisy else instruction]

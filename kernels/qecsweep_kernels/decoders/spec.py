@@ -118,7 +118,7 @@ class DecoderSpec:
 
 def reads_only_edges(stage: Stage | None) -> bool:
     """Where there is no herald, plain matching needs each edge's chance, and nothing of whole errors."""
-    return type(stage) in map(decoder_class, ("matching", "pymatching"))
+    return any(type(stage) is decoder_class(name) for name in ("matching", "pymatching"))
 
 
 def _revision(stage: Stage) -> int:

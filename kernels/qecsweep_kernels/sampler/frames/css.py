@@ -66,6 +66,10 @@ class CssFrames:
             if gate.kind is not Kind.MEASURE:
                 self._prepare(action.qubits, gate.basis)
 
+    def bases_and_roles(self) -> object:
+        """All that the actions so far mean for the layers of the next ones."""
+        return {**self._axes.bases}, self._colouring.roles()
+
     def add_readout_noise(self, action: Action) -> None:
         if action.instruction.args and GATES[action.instruction.name].kind in (
             Kind.MEASURE,

@@ -29,7 +29,7 @@ from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.sampler.runner import check_fits
 from qecsweep_kernels.sampler.tables.poisson import plain_draws
 from qecsweep_kernels.sampler.tables.streams import philox_key
-from qecsweep_kernels.shots.records import Records
+from qecsweep_kernels.shots.records import DeviceArray, Records
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,9 @@ class LeakyProgram(Program):
     injected_sources: Sequence[int] = field(repr=False)  # as `Injection.sources`
 
     @staticmethod
-    def of(task: Task, measurements: bool, layers: Layers, plain: Circuit, sources: Sequence[int]) -> Program:
+    def of(
+        task: Task, measurements: bool, layers: Layers, plain: Circuit, sources: Sequence[int]
+    ) -> "LeakyProgram":
         stand_in = plain + (Instruction("DETECTOR"),) * layers.contents.num_heralds
         return LeakyProgram(task, compile_shared(stand_in, measurements), layers, stand_in, sources)
 
@@ -128,22 +130,34 @@ class InjectionEngine(_LayerEngine):
         return program
 
     def __init__(self, program: LeakyProgram, key: int, device: Device, cache_bytes: int | None) -> None:
-        self._runner = runner = open_runner(program, device, cache_bytes)
+        self._sampler = InjectedSampler(program, device, cache_bytes)
         tables = program.layers.tables(program.task.circuit, program.layers.num_last_bits)
         # The layers' rows are held twice: as they come, and with the injected bits made contiguous.
-        super().__init__(program, key, device, tables, 2 * tables.row_words + sum(runner.packed.row_words))
-        self._noise = runner.load(program.pauli_rates, plain_draws(program.pauli_rates))
-        by_source = {channel.source: channel.mechanisms for channel in program.compiled.mechanisms.channels}
-        mechanisms = [np.zeros((0, 1), np.int32), *map(by_source.__getitem__, program.injected_sources)]
-        self._effects = self.xp.asarray(np.concatenate(mechanisms).ravel() + runner.packed.first_mechanism)
+        super().__init__(program, key, device, tables, 2 * tables.row_words + self._sampler.row_words)
 
     def _records(self, shots: int, shot_offset: int) -> Records:
         history = self._layer_records(shots, shot_offset, postselects=False)
-        injected = self.xp.ascontiguousarray(history.measurements), self._effects
-        own_key = philox_key(self._key, b"")  # the layers have used the engine's
-        records = self._runner.records(self._noise, own_key, shot_offset, shots, injected)
+        return self._sampler.records(self._key, shot_offset, history.detectors, history.measurements)
+
+
+class InjectedSampler:
+    """The compiled sampler of the stand-in, which adds the faults that the layers have drawn to its own."""
+
+    def __init__(self, program: LeakyProgram, device: Device, cache_bytes: int | None) -> None:
+        self._runner = runner = open_runner(program, device, cache_bytes)
+        self._xp, self.row_words = runner.backend.xp, sum(runner.packed.row_words)
+        self._noise = runner.load(program.pauli_rates, plain_draws(program.pauli_rates))
+        by_source = {channel.source: channel.mechanisms for channel in program.compiled.mechanisms.channels}
+        mechanisms = [np.zeros((0, 1), np.int32), *map(by_source.__getitem__, program.injected_sources)]
+        self._effects = self._xp.asarray(np.concatenate(mechanisms).ravel() + runner.packed.first_mechanism)
+
+    def records(
+        self, layers_key: int, shot_offset: int, heralds: DeviceArray, faults: DeviceArray
+    ) -> Records:
+        injected, own_key = (self._xp.ascontiguousarray(faults), self._effects), philox_key(layers_key, b"")
+        records = self._runner.records(self._noise, own_key, shot_offset, len(faults), injected)
         detectors = records.detectors
-        detectors ^= history.detectors  # the heralds
+        detectors ^= heralds
         return records
 
 

@@ -4,7 +4,7 @@ Only leakage from one level depends on the quantum state, and that is the `State
 reaches the state as flips, whose meaning that model gives.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Protocol
 
@@ -33,7 +33,13 @@ class StateModel(Protocol):
         """Of each qubit, now, as a layer's operands."""
 
 
-def add_history(circuit: Circuit, layers: Layers, state: StateModel) -> None:
+def add_history(
+    circuit: Circuit,
+    layers: Layers,
+    state: StateModel,
+    watch: Callable[[Action, Timeline], None] | None = None,
+) -> None:
+    """`watch` is called before each action."""
     rules = layers.rules
     timeline, num_records = Timeline(circuit, rules), 0
 
@@ -61,6 +67,8 @@ def add_history(circuit: Circuit, layers: Layers, state: StateModel) -> None:
 
     for action in timeline:
         name, qubits = action.instruction.name, action.qubits
+        if watch:
+            watch(action, timeline)
         state.run(action, timeline)
         num_records += records_appended(action.instruction)
         if name in ("LEAKAGE", "LOSS") and len(action.instruction.args) == 1:

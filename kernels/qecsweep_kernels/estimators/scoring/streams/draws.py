@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from operator import ixor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,17 +19,18 @@ from qecsweep_kernels.circuit.relaxation import first_state_noise
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.errors import InputError
-from qecsweep_kernels.estimators.scoring.streams.repetition import Repetition
+from qecsweep_kernels.estimators.scoring.streams.repetition import Repetition, flips_too_late
 from qecsweep_kernels.estimators.scoring.streams.tape import Tape
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.backend import backend_type
 from qecsweep_kernels.sampler.compiler.sharing import compile_shared
 from qecsweep_kernels.sampler.engine import open_engine
+from qecsweep_kernels.sampler.frames.engines import frame_obstacle
 from qecsweep_kernels.sampler.frames.layout import GROUP_SHOTS
-from qecsweep_kernels.sampler.frames.looped import LoopedFrames, UnsettledError
+from qecsweep_kernels.sampler.frames.looped import LoopedFrames, LoopedInjection, UnsettledError
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.sampler.tables.streams import philox_key
-from qecsweep_kernels.shots.bits import folded, pack
+from qecsweep_kernels.shots.bits import folded
 from qecsweep_kernels.shots.records import DeviceArray
 
 BLOCK_PASSES = 2 * SAMPLE_PASSES  # a multiple of every period, and more than any fault's reach
@@ -44,15 +45,17 @@ class Piece(NamedTuple):
 class Draws(ABC):
     group = 1  # so many shots are always drawn together
 
-    def __init__(self, tape: Tape, head: int, least_tail: int, device: Device) -> None:
+    def __init__(self, tape: Tape, head: int, reach: int, device: Device) -> None:
         self._tape, self._xp = tape, backend_type(device).xp
-        self._blocks, rest = divmod(tape.loop.count - head - least_tail, BLOCK_PASSES)
+        self._blocks, rest = divmod(tape.loop.count - head - reach, BLOCK_PASSES)
         if self._blocks < 1:
             raise InputError(
-                f"So large a circuit is a stream, whose loop needs {head + BLOCK_PASSES + least_tail} passes "
+                f"So large a circuit is a stream, whose loop needs {head + BLOCK_PASSES + reach} passes "
                 f"or more, and not {tape.loop.count}. Use more rounds, or so few that it can be written out."
             )
-        self._passes = head, BLOCK_PASSES, least_tail + rest
+        self._passes = head, BLOCK_PASSES, reach + rest
+        assert reach <= BLOCK_PASSES
+        self._spill = reach * tape.cells[1]  # of a block's faults, into the cells after it
         # In the tape of the copy, which has one block.
         self._block_start, self._tail_start = tape.start(head), tape.start(head + BLOCK_PASSES)
         self._block_cells, self._end = self._tail_start - self._block_start, tape.length(sum(self._passes))
@@ -68,8 +71,8 @@ def open_draws(task: Task, tape: Tape, repetition: Repetition, seed: int, device
     if not (has_leakage(task.circuit) or first_state_noise(task.circuit)):
         return _FaultDraws(task, tape, reach, key, device)
     with suppress(UnsettledError):
-        return _FrameDraws(tape, reach, reach, key, device)
-    return _FrameDraws(tape, reach + BLOCK_PASSES, reach, key, device)  # leakage may take long to spread
+        return _LayerDraws(tape, reach, reach, key, device)
+    return _LayerDraws(tape, reach + BLOCK_PASSES, reach, key, device)  # leakage may take long to spread
 
 
 class _FaultDraws(Draws):
@@ -77,8 +80,6 @@ class _FaultDraws(Draws):
 
     def __init__(self, task: Task, tape: Tape, reach: int, key: int, device: Device) -> None:
         super().__init__(tape, reach, reach, device)
-        assert reach <= BLOCK_PASSES
-        self._spill = reach * tape.cells[1]  # of a block's faults, into the cells after it
         copies = (tape.padded.in_segments(self._passes, np.arange(3) == noisy) for noisy in range(3))
         self._head, self._block, self._tail = (
             open_engine(Program(replace(task, circuit=copy), compile_shared(copy, False)), key, device)
@@ -112,56 +113,46 @@ class _FaultDraws(Draws):
         yield Piece(own, tail.observables)
 
 
-class _FrameDraws(Draws):
+class _LayerDraws(Draws):
     """What a fault does depends on which qubits are out, so a shot's blocks run in turn."""
 
     group = GROUP_SHOTS
 
-    def __init__(self, tape: Tape, head: int, least_tail: int, key: int, device: Device) -> None:
-        super().__init__(tape, head, least_tail, device)
+    def __init__(self, tape: Tape, head: int, reach: int, key: int, device: Device) -> None:
+        super().__init__(tape, head, reach, device)
         self._key, self._device = key, device
-        self._frames = LoopedFrames(tape.padded, self._passes, tape.places(sum(self._passes))[1].tolist())
-        # Each block multiplies an output that is certain by the same sign, so two blocks change none.
-        further = 1 - self._blocks % 2
-        bare = tape.padded.bare.with_passes(sum(self._passes) + further * BLOCK_PASSES)
-        reference = np.array(Program(Task(bare), compile_shared(bare, False)).reference, bool)
-        detectors, observables = np.split(
-            reference, [tape.cell_bits * (self._end + further * self._block_cells)]
-        )
-        cells = pack(detectors).view(tape.cell)
-        self._reference = (
-            cells[: self._block_start],
-            cells[self._block_start : self._tail_start],
-            cells[self._tail_start + further * self._block_cells :][: self._end - self._tail_start],
-            pack(observables),
-        )
+        copy = tape.padded, self._passes, self._blocks, tape.places(sum(self._passes))[1].tolist()
+        obstacle = frame_obstacle(tape.loop.sample)
+        self._looped = LoopedInjection(*copy, obstacle) if obstacle else LoopedFrames(*copy)
 
     def pieces(self, shots: int, first: int, most_cells: int) -> Iterator[Piece]:
-        groups, size, cells_of = shots // GROUP_SHOTS, self._block_cells, self._tape.cells_of
+        groups, size = shots // GROUP_SHOTS, self._block_cells
         device: Device = self._device if groups >= _LEAST_GPU_GROUPS else "cpu"
-        xp: Any = backend_type(device).xp
-        head, block, tail, flips = map(xp.asarray, self._reference)
-        runs = self._frames.runs(self._key, first // GROUP_SHOTS, groups, self._blocks, device)
-
-        def piece(cells: DeviceArray, flips: DeviceArray) -> Piece:
-            return Piece(self._xp.asarray(cells), self._xp.asarray(flips))
-
-        detectors, observables = next(runs)
-        yield piece(cells_of(detectors, xp)[:, : self._block_start] ^ head, observables ^ flips)
+        xp, runs = backend_type(device).xp, self._runs(first // GROUP_SHOTS, groups, device)
+        yield Piece(*map(self._xp.asarray, next(runs)))
         most_blocks = max(most_cells // (shots * size), 1)
         for done in range(0, self._blocks, most_blocks):
-            blocks = min(most_blocks, self._blocks - done)
-            own, flips = (
-                xp.empty((shots, blocks, size), self._tape.cell),
-                xp.zeros(observables.shape, np.uint64),
-            )
-            for index, (detectors, observables) in enumerate(islice(runs, blocks)):
-                own[:, index] = cells_of(detectors, xp)[:, self._block_start : self._tail_start]
-                flips ^= observables
-            own ^= block
-            yield piece(own.reshape(shots, blocks * size), flips)
-        detectors, observables = next(runs)
-        yield piece(cells_of(detectors, xp)[:, self._tail_start : self._end] ^ tail, observables)
+            own, flips = xp.empty((shots, min(most_blocks, self._blocks - done), size), self._tape.cell), None
+            for index, run in enumerate(islice(runs, own.shape[1])):
+                own[:, index], flips = run.cells, run.flips if flips is None else flips ^ run.flips
+            yield Piece(*map(self._xp.asarray, (own.reshape(shots, -1), flips)))
+        yield Piece(*map(self._xp.asarray, next(runs)))
+
+    def _runs(self, first_group: int, groups: int, device: Device) -> Iterator[Piece]:
+        """A piece for each run of the layers."""
+        xp, cuts = backend_type(device).xp, (0, self._block_start, self._tail_start, self._end)
+        spilt = xp.zeros((GROUP_SHOTS * groups, 0), self._tape.cell)
+        for run, detectors, observables in self._looped.runs(self._key, first_group, groups, device):
+            cells, end = self._tape.cells_of(detectors, xp), cuts[run + 1]
+            own = cells[:, cuts[run] : end]
+            if self._looped.spills:
+                if cells[
+                    :, end + self._spill :
+                ].any():  # the decoder's model, which was checked, is not exact
+                    raise flips_too_late()
+                own[:, : spilt.shape[1]] ^= spilt
+                spilt = cells[:, end : end + self._spill]
+            yield Piece(own, observables)
 
 
 def _by_shot(rows: DeviceArray, shots: int) -> DeviceArray:

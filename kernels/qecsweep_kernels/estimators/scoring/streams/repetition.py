@@ -7,6 +7,7 @@ import stim
 
 from qecsweep_kernels.circuit.long_loop import MOST_PASSES_BACK, SAMPLE_PASSES, LongLoop
 from qecsweep_kernels.circuit.model import Instruction
+from qecsweep_kernels.circuit.relaxation import first_state_noise
 from qecsweep_kernels.circuit.size import long_loop
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.models.model import ErrorModel
@@ -32,10 +33,10 @@ def check_streamable(task: Task, spec: DecoderSpec) -> None:
         if is_refused:
             raise InputError(f"So long a circuit is decoded as a stream, which takes {what}. {ASK_FOR_FEWER}")
     loop = long_loop(task.circuit)
-    if loop and (obstacle := frame_obstacle(loop.sample)):
+    if loop and (channel := first_state_noise(task.circuit)) and (obstacle := frame_obstacle(loop.sample)):
         raise CircuitError(
-            f"{obstacle.reason}. So long a circuit is a stream, which takes leakage, loss and relaxation "
-            f"only as frames of a CSS circuit. {ASK_FOR_FEWER}",
+            f"{obstacle.reason}. So long a circuit is a stream, which takes {channel.name} "
+            f"(line {channel.line}) only where Pauli frames can run it. Use its twirl, or fewer rounds.",
             obstacle.line,
         )
 
@@ -63,6 +64,13 @@ def no_repeat(passes: int) -> InputError:
     return InputError(
         f"The loop's errors do not repeat after {passes} passes, as when each pass changes the "
         "observables. Put a whole period into the REPEAT block, or use fewer rounds."
+    )
+
+
+def flips_too_late() -> InputError:
+    return InputError(
+        f"A fault long before the loop's end flips a detector after it, so no window can hold it. "
+        f"{ASK_FOR_FEWER}"
     )
 
 
@@ -120,7 +128,4 @@ def _check_nothing_reaches_past(loop: LongLoop, noisy: int, quiet: int) -> None:
     early = ErrorModel(loop.in_segments((noisy, quiet), (True, False)), "whole")
     flipped = np.setdiff1d(early.table.detectors, early.leakage_heralds)
     if flipped.max(initial=0) >= loop.first_detector + (noisy + quiet) * loop.detectors_per_pass:
-        raise InputError(
-            f"A fault long before the loop's end flips a detector after it, so no window can hold it. "
-            f"{ASK_FOR_FEWER}"
-        )
+        raise flips_too_late()
