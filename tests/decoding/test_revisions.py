@@ -94,7 +94,7 @@ METHOD_PINS = {
 # By revision and noise: the id, the errors in 500 shots, and the windows.
 STREAM_PINS = {
     (2, "X_ERROR"): ("979e234761b21013c13aaf8e99651166", 16, "to windows of 16"),
-    (2, "LOSS"): ("e9144d5c79eae313464ae38f9d56b15b", 72, "to windows of 16"),
+    (2, "LOSS"): ("e9144d5c79eae313464ae38f9d56b15b", 71, "to windows of 20"),
 }
 
 

@@ -46,7 +46,7 @@ def drawn(text, shots, device="cpu", most_cells=2**16):
     pieces = [*draws.open_draws(Task(circuit), tape, repeats, 1, device).pieces(shots, 0, most_cells)]
     cells = np.hstack([on_host(piece.cells) for piece in pieces])
     bits = np.unpackbits(cells.view(np.uint8), axis=1, bitorder="little").view(bool)
-    flips = np.bitwise_xor.reduce([on_host(piece.flips) for piece in pieces]) & np.uint64(1)
+    flips = np.bitwise_xor.reduce([on_host(piece.flips) for piece in pieces])
     places = np.concatenate(tape.places(tape.loop.count))
     assert bits[:, places].sum() == bits.sum()
     return bits[:, places], flips.astype(bool)

@@ -1,6 +1,5 @@
 """Rows of bits packed as in `Records`: bit i is bit i % 64 of uint64 word i // 64."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -51,14 +50,16 @@ def count_bits(rows: DeviceArray) -> DeviceArray:
     return (rows * np.uint64(0x0101010101010101) >> np.uint64(56)).sum(axis=1).astype(np.int64)
 
 
-def folded(update: Callable[[DeviceArray, DeviceArray], object], array: DeviceArray) -> DeviceArray:
-    """Along the second axis, by `ixor` or `ior`. CuPy has no such reductions, so halves are joined."""
-    array = array.copy()
-    while array.shape[1] > 1:
-        half = array.shape[1] // 2
-        update(array[:, :half], array[:, -half:])
-        array = array[:, :-half]
-    return array[:, 0]
+def odd_bits(rows: DeviceArray, groups: int, count: int, xp: Any) -> DeviceArray:
+    """As bools, the first `count` bits of the XOR of each of so many equal runs of rows.
+
+    CuPy cannot reduce by XOR, so each bit is summed, along memory.
+    """
+    if len(rows) == groups:
+        return from_words(rows, count, False, xp)
+    indices = np.arange(count)
+    bits = rows.T[xp.asarray(indices // 64)] >> xp.asarray(indices[:, None] % 64, np.uint64)
+    return (bits.reshape(count, groups, len(rows) // groups).sum(axis=2) & np.uint64(1) != 0).T
 
 
 def bit_indices(row: Words) -> list[int]:

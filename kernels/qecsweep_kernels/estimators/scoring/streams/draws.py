@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from operator import ixor
 from typing import NamedTuple
 
 import numpy as np
 
+from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.long_loop import SAMPLE_PASSES
 from qecsweep_kernels.circuit.relaxation import first_state_noise
@@ -20,17 +20,17 @@ from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.circuit.text import circuit_digest
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.scoring.streams.repetition import Repetition, flips_too_late
-from qecsweep_kernels.estimators.scoring.streams.tape import Tape
+from qecsweep_kernels.estimators.scoring.streams.tape import Tape, spaced
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.backend import backend_type
 from qecsweep_kernels.sampler.compiler.sharing import compile_shared
 from qecsweep_kernels.sampler.engine import open_engine
 from qecsweep_kernels.sampler.frames.engines import frame_obstacle
 from qecsweep_kernels.sampler.frames.layout import GROUP_SHOTS
-from qecsweep_kernels.sampler.frames.looped import LoopedFrames, LoopedInjection, UnsettledError
+from qecsweep_kernels.sampler.frames.looped import LoopedFrames, LoopedInjection, Outputs, UnsettledError
 from qecsweep_kernels.sampler.program import Program
 from qecsweep_kernels.sampler.tables.streams import philox_key
-from qecsweep_kernels.shots.bits import folded
+from qecsweep_kernels.shots.bits import odd_bits
 from qecsweep_kernels.shots.records import DeviceArray
 
 BLOCK_PASSES = 2 * SAMPLE_PASSES  # a multiple of every period, and more than any fault's reach
@@ -39,7 +39,7 @@ _LEAST_GPU_GROUPS = 64  # A shot's passes run one after the other, so a core is 
 
 class Piece(NamedTuple):
     cells: DeviceArray  # [shot][cell]: the next of the tape
-    flips: DeviceArray  # [shot][word]: what it adds to the observables
+    flips: DeviceArray  # [shot][observable]: whether it flips it
 
 
 class Draws(ABC):
@@ -47,6 +47,7 @@ class Draws(ABC):
 
     def __init__(self, tape: Tape, head: int, reach: int, device: Device) -> None:
         self._tape, self._xp = tape, backend_type(device).xp
+        self._observables = contents_of(tape.loop.sample).num_observables
         self._blocks, rest = divmod(tape.loop.count - head - reach, BLOCK_PASSES)
         if self._blocks < 1:
             raise InputError(
@@ -63,6 +64,9 @@ class Draws(ABC):
     @abstractmethod
     def pieces(self, shots: int, first: int, most_cells: int) -> Iterator[Piece]:
         """Of whole groups. A piece has about `most_cells` in all, or else one block of each shot."""
+
+    def _flips(self, observables: DeviceArray, shots: int) -> DeviceArray:
+        return odd_bits(self._xp.asarray(observables), shots, self._observables, self._xp)
 
 
 def open_draws(task: Task, tape: Tape, repetition: Repetition, seed: int, device: Device) -> Draws:
@@ -92,25 +96,29 @@ class _FaultDraws(Draws):
         # The blocks of a piece are consecutive draws: all those of several shots, or some of one shot's.
         most_blocks = self._blocks if shots > 1 else max(most_cells // size, 1)
         head = self._head.records(shots, first)
-        yield Piece((drawn := cells_of(head.detectors, xp))[:, :start], head.observables)
-        spilt = drawn[:, start : start + spill]
+        drawn, flips = cells_of(head.detectors, xp), self._flips(head.observables, shots)
+        opening, spilt = drawn[:, :start], drawn[:, start : start + spill]
         for done in range(0, self._blocks, most_blocks):
             blocks = min(most_blocks, self._blocks - done)
+            is_last, ends = done + blocks == self._blocks, opening.shape[1] + blocks * size
+            cells = xp.empty((shots, ends + is_last * (self._end - end)), self._tape.cell)
+            cells[:, : opening.shape[1]] = opening
+            own = spaced(cells[:, opening.shape[1] :], blocks, size, size, xp)
             records = self._block.records(shots * blocks, first * self._blocks + done)
-            drawn = _by_shot(cells_of(records.detectors, xp), shots)
-            own = drawn[:, :, start:end].copy()
+            drawn = cells_of(records.detectors, xp).reshape(shots, blocks, -1)
+            own[...] = drawn[:, :, start:end]
             own[:, 0, :spill] ^= spilt
             own[:, 1:, :spill] ^= drawn[:, :-1, end : end + spill]
-            spilt, flips = (
-                drawn[:, -1, end : end + spill].copy(),
-                folded(ixor, _by_shot(records.observables, shots)),
-            )
+            opening, spilt = opening[:, :0], drawn[:, -1, end : end + spill].copy()
+            flips = flips ^ self._flips(records.observables, shots)
             del records, drawn
-            yield Piece(own.reshape(shots, blocks * size), flips)
-        tail = self._tail.records(shots, first)
-        own = cells_of(tail.detectors, xp)[:, end : self._end]
-        own[:, :spill] ^= spilt
-        yield Piece(own, tail.observables)
+            if is_last:
+                tail = self._tail.records(shots, first)
+                cells[:, ends:] = cells_of(tail.detectors, xp)[:, end : self._end]
+                cells[:, ends : ends + spill] ^= spilt
+                flips ^= self._flips(tail.observables, shots)
+            yield Piece(cells, flips)
+            flips = xp.zeros_like(flips)
 
 
 class _LayerDraws(Draws):
@@ -129,17 +137,21 @@ class _LayerDraws(Draws):
         groups, size = shots // GROUP_SHOTS, self._block_cells
         device: Device = self._device if groups >= _LEAST_GPU_GROUPS else "cpu"
         xp, runs = backend_type(device).xp, self._runs(first // GROUP_SHOTS, groups, device)
-        yield Piece(*map(self._xp.asarray, next(runs)))
+
+        def piece(cells: DeviceArray, observables: DeviceArray) -> Piece:
+            return Piece(self._xp.asarray(cells), self._flips(observables, shots))
+
+        yield piece(*next(runs))
         most_blocks = max(most_cells // (shots * size), 1)
         for done in range(0, self._blocks, most_blocks):
             own, flips = xp.empty((shots, min(most_blocks, self._blocks - done), size), self._tape.cell), None
-            for index, run in enumerate(islice(runs, own.shape[1])):
-                own[:, index], flips = run.cells, run.flips if flips is None else flips ^ run.flips
-            yield Piece(*map(self._xp.asarray, (own.reshape(shots, -1), flips)))
-        yield Piece(*map(self._xp.asarray, next(runs)))
+            for index, (cells, observables) in enumerate(islice(runs, own.shape[1])):
+                own[:, index], flips = cells, observables if flips is None else flips ^ observables
+            yield piece(own.reshape(shots, -1), flips)
+        yield piece(*next(runs))
 
-    def _runs(self, first_group: int, groups: int, device: Device) -> Iterator[Piece]:
-        """A piece for each run of the layers."""
+    def _runs(self, first_group: int, groups: int, device: Device) -> Iterator[Outputs]:
+        """For each run of the layers, its cells and its packed observables."""
         xp, cuts = backend_type(device).xp, (0, self._block_start, self._tail_start, self._end)
         spilt = xp.zeros((GROUP_SHOTS * groups, 0), self._tape.cell)
         for run, detectors, observables in self._looped.runs(self._key, first_group, groups, device):
@@ -152,8 +164,4 @@ class _LayerDraws(Draws):
                     raise flips_too_late()
                 own[:, : spilt.shape[1]] ^= spilt
                 spilt = cells[:, end : end + self._spill]
-            yield Piece(own, observables)
-
-
-def _by_shot(rows: DeviceArray, shots: int) -> DeviceArray:
-    return rows.reshape(shots, len(rows) // shots, rows.shape[1])
+            yield own, observables

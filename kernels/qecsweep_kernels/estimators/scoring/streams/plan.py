@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.decoders.models.windows import HINDSIGHT, Window
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.decoders.stages.interface import CompiledStage, DecodingTask, Stage, Target
@@ -30,8 +31,8 @@ class Cut:
     start: int  # a cell
     bits: int
     carry_start: int  # a cell
-    carry_columns: DeviceArray  # for each bit from there on, the stage's prediction of it
-    predictions: int  # how many the stage makes. As a column, that number stands for none
+    carry_mask: DeviceArray  # the cells from there on, with the bits that it carries
+    carry_columns: DeviceArray  # for each bit of those cells, which of the stage's predictions it is
 
     def moved(self, cells: int) -> "Cut":
         return replace(self, start=self.start + cells, carry_start=self.carry_start + cells)
@@ -67,15 +68,14 @@ def plan_of(
     timeline = model.timeline(tape.loop.count - further * commit * span)
     compiled = cache(lambda own, carry: stage.compile(DecodingTask(own, scored, carry=carry), target))
 
-    def cut(own: Window, carry: np.ndarray) -> Cut:
-        """Its carry takes the cells of that one."""
-        bits, predictions = tape.cell_bits, own.model.num_observables
+    def cut(own: Window) -> Cut:
+        bits, carry, xp = tape.cell_bits, own.carry, target.xp
         first, end = (int(carry[0]) // bits, int(carry[-1]) // bits + 1) if len(carry) else (0, 0)
-        columns = np.full((end - first) * bits, predictions)
-        is_kept = np.isin(own.carry, carry)
-        columns[own.carry[is_kept] - first * bits] = predictions - len(own.carry) + np.flatnonzero(is_kept)
-        decoder, start = compiled(own.model, len(own.carry)), int(own.detectors[0]) // bits
-        return Cut(decoder, start, len(own.detectors), first, target.xp.asarray(columns), predictions)
+        columns = np.full((end - first) * bits, -1)
+        columns[carry - first * bits] = own.model.num_observables + np.arange(-len(carry), 0)
+        mask = np.packbits(columns >= 0, bitorder="little").view(tape.cell)
+        decoder, start = compiled(own.model, len(carry)), int(own.detectors[0]) // bits
+        return Cut(decoder, start, len(own.detectors), first, xp.asarray(mask), xp.asarray(columns.clip(0)))
 
     series, step = [], commit * span * tape.cells[1]
     for number, own in enumerate(timeline.windows(window, commit)):
@@ -83,10 +83,10 @@ def plan_of(
             continue
         if number == index and further:
             seam = timeline.seam((index + 1) * commit, min(_SEAM_REACH, commit, window - commit))
-            guess = cut(seam, own.carry) if len(own.carry) else None
-            series.append(Series(cut(own, own.carry), further + 1, step, guess))
+            guess = cut(seam) if len(own.carry) and np.array_equal(seam.carry, own.carry) else None
+            series.append(Series(cut(own), further + 1, step, guess))
         else:
-            series.append(Series(cut(own, own.carry).moved(further * step * (number > index))))
+            series.append(Series(cut(own).moved(further * step * (number > index))))
     return Plan(series, window)
 
 
@@ -100,5 +100,7 @@ def _sizes(tape: Tape, repetition: Repetition, stage: Stage, model: LongModel) -
     bits = (_MATCHING_COMMITS + 1) * overlap * repetition.span * tape.pass_bits
     if stage.abilities.form == "edges" and bits <= _MOST_MATCHING_BITS:
         commit *= _MATCHING_COMMITS
+    if has_leakage(tape.loop.sample):  # an absence makes a chain of likely errors along time
+        overlap *= 2
     commit += -commit % repetition.period
     return commit + overlap, commit

@@ -8,28 +8,32 @@ Invariant: the answer is that of windows decoded one after the other. No guess a
 
 from collections import Counter
 from collections.abc import Iterator
-from operator import ior, ixor
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from qecsweep_kernels.circuit.long_loop import LongLoop
 from qecsweep_kernels.circuit.task import Task
 from qecsweep_kernels.decoders.spec import DecoderSpec
+from qecsweep_kernels.decoders.stages.interface import Decoded
 from qecsweep_kernels.decoders.stages.windows import MARKS
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.scoring.scorer import UNSOLVED, Scorer
-from qecsweep_kernels.estimators.scoring.streams.draws import Piece, open_draws
+from qecsweep_kernels.estimators.scoring.streams.draws import open_draws
 from qecsweep_kernels.estimators.scoring.streams.plan import Cut, Series, plan_of
 from qecsweep_kernels.estimators.scoring.streams.repetition import ASK_FOR_FEWER, repetition_of
-from qecsweep_kernels.estimators.scoring.streams.tape import Tape
+from qecsweep_kernels.estimators.scoring.streams.tape import Tape, spaced
 from qecsweep_kernels.hardware.devices import Device
-from qecsweep_kernels.shots.bits import folded, from_words, to_words, word_count
+from qecsweep_kernels.shots.bits import from_words, odd_bits, pack, to_words, word_count
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.records import DeviceArray, Records
 
 REVISION = 2  # raise it with any change to a stream's draws, or to the windows that it chooses
 _BITS_AT_ONCE = {"cpu": 2**25, "gpu": 2**33}
 _CARD_SHARE = 32  # The draws and the windows of a tape take several times its memory.
+_WINDOW_BITS = 1024  # of memory for a window's answers
+_BATCHES_COUNTED = 16  # at once, as each count waits for a GPU
 _MOST_GROUPS = 2**12  # of shots whose passes run in turn
 
 
@@ -38,6 +42,7 @@ class Stream:
         """`scorer` is that of the loop's sample, and has no decoder."""
         assert spec.stage
         self._scorer, self._xp, self._tape = scorer, scorer.target.xp, Tape(loop)
+        self._observables = scorer.contents.num_observables
         repetition = repetition_of(self._tape, model := spec.error_model(loop.sample))
         if spec.stage.postselected(model):
             raise InputError(f"{spec.name} post-selects detectors, which a stream cannot. {ASK_FOR_FEWER}")
@@ -46,11 +51,14 @@ class Stream:
         self._spare: tuple[int, DeviceArray] | None = None  # a group's first shot, and its verdicts
 
     def counts(self, shots: int, shot_offset: int) -> Counts:
-        return sum(map(self._counted, self._batches(shot_offset, shot_offset + shots)), Counts())
+        total, batches = Counts(), self._batches(shot_offset, shot_offset + shots)
+        while some := [*islice(batches, _BATCHES_COUNTED)]:
+            total += self._counted(self._xp.concatenate(some))
+        return total
 
     def _batches(self, first: int, end: int) -> Iterator[DeviceArray]:
         """Shots that were drawn only to fill a group are kept, as the next call is likely to want them."""
-        group, cells = self._draws.group, _bits_at_once(self._scorer.target.device) // self._tape.cell_bits
+        group, cells = self._draws.group, self._cells_at_once()
         most = max(cells // self._tape.length(self._tape.loop.count), 1)
         if group > 1:  # then a piece need not hold whole shots, but should hold several windows of each
             windows = max(series.cut.bits for series in self._plan.series) * 4 // self._tape.cell_bits
@@ -64,6 +72,12 @@ class Stream:
                 self._spare = start + len(verdicts) - group, verdicts[-group:]
             yield verdicts[max(first - start, 0) : end - start]
 
+    def _cells_at_once(self) -> int:
+        """Fewer where the windows would take more than twice the tape's memory."""
+        cut, _, step, _ = max(self._plan.series, key=lambda series: series.windows)
+        share = min(2 * step * self._tape.cell_bits / (cut.bits + _WINDOW_BITS), 1) if step else 1
+        return int(share * _bits_at_once(self._scorer.target.device)) // self._tape.cell_bits
+
     def _counted(self, verdicts: DeviceArray) -> Counts:
         xp, shots = self._xp, len(verdicts)
         unsolved, discarded = verdicts[:, -len(MARKS) :].T.copy()
@@ -74,25 +88,20 @@ class Stream:
 
     def _verdicts(self, shots: int, first: int, most_cells: int) -> DeviceArray:
         """For each shot, which observables are wrong, and then its `MARKS`."""
-        xp, observables = self._xp, self._scorer.contents.num_observables
-        verdicts = xp.zeros((shots, observables + len(MARKS)), bool)
-        wrong, marks = verdicts[:, :observables], verdicts[:, observables:]
-        left = list(self._plan.series)
+        xp, left = self._xp, list(self._plan.series)
+        verdicts = xp.zeros((shots, self._observables + len(MARKS)), bool)
         cells, start = xp.zeros((shots, 0), self._tape.cell), 0  # the part of the tape that is still needed
-        for pieces in _gathered(self._draws.pieces(shots, first, most_cells), most_cells // 2):
-            cells = xp.concatenate([cells, *(piece.cells for piece in pieces)], axis=1)
-            for flips in [piece.flips for piece in pieces]:
-                wrong ^= from_words(flips, observables, False, xp)
-            pieces.clear()
+        for piece in self._draws.pieces(shots, first, most_cells):
+            cells = xp.concatenate([cells, piece.cells], axis=1) if cells.size else piece.cells
+            verdicts[:, : self._observables] ^= piece.flips
             while left and (count := self._ready(left[0], start + cells.shape[1])):
-                flips, own_marks = self._decoded(_part(left[0], 0, count, -start), cells)
-                wrong ^= flips
-                marks |= own_marks
+                self._decode(_part(left[0], 0, count, -start), cells, verdicts)
                 left[:1] = [_part(left[0], count, left[0].windows, 0)] * (count < left[0].windows)
-            # A cut's start is rounded to its first detector, so a later one's may be the lowest.
-            needed = min((cut.start for series in left for cut in _cuts(series)), default=start)
-            dropped = min(needed - start, cells.shape[1])
-            cells, start = cells[:, dropped:].copy() if left else cells[:, :0], start + dropped
+            if left:
+                dropped = min(
+                    *(cut.start - start for series in left for cut in _cuts(series)), cells.shape[1]
+                )
+                cells, start = cells[:, dropped:].copy(), start + dropped
         assert not left
         return verdicts
 
@@ -101,58 +110,68 @@ class Stream:
         room = end - max(cut.start - (-cut.bits // self._tape.cell_bits) for cut in _cuts(series))
         return 0 if room < 0 else min(room // max(series.step, 1) + 1, series.windows)
 
-    def _decoded(self, series: Series, cells: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
-        """What its windows predict of each shot, and their marks. The last one's carry is put on the tape."""
-        xp, (cut, count, step, seam), shots = self._xp, series, len(cells)
-        syndromes = self._windows(cut, count, step, cells)
-        is_followed = xp.arange(shots * count) % count < count - 1
+    def _decode(self, series: Series, cells: DeviceArray, verdicts: DeviceArray) -> None:
+        """Adds its windows' answers to the verdicts, and puts the last one's carry on the tape."""
+        xp, cut, count, shots = self._xp, series.cut, series.windows, len(cells)
+        syndromes = self._windows(cut, count, series.step, cells)
+        found = _answers(cut, syndromes) if count == 1 else self._in_turn(series, cells, syndromes)
+        if len(cut.carry_mask):
+            carry = self._carry(cut, found.predictions[count - 1 :: count])
+            cells[:, cut.carry_start + (count - 1) * series.step :][:, : carry.shape[1]] ^= carry
+        verdicts[:, : self._observables] ^= odd_bits(found.predictions, shots, self._observables, xp)
+        for column, name in enumerate(MARKS, self._observables):
+            if name in found.columns:
+                verdicts[:, column] |= found.columns[name].reshape(shots, count).any(axis=1)
 
-        def pass_on(rows: DeviceArray, change: DeviceArray) -> DeviceArray:
-            """Gives the rows that follow these, which it has changed. They ignore what lies outside them."""
-            offset = cut.carry_start - cut.start - step
-            low, high = max(offset, 0), min(offset + change.shape[1], syndromes.shape[1])
-            passed = xp.flatnonzero(folded(ior, change) != 0) if low < high else rows[:0]
-            passed = passed[is_followed[rows[passed]]]
-            syndromes[rows[passed] + 1, low:high] ^= change[passed, low - offset : high - offset]
-            return rows[passed] + 1
-
-        rows = xp.arange(shots * count)
-        carries = xp.zeros((len(rows), len(cut.carry_columns) // self._tape.cell_bits), self._tape.cell)
-        if seam and count > 1:
-            carries = self._answers(seam, self._windows(seam, count, step, cells))[1]
-            pass_on(rows, carries)
-        verdicts, found = self._answers(cut, syndromes.copy())
-        while count > 1:
-            change, carries[rows] = found ^ carries[rows], found
-            if not len(rows := pass_on(rows, change)):
-                break
-            verdicts[rows], found = self._answers(cut, syndromes[rows])
-        last = (carries if count > 1 else found)[count - 1 :: count]
-        cells[:, cut.carry_start + (count - 1) * step :][:, : last.shape[1]] ^= last
-        verdicts = verdicts.reshape(shots, count, -1)
-        return folded(ixor, verdicts[:, :, : -len(MARKS)]), folded(ior, verdicts[:, :, -len(MARKS) :])
+    def _in_turn(self, series: Series, cells: DeviceArray, syndromes: DeviceArray) -> Decoded:
+        """The answers that each shot's windows would give one after the other."""
+        xp, (cut, count, step, seam) = self._xp, series
+        # Where a window's carry lies in the next, which ignores the rest of it.
+        offset = cut.carry_start - cut.start - step
+        low, high = max(offset, 0), min(offset + len(cut.carry_mask), syndromes.shape[1])
+        if low >= high:
+            return _answers(cut, syndromes)
+        within, guessed = slice(low - offset, high - offset), np.uint64(0)
+        if seam:
+            guessed = _answers(seam, self._windows(seam, count, step, cells)).predictions
+            carry = self._carry(cut, guessed).reshape(len(cells), count, -1)
+            syndromes.reshape(len(cells), count, -1)[:, 1:, low:high] ^= carry[:, :-1, within]
+        found = _answers(cut, syndromes.copy())  # a decoder may write over its input
+        rows, change = xp.arange(len(syndromes)), found.predictions ^ guessed
+        is_carry = xp.asarray(pack(np.arange(64 * change.shape[1]) >= self._observables))
+        while len(passed := xp.flatnonzero((change & is_carry).any(axis=1) & (rows % count < count - 1))):
+            rows = rows[passed] + 1
+            syndromes[rows, low:high] ^= self._carry(cut, change[passed])[:, within]
+            again = _answers(cut, syndromes[rows])
+            change = again.predictions ^ found.predictions[rows]
+            if marks := (found.columns.keys() | again.columns.keys()) & {*MARKS}:
+                found, again = (replace(d, **{m: d.flags(m) for m in marks}) for d in (found, again))
+            found.put(rows, again)
+        return found
 
     def _windows(self, cut: Cut, count: int, step: int, cells: DeviceArray) -> DeviceArray:
-        """A row of cells for each shot and window, which fills whole words."""
+        """A row of cells for each shot and window, which fills whole words. Its last may hold any bits."""
         xp, bits = self._xp, self._tape.cell_bits
-        shape = len(cells), count, -(-cut.bits // bits)
-        rows = xp.zeros((*shape[:2], word_count(cut.bits) * 64 // bits), self._tape.cell)
-        strides = cells.strides[0], step * cells.strides[1], cells.strides[1]
-        rows[:, :, : shape[2]] = xp.lib.stride_tricks.as_strided(cells[:, cut.start :], shape, strides)
+        rows, width = (
+            xp.empty((len(cells), count, word_count(cut.bits) * 64 // bits), self._tape.cell),
+            -(-cut.bits // bits),
+        )
+        rows[:, :, :width] = spaced(cells[:, cut.start :], count, step, width, xp)
         return rows.reshape(len(cells) * count, -1)
 
-    def _answers(self, cut: Cut, syndromes: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
-        """As bools, the flips of the observables and the `MARKS`. Then the carry, as cells."""
-        xp, observables, words = self._xp, self._scorer.contents.num_observables, syndromes.view(np.uint64)
-        words[:, -1] &= np.uint64(2 ** ((cut.bits - 1) % 64 + 1) - 1)
-        decoded = cut.stage.decode(words)
-        flips = xp.zeros((len(words), cut.predictions + 1), bool)
-        flips[:, :-1] = from_words(decoded.predictions, cut.predictions, False, xp)
-        carry = xp.zeros((len(words), 0), self._tape.cell)
-        if len(cut.carry_columns):
-            carry = to_words(flips.take(cut.carry_columns, axis=1), False, xp).view(self._tape.cell)
-        columns = [flips[:, :observables], *(decoded.flags(name)[:, None] for name in MARKS)]
-        return xp.concatenate(columns, axis=1), carry[:, : len(cut.carry_columns) // self._tape.cell_bits]
+    def _carry(self, cut: Cut, predictions: DeviceArray) -> DeviceArray:
+        """As cells."""
+        xp = self._xp
+        bits = from_words(predictions, 64 * predictions.shape[1], False, xp).take(cut.carry_columns, axis=1)
+        packed = xp.packbits(bits.ravel().view(np.uint8), bitorder="little")
+        return packed.view(self._tape.cell).reshape(len(bits), -1) & cut.carry_mask
+
+
+def _answers(cut: Cut, syndromes: DeviceArray) -> Decoded:
+    words = syndromes.view(np.uint64)
+    words[:, -1] &= np.uint64(2 ** ((cut.bits - 1) % 64 + 1) - 1)
+    decoded = cut.stage.decode(words)
+    return Decoded(decoded.predictions, discarded=decoded.discarded, unsolved=decoded.unsolved)
 
 
 def _bits_at_once(device: Device) -> int:
@@ -161,17 +180,6 @@ def _bits_at_once(device: Device) -> int:
     import cupy
 
     return min(_BITS_AT_ONCE[device], 8 * int(cupy.cuda.Device().mem_info[1]) // _CARD_SHARE)
-
-
-def _gathered(pieces: Iterator[Piece], least_cells: int) -> Iterator[list[Piece]]:
-    """So that the head and the tail, which are short, mostly cost no call of a decoder of their own."""
-    gathered: list[Piece] = []
-    for piece in pieces:
-        if piece.cells.size >= least_cells / 8 and sum(each.cells.size for each in gathered) >= least_cells:
-            yield gathered
-            gathered = []
-        gathered.append(piece)
-    yield gathered
 
 
 def _cuts(series: Series) -> list[Cut]:

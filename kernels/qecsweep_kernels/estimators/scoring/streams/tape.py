@@ -82,5 +82,12 @@ class Tape:
         return words if self.cell_bits == 64 else xp.ascontiguousarray(words).view(self.cell)
 
 
+def spaced(cells: DeviceArray, count: int, step: int, width: int, xp: Any) -> DeviceArray:
+    """A view, [shot][range][cell], of so many ranges of each row, which start `step` cells apart."""
+    assert (count - 1) * step + width <= cells.shape[1]
+    row, cell = cells.strides
+    return xp.lib.stride_tricks.as_strided(cells, (len(cells), count, width), (row, step * cell, cell))
+
+
 def _ranges(starts: Indices, sizes: Indices) -> Indices:
     return np.asarray(expanded(starts, sizes)[1])
