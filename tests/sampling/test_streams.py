@@ -103,7 +103,10 @@ def test_batches_change_no_count(decoder, low_limit, monkeypatch, device):
         assert np.cumsum([sampler.counts(1, shot).errors for shot in range(12)]).tolist() == together
 
 
-@pytest.mark.parametrize("stage", ["matching", {"name": "relay", "fallback": False, "legs": 1}])
+@pytest.mark.parametrize(
+    "stage",
+    ["matching", {"name": "relay", "fallback": False, "legs": 1, "first_iterations": 10, "iterations": 10}],
+)
 def test_windows_decoded_at_once_answer_as_they_do_in_turn(stage, low_limit, monkeypatch, device):
     decoder = {"name": "windows", "stage": stage, "window": 4, "commit": 2}
     sampler = Sampler(memory_circuit(3, 0.008, rounds=150), decoder=decoder, seed=1, device=device)
@@ -113,6 +116,7 @@ def test_windows_decoded_at_once_answer_as_they_do_in_turn(stage, low_limit, mon
     monkeypatch.setattr(stream.Stream, "_ready", lambda *arguments: min(ready(*arguments), 1))
 
     assert [sampler.counts(3, first) for first in range(0, 30, 3)] == at_once
+    assert stage == "matching" or 0 < sum(each.custom_counts.get("unsolved", 0) for each in at_once) < 30
 
 
 def test_a_loop_that_turns_its_observable_is_streamed_in_whole_periods(monkeypatch):
