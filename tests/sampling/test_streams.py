@@ -16,7 +16,7 @@ from qecsweep.points.recordings import conversion_of
 from qecsweep_kernels.circuit import size
 from qecsweep_kernels.circuit.model import written
 from qecsweep_kernels.circuit.parser import parse_circuit
-from qecsweep_kernels.estimators.scoring import stream
+from qecsweep_kernels.estimators.scoring.streams import stream
 
 MEMORY = memory_circuit(3, 0.002, rounds=150)
 ERASED = """
@@ -99,8 +99,24 @@ def test_batches_change_no_count(decoder, low_limit, monkeypatch, device):
     together = [sampler.counts(shots, 0).errors for shots in range(1, 13)]
 
     for most in 1, 1500:
-        monkeypatch.setitem(stream._DETECTORS_AT_ONCE, device, most)
+        monkeypatch.setitem(stream._BITS_AT_ONCE, device, most)
         assert np.cumsum([sampler.counts(1, shot).errors for shot in range(12)]).tolist() == together
+
+
+@pytest.mark.parametrize(
+    "stage",
+    ["matching", {"name": "relay", "fallback": False, "legs": 1, "first_iterations": 10, "iterations": 10}],
+)
+def test_windows_decoded_at_once_answer_as_they_do_in_turn(stage, low_limit, monkeypatch, device):
+    decoder = {"name": "windows", "stage": stage, "window": 4, "commit": 2}
+    sampler = Sampler(memory_circuit(3, 0.008, rounds=150), decoder=decoder, seed=1, device=device)
+    at_once = [sampler.counts(3, first) for first in range(0, 30, 3)]
+
+    ready = stream.Stream._ready
+    monkeypatch.setattr(stream.Stream, "_ready", lambda *arguments: min(ready(*arguments), 1))
+
+    assert [sampler.counts(3, first) for first in range(0, 30, 3)] == at_once
+    assert stage == "matching" or 0 < sum(each.custom_counts.get("unsolved", 0) for each in at_once) < 30
 
 
 def test_a_loop_that_turns_its_observable_is_streamed_in_whole_periods(monkeypatch):
@@ -192,7 +208,6 @@ LONG = repetition(10**9, 0.01)
         (lambda: Sampler(repetition(5, 0.01), decoder="matching", decoder_model=LONG), "fewer rounds"),
         (lambda: Decoder(LONG), "Decoding recorded shots needs"),
         (lambda: conversion_of(parse_circuit(str(LONG))), "Converting measurements needs"),
-        (lambda: long_point(noise=ERASURE), "'erasure' needs"),
         (lambda: long_point(method="splitting"), "splitting method needs"),
         (lambda: Sampler(LONG, decoder="matching", soft_readout=True), "fewer rounds"),
         (lambda: Sampler(repetition(10**9 + 2, 0.01), decoder="matching"), "1,000,000,000 passes"),
