@@ -66,7 +66,7 @@ def plan_of(
     least = max((index * commit + window) * span + 2 * model.margin, model.passes)
     further = max((tape.loop.count - least) // (commit * span), 0)
     timeline = model.timeline(tape.loop.count - further * commit * span)
-    compiled = cache(lambda own, carry: stage.compile(DecodingTask(own, scored, carry=carry), target))
+    compiled = cache(lambda own: stage.compile(DecodingTask(own, scored, cut_from=timeline), target))
 
     def cut(own: Window) -> Cut:
         bits, carry, xp = tape.cell_bits, own.carry, target.xp
@@ -74,7 +74,7 @@ def plan_of(
         columns = np.full((end - first) * bits, -1)
         columns[carry - first * bits] = own.model.num_observables + np.arange(-len(carry), 0)
         mask = np.packbits(columns >= 0, bitorder="little").view(tape.cell)
-        decoder, start = compiled(own.model, len(carry)), int(own.detectors[0]) // bits
+        decoder, start = compiled(own.model), int(own.detectors[0]) // bits
         return Cut(decoder, start, len(own.detectors), first, xp.asarray(mask), xp.asarray(columns.clip(0)))
 
     series, step = [], commit * span * tape.cells[1]
