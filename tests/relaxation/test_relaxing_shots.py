@@ -5,6 +5,7 @@ import pytest
 import stim
 
 from oracles.cupy_on_host import cupy_on_host
+from oracles.leaky import memory
 from oracles.relaxing import relaxing_memory
 from oracles.sampling import engine_for, sample
 from qecsweep import CircuitError, InputError, Sampler
@@ -87,6 +88,12 @@ def test_matching_corrects_most_of_it(name):
 )
 def test_refusals_give_the_line_and_the_way_out(text, message):
     with pytest.raises(CircuitError, match=message):
+        Sampler(text)
+
+
+def test_a_code_that_is_a_little_too_wide_is_refused_from_its_opening():
+    text = "SQRT_XX 1 3\nSQRT_XX_DAG 1 3\n" + memory(7, 7, "THERMAL_RELAXATION(0.001, 0.001)")
+    with pytest.raises(CircuitError, match="at least 32 qubits"):
         Sampler(text)
 
 

@@ -83,34 +83,52 @@ def first_schedule_work(dependencies: Dependencies) -> int:
     return _Schedule(dependencies, range(len(dependencies.axes))).work
 
 
-def narrowest_order(dependencies: Dependencies, tries: int = _TIE_BREAKS) -> list[int]:
+def narrowest_order(dependencies: Dependencies) -> list[int]:
     """The best of a few greedy schedules. Rotations that nothing depends on are left out."""
     size = len(dependencies.axes)
     best = _Schedule(dependencies, range(size))
-    if best.peak >= HOPELESS_WIDTH:
-        raise CircuitError(
-            f"at least {best.peak} qubits are active here, which no memory holds. "
-            "Measure non-Clifford qubits earlier, or use fewer of them.",
-            dependencies.lines[best.order[-1]],
-        )
-    for seed in range(1, tries if size <= _LARGEST_FOR_TIE_BREAKS and best.peak else 0):
+    best.check_finished()
+    for seed in range(1, _TIE_BREAKS if size <= _LARGEST_FOR_TIE_BREAKS and best.peak else 0):
         generator = random.Random(seed)
         other = _Schedule(dependencies, [generator.random() for _ in range(size)])
         best = min(best, other, key=lambda schedule: (schedule.peak, schedule.work))
     return best.order
 
 
+def check_opening(dependencies: Dependencies, most: int) -> None:
+    """Of a long circuit's first operations. Raises CircuitError if it has more than `most` active qubits.
+
+    While a full lookahead of readings waits, no later operation bears on the schedule's choices.
+    """
+    _Schedule(dependencies, range(len(dependencies.axes)), most + 1, _LOOKAHEAD).check_finished()
+
+
 class _Schedule:
     """Follows the stabilizers of the dormant qubits, without their signs, to know each step's width."""
 
-    def __init__(self, dependencies: Dependencies, priority: Sequence[float]) -> None:
+    def __init__(
+        self,
+        dependencies: Dependencies,
+        priority: Sequence[float],
+        hopeless: int = HOPELESS_WIDTH,
+        left: int = 0,
+    ) -> None:
+        """It gives up at the width `hopeless`, and stops with so many readings `left`."""
         self.order: list[int] = []
         self.peak = self.work = 0
-        self._graph = dependencies
+        self._graph, self._hopeless = dependencies, hopeless
         self._stabilizers = dependencies.slots[1::2]
         self._waiting = (1 << len(dependencies.axes)) - 1
-        while self._waiting & dependencies.readings and self.peak < HOPELESS_WIDTH:
+        while (self._waiting & dependencies.readings).bit_count() > left and self.peak < hopeless:
             self._advance(priority)
+
+    def check_finished(self) -> None:
+        if self.peak >= self._hopeless:
+            raise CircuitError(
+                f"at least {self.peak} qubits are active here, which is more than can be simulated. "
+                "Measure non-Clifford qubits earlier, or use fewer of them.",
+                self._graph.lines[self.order[-1]],
+            )
 
     def _advance(self, priority: Sequence[float]) -> None:
         """Readings retire qubits, so they go first. Then come rotations that activate none, and failing
@@ -127,7 +145,7 @@ class _Schedule:
                 self._run(j)
         elif not self._run_those_that_activate_nothing(union(blockers.values())):
             target = min(blockers, key=lambda j: (self._activations(blockers[j]), priority[j]))
-            while (needed := blockers[target] & self._waiting) and self.peak < HOPELESS_WIDTH:
+            while (needed := blockers[target] & self._waiting) and self.peak < self._hopeless:
                 self._run(next(bits(needed)))
                 self._run_those_that_activate_nothing(needed & self._waiting)
 

@@ -12,7 +12,12 @@ from qecsweep_kernels.sampler.compiler.emission import emit_core
 from qecsweep_kernels.sampler.compiler.fusion import fuse_steps, rotations_that_sum_to_cliffords
 from qecsweep_kernels.sampler.compiler.lowering import Lowered, lower
 from qecsweep_kernels.sampler.compiler.mechanisms import Mechanisms, collect_mechanisms, signs_are_fixed
-from qecsweep_kernels.sampler.compiler.schedule import Dependencies, measurements_last, narrowest_order
+from qecsweep_kernels.sampler.compiler.schedule import (
+    Dependencies,
+    check_opening,
+    measurements_last,
+    narrowest_order,
+)
 from qecsweep_kernels.sampler.compiler.sensitivity import Effects, Watch
 from qecsweep_kernels.sampler.compiler.signature import OutputColumns
 
@@ -56,11 +61,11 @@ def compile_circuit(circuit: Circuit, measurements: bool) -> CompiledCircuit:
     return CompiledCircuit(contents, core, mechanisms, contents.num_measurements * measurements, is_terminal)
 
 
-def check_not_hopeless(circuit: Circuit) -> None:
-    """Raises CircuitError if it is far too wide. That takes a part of the time of compiling it."""
-    contents = contents_of(circuit)
-    paulis, effects = _analyse(lower(circuit, contents.qubits), contents, Watch.NOTHING, 0)
-    narrowest_order(Dependencies(paulis, effects.negations), tries=1)
+def check_not_hopeless(opening: Circuit, most: int) -> None:
+    """Raises CircuitError if a long circuit that opens so needs more than `most` active qubits."""
+    contents = contents_of(opening)
+    paulis, effects = _analyse(lower(opening, contents.qubits), contents, Watch.NOTHING, _CLIFFORD_ROUNDS)
+    check_opening(Dependencies(paulis, effects.negations), most)
 
 
 def _analyse(lowered: Lowered, contents: Contents, watch: Watch, rounds: int) -> tuple[PauliCircuit, Effects]:

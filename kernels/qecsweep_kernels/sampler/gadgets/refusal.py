@@ -9,19 +9,18 @@ from qecsweep_kernels.circuit.model import Circuit, Instruction, unrolled, writt
 from qecsweep_kernels.circuit.relaxation import depends_on_state, twirl_of
 from qecsweep_kernels.errors import CircuitError
 from qecsweep_kernels.sampler.compiler.stages import check_not_hopeless
+from qecsweep_kernels.sampler.runner import MAX_WIDTH
 
 _FIRST_OPENING = 1000  # rotations
+_FEW_ROTATIONS = 3000  # The compiler tries further orders for such a circuit, and is quick.
 
 
 def check_opening_fits(circuit: Circuit) -> None:
-    """A large code is too wide within its first round, and compiling all its rounds would take minutes.
-
-    Later measurements might have kept an opening narrow, so this may refuse a rare circuit that would fit.
-    """
+    """A large code is too wide within its first rounds, and compiling all of them would take minutes."""
     steps = list(unrolled(circuit))
     turns, size = [at for at, step in enumerate(steps) if rotates(step)], _FIRST_OPENING
-    while 3 * size < len(turns):
-        check_not_hopeless(tuple(steps[: turns[size]]))
+    while max(2 * size, _FEW_ROTATIONS) < len(turns):
+        check_not_hopeless(tuple(steps[: turns[size]]), MAX_WIDTH)
         size *= 2
 
 
