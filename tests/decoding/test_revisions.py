@@ -96,8 +96,8 @@ METHOD_PINS = {
 }
 # By revision and noise: the id, the errors in 500 shots, and the windows.
 STREAM_PINS = {
-    (2, "X_ERROR"): ("979e234761b21013c13aaf8e99651166", 16, "to windows of 16"),
-    (2, "LOSS"): ("e9144d5c79eae313464ae38f9d56b15b", 71, "to windows of 20"),
+    (3, "X_ERROR"): ("626fc6f6a2f6ef49e42ed16fadde7b19", 16, "to windows of 16"),
+    (3, "LOSS"): ("b1bb75d37915df3b9f223d37dd3a3e6c", 71, "to windows of 20"),
 }
 
 

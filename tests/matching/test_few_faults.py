@@ -73,6 +73,11 @@ def test_the_sets_that_mislead_pymatchings_correlations_are_corrected(d, rounds,
     assert theirs > 30
 
 
+def test_pairs_are_corrected_in_windows(device):
+    windows = {"name": "windows", "stage": "correlated_matching", "window": 9, "commit": 3}
+    assert missed(memory_circuit(5, 1e-3, rounds=12), 2, 50_000, device, [windows]) == [0]
+
+
 def test_an_error_is_written_in_the_fewest_edges_with_its_observables():
     edges = ["D0 D1", "D2", "D3", "D2 D3", "D4 L0", "D2 D4", "D0", "D1", "D0 D2", "D1 D3"]
     lines = [f"error({0.1 if edge in ('D0 D2', 'D1 D3') else 0.01}) {edge}" for edge in edges]

@@ -8,8 +8,12 @@ import stim
 
 from decoding.registry import every_decoder
 from matching.problems import faults_of
+from oracles.leaky import memory
 from qecsweep import Decoder, InputError, Sampler
 from qecsweep.codes.generators import GENERATORS
+from qecsweep_kernels.circuit.parser import parse_circuit
+from qecsweep_kernels.decoders import spec
+from qecsweep_kernels.decoders.matching.gates import with_gates_whole
 
 
 def clifford_circuit(d, patches, depth, p, seed):
@@ -122,6 +126,53 @@ def test_a_gate_that_stim_can_split_is_matched_as_if_it_could_not(name, device):
 
     assert errors(circuit) == errors(circuit.detector_error_model())
     assert errors(circuit) < 0.85 * errors(circuit.detector_error_model(decompose_errors=True))
+
+
+def gates_in_a_loop(passes, is_closed=True):
+    """Two repetition codes of distance 3. A transversal CX joins them before each round."""
+    body = "; ".join(
+        [
+            "X_ERROR(0.002) 0 1 2 3 4 5; CX 0 3 1 4 2 5; DEPOLARIZE2(0.002) 0 3 1 4 2 5",
+            "MPP(0.002) Z0*Z1 Z1*Z2 Z3*Z4 Z4*Z5",
+            "DETECTOR rec[-4] rec[-8]; DETECTOR rec[-3] rec[-7]",
+            "DETECTOR rec[-2] rec[-6] rec[-8]; DETECTOR rec[-1] rec[-5] rec[-7]",
+        ]
+    )
+    checks = "".join(f"; DETECTOR rec[-{back}] rec[-{back + 4}]" for back in (4, 3, 2, 1))
+    end = f"MPP Z0*Z1 Z1*Z2 Z3*Z4 Z4*Z5{checks}; " * is_closed
+    end += "M 0 3; OBSERVABLE_INCLUDE(0) rec[-2]; OBSERVABLE_INCLUDE(1) rec[-1]"
+    return f"MPAD 0 0 0 0; REPEAT {passes} {{; {body}; {body}; }}; {end}".replace(";", "\n")
+
+
+@pytest.mark.filterwarnings("ignore:.*distance 2")
+@pytest.mark.parametrize("is_closed", [True, False], ids=["closed", "ambiguous at its end"])
+def test_a_gate_is_found_in_a_long_loop(is_closed, monkeypatch):
+    monkeypatch.setattr(spec, "_LONG_DETECTORS", 100)
+    circuit = stim.Circuit(gates_in_a_loop(100, is_closed))
+    events, flips = circuit.compile_detector_sampler(seed=1).sample(3000, separate_observables=True)
+
+    def errors(name):
+        return (Decoder(circuit, name, device="cpu").decode(events).predictions != flips).any(axis=1).sum()
+
+    assert errors("matching") < errors("pymatching") / 4
+
+
+@pytest.mark.parametrize(
+    ("passes", "decoder"),
+    [
+        (10**7, "matching"),
+        (20, {"name": "windows", "stage": "correlated_matching", "window": 8, "commit": 4}),
+    ],
+    ids=["stream", "windows"],
+)
+def test_windows_refuse_a_gate_that_stim_can_split(passes, decoder):
+    with pytest.raises(InputError, match="cannot match through transversal gates"):
+        Sampler(gates_in_a_loop(passes), decoder=decoder, device="cpu")
+
+
+def test_a_memory_of_distance_two_has_no_gate():
+    model = spec.decoder_spec("matching").error_model(parse_circuit(memory(2, 6)))
+    assert with_gates_whole(model) is model
 
 
 def test_a_colour_code_is_still_refused():

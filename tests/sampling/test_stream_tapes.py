@@ -12,7 +12,7 @@ from matching.problems import memory_circuit
 from oracles.cupy_on_host import cupy_on_host
 from oracles.leaky import memory
 from oracles.sampling import assert_binomial
-from qecsweep import InputError, Sampler
+from qecsweep import CircuitError, Decoder, InputError, Sampler
 from qecsweep_kernels.circuit import size
 from qecsweep_kernels.circuit.long_loop import LongLoop
 from qecsweep_kernels.circuit.parser import parse_circuit
@@ -165,9 +165,9 @@ def test_a_stream_errs_in_the_very_shots_in_which_the_whole_graph_does(monkeypat
     assert (ours != wrong[:200]).sum() <= 3  # by ties, and by the rare chain that is longer than the overlap
 
 
-def streamed(text, shots, device, monkeypatch, decoder="matching"):
+def streamed(text, shots, device, monkeypatch, decoder="matching", limit=LOW_LIMIT):
     with monkeypatch.context() as patch:
-        patch.setattr(size, "MAX_UNROLLED_SIZE", LOW_LIMIT)
+        patch.setattr(size, "MAX_UNROLLED_SIZE", limit)
         counts = Sampler(text, decoder=decoder, seed=1, device=device).counts(shots)
     assert any("windows" in key for key in counts.custom_counts)
     assert not counts.custom_counts.get("unsolved")
@@ -203,7 +203,7 @@ def with_swapped_data(rounds, channel):
         (with_swapped_data(130, "LOSS(0.008)"), "matching", 6000),
         (with_swapped_data(130, "LOSS(0.008)"), "relay", 4000),
         (ruled(memory(3, 70, "LEAKAGE(0.001)"), seepage=0.05, leakage_herald=1), "correlated_matching", 3000),
-        (memory(3, 70, "LOSS(0.0001)"), "matching", 3000),
+        (ruled(memory(3, 70, "LOSS(0.0001)"), loss_herald=0), "matching", 3000),
         (NOT_CSS + ruled(with_swapped_data(130, "LEAKAGE(0.005)"), leakage_herald=1), "matching", 4000),
     ],
     ids=["loss", "relay", "seepage", "never reloaded", "injected"],
@@ -215,6 +215,44 @@ def test_a_leaky_stream_errs_as_the_circuit_written_out_does(text, decoder, shot
 
     assert 50 < whole < 0.3 * shots
     assert fisher_exact([[ours, shots - ours], [whole, shots - whole]]).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ruled(with_swapped_data(900, "LOSS(0.0007)"), reset_reloads=0.05),
+        ruled(memory(3, 200, "LEAKAGE(0.0002)", p=0.0001), seepage=0.01, leakage_herald=1),
+    ],
+    ids=["heralded in each pass", "heralded at the end"],
+)
+def test_absences_of_many_passes_are_decoded_as_on_the_whole_graph(text, monkeypatch):
+    detectors, observables = drawn(text, 1920)
+    whole = (Decoder(text, "matching", device="cpu").decode(detectors).predictions != observables).sum()
+
+    ours = streamed(text, 1920, "cpu", monkeypatch, limit=36_000)
+
+    assert whole > 80
+    assert 0.85 < ours / whole < 1.08  # of the same shots
+
+
+@pytest.mark.parametrize(
+    ("text", "chance"),
+    [
+        (memory(3, 10**7, "LOSS(1e-9)"), "0"),
+        (ruled(with_swapped_data(10**7, "LOSS(1e-6)"), reset_reloads=0.001), "0.001"),
+    ],
+    ids=["never", "slowly"],
+)
+def test_a_heralded_absence_that_no_window_holds_is_refused_with_its_line(text, chance):
+    with pytest.raises(CircuitError, match=rf"qubit \d+ .* chance of {chance} .* heralds off") as refusal:
+        Sampler(text, decoder="matching")
+    assert "LOSS(" in text.splitlines()[refusal.value.line - 1]
+
+
+def test_a_copy_that_is_too_long_for_an_absence_is_refused(monkeypatch):
+    monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", LOW_LIMIT)
+    with pytest.raises(InputError, match=r"needs \d+ passes .* back sooner"):
+        Sampler(ruled(with_swapped_data(900, "LOSS(0.001)"), reset_reloads=0.02), decoder="matching")
 
 
 def test_no_batch_and_no_guess_changes_a_leaky_count(monkeypatch, device):
@@ -245,7 +283,7 @@ def test_memory_does_not_grow_with_the_rounds(noise, rounds, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
 
-    assert peaks[2] < 1.5 * peaks[1]
+    assert peaks[2] - peaks[1] < 500_000  # the tape grows by 1.75 MB
 
 
 def test_the_noise_layer_erasure_errs_in_a_stream_as_it_does_written_out(tmp_path, monkeypatch):

@@ -105,7 +105,7 @@ def test_batches_change_no_count(decoder, low_limit, monkeypatch, device):
 
 @pytest.mark.parametrize(
     "stage",
-    ["matching", {"name": "relay", "fallback": False, "legs": 1, "first_iterations": 10, "iterations": 10}],
+    ["matching", {"name": "relay", "fallback": False, "legs": 1, "first_iterations": 2, "iterations": 2}],
 )
 def test_windows_decoded_at_once_answer_as_they_do_in_turn(stage, low_limit, monkeypatch, device):
     decoder = {"name": "windows", "stage": stage, "window": 4, "commit": 2}

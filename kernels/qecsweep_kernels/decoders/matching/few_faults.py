@@ -20,6 +20,7 @@ from qecsweep_kernels.decoders.matching.decoder import Matched, Matcher, Matchin
 from qecsweep_kernels.decoders.matching.graph import Mask, MatchingGraph
 from qecsweep_kernels.decoders.matching.kernels import Kernels
 from qecsweep_kernels.decoders.models.conditionals import Conditionals
+from qecsweep_kernels.decoders.models.windows import Timeline
 from qecsweep_kernels.shots.bits import count_bits, pack
 from qecsweep_kernels.shots.records import DeviceArray
 
@@ -32,11 +33,16 @@ def by_defects(
     problem: MatchingProblem,
     open_matcher: Callable[[MatchingProblem], Matcher],
     kernels: Kernels | None = None,
+    cut_from: Timeline | None = None,
 ) -> Matcher:
-    """With `kernels`, the rows are on their device."""
-    return (
-        _ByDefects(problem, open_matcher, kernels) if len(problem.graph.passes) > 1 else open_matcher(problem)
-    )
+    """With `kernels`, the rows are on their device.
+
+    A window has the distance of what it is cut from, as a few edges across its cut can always flip its carry.
+    """
+    if len(problem.graph.passes) == 1:
+        return open_matcher(problem)
+    distance = max(distance_bound(problem.graph), cut_from.distance if cut_from else 1)
+    return _ByDefects(problem, open_matcher, kernels, distance)
 
 
 class _ByDefects:
@@ -47,11 +53,12 @@ class _ByDefects:
         problem: MatchingProblem,
         open_matcher: Callable[[MatchingProblem], Matcher],
         kernels: Kernels | None,
+        distance: int,
     ) -> None:
         self._problem, self._kernels, graph = problem, kernels, problem.graph
         xp = self._xp = kernels.xp if kernels else np
         self._masks = xp.asarray(pack(np.array([graph.passes[-1], graph.nodes & ~graph.passes[-1]])))
-        most = 2 * graph.most_edges * ((distance_bound(graph) - 1) // 2)
+        most = 2 * graph.most_edges * ((distance - 1) // 2)
         self._limits = xp.asarray(most)
         _ = problem.sides  # so that a graph without gaps is refused now
         self._usual = cache(lambda: open_matcher(problem))

@@ -4,13 +4,18 @@ Such a fault then costs two edges towards one observable, and doubles matching's
 a graph for each observable, as it does in any larger patch.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
+from qecsweep_kernels.circuit.leakage import without_leakage
+from qecsweep_kernels.circuit.model import rewritten
+from qecsweep_kernels.circuit.relaxation import twirl_of
 from qecsweep_kernels.decoders.models.edges import BOUNDARY, components
 from qecsweep_kernels.decoders.models.model import ErrorModel, ListedModel
-from qecsweep_kernels.decoders.models.splits import with_fewest_edges
+from qecsweep_kernels.decoders.models.windows import Timeline
+from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.shots.bits import from_words
 
 
@@ -25,16 +30,32 @@ def with_gates_whole(model: ErrorModel) -> ErrorModel:
     return model if whole.for_matching is whole else whole
 
 
+def check_no_gate(timeline: Timeline) -> None:
+    """A window has only Stim's splits. An absent qubit's blinks only look like a gate's faults."""
+    model = timeline.original
+    if model.form != "edges" or with_gates_whole(model) is model:
+        return
+    assert isinstance(model.source, tuple)
+    plain = rewritten(model.source, lambda instruction: [without_leakage(twirl_of(instruction))])
+    if _splits_a_gate(replace(model, source=plain)):
+        raise InputError(
+            "Windows, such as those of a stream, cannot match through transversal gates. "
+            "Use a decoder such as relay, or a circuit short enough to decode whole."
+        )
+
+
 def _splits_a_gate(model: ErrorModel) -> bool:
-    table, edges = model.table, model.edges
+    """Whether an error lights three detectors that bear on one observable."""
+    edges = model.edges
     is_inner, at_boundary = edges.ends[:, 1] != BOUNDARY, np.zeros(model.num_detectors, bool)
     at_boundary[edges.ends[~is_inner, 0]] = True
-    if not at_boundary[edges.ends[:, 0]].all() or model.is_herald.any() or len(model.ambiguity.edges):
+    if not at_boundary[edges.ends[:, 0]].all() or model.is_herald.any():
         return False
-    edge_of_part = with_fewest_edges(table, edges, model.num_detectors, model.num_observables)
-    blocks = components(edges.ends[is_inner], model.num_detectors)[edges.ends[:, 0]]
+    if model.only_edges:  # its table may not tell which edges come together
+        return _splits_a_gate(replace(model, only_edges=False))
+    blocks = components(edges.ends[is_inner], model.num_detectors)
+    errors = model.listed_errors
     for flips in from_words(edges.flips, model.num_observables, False, np).T:
-        bears_on_it = np.append(np.isin(blocks, blocks[flips]), False)
-        if np.bincount(table.error_of_part[bears_on_it[edge_of_part]]).max(initial=0) > 1:
+        if errors.masked(np.isin(blocks, blocks[edges.ends[flips, 0]])).degrees.max(initial=0) > 2:
             return True
     return False

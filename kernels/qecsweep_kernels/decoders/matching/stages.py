@@ -9,7 +9,7 @@ import numpy as np
 from qecsweep_kernels.decoders.matching.decoder import MatchingDecoder, MatchingProblem, TrialMatcher
 from qecsweep_kernels.decoders.matching.device import DeviceMatcher
 from qecsweep_kernels.decoders.matching.few_faults import by_defects
-from qecsweep_kernels.decoders.matching.gates import with_gates_whole
+from qecsweep_kernels.decoders.matching.gates import check_no_gate, with_gates_whole
 from qecsweep_kernels.decoders.matching.graph import MatchingGraph, matching_graph
 from qecsweep_kernels.decoders.matching.kernels import gpu_kernels
 from qecsweep_kernels.decoders.models.desaturation import desaturated
@@ -44,6 +44,9 @@ class Matching(PyMatching):
     revision = 2
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        if task.cut_from:
+            check_no_gate(task.cut_from)
+            return super().compile(task, target)
         return super().compile(replace(task, model=with_gates_whole(task.model)), target)
 
     def compile_on_cpu(self, task: DecodingTask) -> CompiledStage:
@@ -52,7 +55,9 @@ class Matching(PyMatching):
         if len(problem.graph.reweights) or (task.gaps and task.gap_cap < MAX_GAP):
             from qecsweep_kernels.decoders.matching.twin.match import TwinMatcher  # it loads Numba
 
-            return MatchingDecoder(problem, partial(by_defects, open_matcher=TwinMatcher), np)
+            return MatchingDecoder(
+                problem, partial(by_defects, open_matcher=TwinMatcher, cut_from=task.cut_from), np
+            )
         return super().compile_on_cpu(task)
 
     def compile_for_device(self, task: DecodingTask, target: Target) -> CompiledStage:
@@ -61,7 +66,8 @@ class Matching(PyMatching):
         if target.device == "cpu":
             return super().compile_for_device(task, target)
         kernels = gpu_kernels(target.xp)
-        matcher = partial(by_defects, open_matcher=partial(DeviceMatcher, kernels=kernels), kernels=kernels)
+        on_device = partial(DeviceMatcher, kernels=kernels)
+        matcher = partial(by_defects, open_matcher=on_device, kernels=kernels, cut_from=task.cut_from)
         return MatchingDecoder(self.problem(task), matcher, target.xp)
 
 

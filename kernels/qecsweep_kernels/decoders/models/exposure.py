@@ -8,6 +8,8 @@ Chances are averages over shots, and treat the qubits as independent.
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
+from math import prod
 from typing import NamedTuple
 
 from qecsweep_kernels.circuit.contents import DETECTORS, contents_of, records_appended
@@ -44,6 +46,12 @@ class _Waiting(NamedTuple):
     known: float
 
 
+class Stay(NamedTuple):
+    chance: float  # that a qubit which is out stays so
+    qubit: int
+    line: int  # at which it first may leave
+
+
 @dataclass(eq=False, slots=True)
 class _Absence:
     """Of one qubit, as leaked or as lost. The numbers are probabilities."""
@@ -55,8 +63,11 @@ class _Absence:
     staying: float = 1  # a running product of the chances of staying out
     waiting: list[_Waiting] = field(default_factory=list)
     flipped: dict[int, dict[int, float]] = field(default_factory=dict)  # out, by axis and latest probe
+    returns: list[tuple[int, float]] = field(default_factory=list)  # the records before each, and its chance
+    line: int = 0
 
-    def leave(self, chance: float) -> None:
+    def leave(self, chance: float, line: int) -> None:
+        self.line = self.line or line * (chance > 0)
         self.fresh += (1 - self.out) * chance
         self.out += (1 - self.out) * chance
 
@@ -90,6 +101,21 @@ class Exposure:
                 self._settle(absence)
         self.instructions += [Instruction("DETECTOR")] * self._num_heralds
 
+    def longest_stay(self, records: range) -> Stay | None:
+        """Throughout those records, among the qubits whose faults there a herald tells of."""
+        shares = chain.from_iterable(self.shares[herald] for herald in self.herald_chances)
+        causes = {share.cause for share in shares if self._records_at[share.probe] in records}
+        return max(
+            (
+                Stay(prod(1 - chance for at, chance in absence.returns if at in records), qubit, absence.line)
+                for qubit, absences in self._absences.items()
+                for absence in absences
+                if absence in causes
+            ),
+            key=lambda stay: stay.chance,
+            default=None,
+        )
+
     def _run(self, action: Action) -> None:
         instruction, qubits = action.instruction, action.qubits
         gate, chance = GATES[instruction.name], instruction.args[0] if instruction.args else 0
@@ -106,13 +132,13 @@ class Exposure:
         self.instructions.append(without_leakage(instruction))
         if gate.name in ("LEAKAGE", "LOSS"):
             for qubit in qubits:
-                self._absences[qubit][gate.name == "LOSS"].leave(chance)
+                self._absences[qubit][gate.name == "LOSS"].leave(chance, instruction.line)
         elif gate.name in ("RELAX", "RL"):
             for qubit in qubits:
                 self._relax(qubit, 1 if gate.name == "RL" else chance)
         elif action.is_pair_gate:
             for pair in groups(qubits, 2):
-                self._after_gate(pair, is_controlled=len(letters) == 1)
+                self._after_gate(pair, instruction.line, is_controlled=len(letters) == 1)
         elif gate.kind is Kind.CLIFFORD:
             self._axes.turn(gate.name, qubits)
         elif gate.kind in (Kind.NON_CLIFFORD, Kind.MEASURE, Kind.MEASURE_RESET, Kind.RESET):
@@ -142,7 +168,7 @@ class Exposure:
                     absence.flipped[axis] = {probe: absence.out}
             absence.fresh = 0
 
-    def _after_gate(self, pair: tuple[int, ...], is_controlled: bool) -> None:
+    def _after_gate(self, pair: tuple[int, ...], line: int, is_controlled: bool) -> None:
         rules, spreads = self._rules, [self._absences[qubit][0].out * self._rules.spread for qubit in pair]
         for qubit, partner in (pair, pair[::-1]):
             for absence, (x, y, z) in zip(
@@ -152,7 +178,7 @@ class Exposure:
                     self._fault(absence, partner, letter, chance if is_controlled else 0.5)
                     self._fault(absence, qubit, letter, 0 if is_controlled else 0.5)
         for qubit, chance in zip(pair[::-1], spreads, strict=True):
-            self._absences[qubit][0].leave(chance)
+            self._absences[qubit][0].leave(chance, line)
 
     def _read(self, qubit: int, basis: str, record: int) -> None:
         self._last_axis[qubit] = 0
@@ -183,6 +209,7 @@ class Exposure:
         self._return(leaked, chance)
 
     def _return(self, absence: _Absence, chance: float) -> None:
+        absence.returns.append((self._num_records, chance))
         absence.out *= 1 - chance
         absence.fresh *= 1 - chance
         absence.known *= 1 - chance

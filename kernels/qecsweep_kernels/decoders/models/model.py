@@ -150,7 +150,7 @@ class ErrorModel:
     @cached_property
     def blind(self) -> "ErrorModel":
         """For a decoder that ignores heralds. Faults tied to them would mislead it more than none."""
-        return replace(self, is_blind=True) if self._ties_to_heralds and self.leakage_heralds else self
+        return replace(self, is_blind=True) if self.ties_to_heralds and self.leakage_heralds else self
 
     @cached_property
     def for_matching(self) -> "ErrorModel":
@@ -165,7 +165,7 @@ class ErrorModel:
         return None if isinstance(self.source, str | ListedModel) else self.source
 
     @property
-    def _ties_to_heralds(self) -> bool:
+    def ties_to_heralds(self) -> bool:
         return self.form in HERALDING_FORMS and not self.is_blind
 
     @property
@@ -244,7 +244,7 @@ class ErrorModel:
             if has_leakage(self.source):
                 derive = partial(_derived, form=self.form)
                 is_split = self.form in _SPLIT_FORMS
-                dem = leaky_model(self.source, derive, is_split, self._ties_to_heralds, self.herald_horizon)
+                dem = leaky_model(self.source, derive, is_split, self.ties_to_heralds, self.herald_horizon)
                 return Draft.of(dem.without_tags() if self.form == "edges" else dem)
             if self.form != "edges":
                 return Draft.of(_derived(clifford_proxy(self.source, keeps_tags=True), self.form))

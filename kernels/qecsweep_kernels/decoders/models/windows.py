@@ -35,12 +35,19 @@ class Window:
 
 
 class Timeline:
-    def __init__(self, model: ErrorModel, layers: Indices | None = None, alignment: int = 0) -> None:
+    def __init__(
+        self,
+        model: ErrorModel,
+        layers: Indices | None = None,
+        alignment: int = 0,
+        original: ErrorModel | None = None,
+    ) -> None:
         """`layers` is by detector, and no error may span more than two. By default they are found.
 
         With `alignment`, a window has all detectors from a multiple of it to its last, and ignores some.
+        `original` is the circuit's own model, if this one only repeats its errors.
         """
-        self._alignment = alignment
+        self._alignment, self.original = alignment, original or model
         self._model, table = model, model.table
         parts = ErrorMatrix.of_table(table.by_part(), model.num_detectors, model.num_observables)
         errors = parts.masked(~model.is_herald).merged()

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.circuit.long_loop import SAMPLE_PASSES
+from qecsweep_kernels.circuit.size import long_loop
 from qecsweep_kernels.decoders.models.edges import BOUNDARY, components
 from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
 from qecsweep_kernels.decoders.models.model import ErrorModel, ListedModel
@@ -17,29 +17,36 @@ from qecsweep_kernels.decoders.models.table import ErrorTable, Indices, Run, joi
 from qecsweep_kernels.decoders.models.windows import Timeline
 from qecsweep_kernels.decoders.spec import DecoderSpec, reads_only_edges
 from qecsweep_kernels.decoders.stages.interface import Stage
+from qecsweep_kernels.errors import InputError
+from qecsweep_kernels.estimators.scoring.streams.absences import absence_passes
 from qecsweep_kernels.estimators.scoring.streams.repetition import Repetition, no_repeat
 from qecsweep_kernels.estimators.scoring.streams.tape import Tape
-
-# A qubit whose absence one pass heralds is heralded by each, so a farther herald is outside the loop.
-_HERALD_PASSES = 2
 
 
 class LongModel:
     def __init__(self, tape: Tape, repetition: Repetition, spec: DecoderSpec, stage: Stage) -> None:
         """`stage` is the one that decodes its windows."""
-        loop, period, is_leaky = tape.loop, repetition.period, has_leakage(tape.loop.sample)
+        loop, period = tape.loop, repetition.period
         self._tape, self._repetition = tape, repetition
+        self.absence = absence_passes(
+            loop, spec.abilities.view_of(spec.error_model(loop.sample)).ties_to_heralds
+        )
         # So many passes from either end of the loop, and from an error's own, nothing differs.
-        self.margin = 2 * repetition.span + 2 + _HERALD_PASSES * is_leaky
+        self.margin = 2 * repetition.span + 2 + self.absence
         lacking = max(2 * (self.margin + period) - loop.sample_passes, 0)
         self.passes = loop.sample_passes + lacking + -lacking % SAMPLE_PASSES  # of the short copy
         self.first_repeated = self.passes - self.margin - period
 
-        model = spec.error_model(loop.with_passes(self.passes))
-        if is_leaky:
-            horizon = _HERALD_PASSES * loop.records_per_pass
+        if long_loop(copy := loop.with_passes(self.passes)):
+            raise InputError(
+                f"A stream's model needs {self.passes} passes of this loop written out, which are too many. "
+                "Use fewer rounds, or bring any leaked or lost qubits back sooner."
+            )
+        model = spec.error_model(copy)
+        if self.absence:
+            horizon = self.absence * loop.records_per_pass
             model = spec.abilities.view_of(replace(model, herald_horizon=horizon))
-        self._form, self._observables = model.form, model.num_observables
+        self._original, self._observables = model, model.num_observables
         table, places = _as_read_by(stage, model), np.concatenate(tape.places(self.passes))
         owners = _owners(table, model.is_herald, tape.pass_of(places, self.passes))
         table = replace(table, detectors=places[table.detectors])
@@ -69,8 +76,8 @@ class LongModel:
             self._heralds[owners >= first + period] + further * step,
         ]
         layers = tape.pass_of(np.arange(listed.num_detectors), passes).clip(0) // self._repetition.span
-        model = ErrorModel(listed, self._form, known_heralds=tuple(heralds.tolist()))
-        return Timeline(model, layers, tape.cell_bits)
+        model = ErrorModel(listed, self._original.form, known_heralds=tuple(heralds.tolist()))
+        return Timeline(model, layers, tape.cell_bits, self._original)
 
     def _distinct_parts(self, table: ErrorTable) -> np.ndarray:
         bits = self._tape.length(self.passes + self._repetition.period) * self._tape.cell_bits

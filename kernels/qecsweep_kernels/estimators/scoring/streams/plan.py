@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qecsweep_kernels.circuit.leakage import has_leakage
 from qecsweep_kernels.decoders.models.windows import HINDSIGHT, Window
 from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.decoders.stages.interface import CompiledStage, DecodingTask, Stage, Target
@@ -96,11 +95,12 @@ def _sizes(tape: Tape, repetition: Repetition, stage: Stage, model: LongModel) -
         if stage.commit * repetition.span % repetition.period:
             raise no_repeat(stage.commit * repetition.span)
         return stage.window, stage.commit
-    commit = overlap = max(model.timeline(model.passes).distance + 1, _LEAST_OVERLAP)
-    bits = (_MATCHING_COMMITS + 1) * overlap * repetition.span * tape.pass_bits
+    overlap = max(model.timeline(model.passes).distance + 1, _LEAST_OVERLAP)
+    commit = max(overlap, -(-model.absence // repetition.span))
+    if model.absence:  # it makes a chain of likely errors along time
+        overlap += commit
+    bits = (_MATCHING_COMMITS + 1) * commit * repetition.span * tape.pass_bits
     if stage.abilities.form == "edges" and bits <= _MOST_MATCHING_BITS:
         commit *= _MATCHING_COMMITS
-    if has_leakage(tape.loop.sample):  # an absence makes a chain of likely errors along time
-        overlap *= 2
     commit += -commit % repetition.period
     return commit + overlap, commit

@@ -29,7 +29,7 @@ from qecsweep_kernels.shots.bits import from_words, odd_bits, pack, to_words, wo
 from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.records import DeviceArray, Records
 
-REVISION = 2  # raise it with any change to a stream's draws, or to the windows that it chooses
+REVISION = 3  # raise it with any change to a stream's draws, or to the windows that it chooses
 _BITS_AT_ONCE = {"cpu": 2**25, "gpu": 2**33}
 _CARD_SHARE = 32  # The draws and the windows of a tape take several times its memory.
 _WINDOW_BITS = 1024  # of memory for a window's answers
