@@ -83,7 +83,7 @@ def sycamore(folders, decoder, seconds, device):
 def recorded_file(seconds, device, is_peer=False):
     from recorded import file_decoders
 
-    folder, shots = tempfile.TemporaryDirectory(), int(seconds * (4e6 if device == "gpu" else 5e5)) + 1
+    folder, shots = tempfile.TemporaryDirectory(), int(seconds * (3e7 if device == "gpu" else 5e5)) + 1
     call = file_decoders(Path(folder.name, "m.b8"), 5, 0.001, shots, device)[is_peer]
     warm(call, device)
 

@@ -24,7 +24,9 @@ ERRORS = f"errors: {(PREDICTED != FLIPS).sum()}\n"
 
 @pytest.fixture
 def decode(cli, monkeypatch):
-    monkeypatch.setattr("qecsweep.shot_files.decoding._BATCH_BYTES", 167 * 100)  # 100 shots
+    monkeypatch.setattr(
+        "qecsweep.shot_files.decoding._BATCH_BYTES", dict.fromkeys(("cpu", "gpu"), 167 * 100)
+    )  # 100 shots
     MODEL.to_file("m.dem")
     for form in ("01", "b8", "dets"):
         stim.write_shot_data_file(data=EVENTS, path=f"d.{form}", format=form, num_detectors=10)

@@ -43,6 +43,7 @@ _USUAL_WEIGHT, _GAP_PER_NAT = 6, 9
 
 
 class Best(Stage):
+    revision = 2
     can = Abilities("heralded", gives_gaps=True, is_ours=True)
 
     effort: Annotated[int, Field(ge=1, le=len(_EFFORTS))] = 3

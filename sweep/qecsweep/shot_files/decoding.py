@@ -18,7 +18,8 @@ from qecsweep_kernels.shots.counts import Counts
 from qecsweep_kernels.shots.recorded import Recording
 from qecsweep_kernels.shots.records import Records, on_host
 
-_BATCH_BYTES = 64 << 20  # of packed detectors, and of predictions as text
+# Of packed detectors, and of predictions as text. With small batches a GPU's time goes into launches.
+_BATCH_BYTES = {"cpu": 64 << 20, "gpu": 256 << 20}
 
 
 def _read_ahead(batches: Iterator[Records]) -> Iterator[Records]:
@@ -66,7 +67,8 @@ class Decoding:
 
     def _batches(self) -> Iterator[tuple[int, Scored]]:
         contents = self._scorer.contents
-        rows = max(1, _BATCH_BYTES // (contents.num_detectors // 8 + 16 * contents.num_observables + 150))
+        row_bytes = contents.num_detectors // 8 + 16 * contents.num_observables + 150
+        rows = max(1, _BATCH_BYTES[self._scorer.target.device] // row_bytes)
         for records in _read_ahead(self._scorer.record_batches(self._reader, MAX_COUNT, 0, rows)):
             first, scored = self._counts.shots, self._scorer.score(records, self._reader.postselects)
             self._counts += scored.counts

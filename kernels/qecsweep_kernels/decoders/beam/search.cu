@@ -147,7 +147,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
             }
             for (int edge = first_edges[first] + threadIdx.x; edge < first_edges[end]; edge += THREADS) {
                 atomicSub(&beam.terms[edge_slots[edge]], term_in(codes[edge]));
-                if (BOUNDS) beam.bound_costs[edge_slots[edge]] = IN_RUN;
+                beam.bound_costs[edge_slots[edge]] = IN_RUN;
             }
             __syncthreads();
             for (int slot = threadIdx.x; slot < SLOTS; slot += THREADS) {
@@ -155,12 +155,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
                 const int cost = (LOG_OF_ODDS_ONE - logarithm(logs, odds)) * scale >> SCALE_SHIFT;
                 const bool is_closed = closes && slot == own_slot;
                 const int own = beam.costs[slot] = is_closed ? 0 : terms & 1 ? -cost : cost;
-                if (BOUNDS) {
-                    const bool is_in_run = beam.bound_costs[slot] == IN_RUN;
-                    beam.bound_costs[slot] = is_in_run ? -own : own;
-                    const int gain = now.bits[slot / 32][0] >> slot % 32 & 1 ? own : -own;
-                    if (is_in_run && gain > 0) atomicAdd(&tally.gains, 2 * gain);
-                }
+                const bool is_in_run = beam.bound_costs[slot] == IN_RUN;
+                beam.bound_costs[slot] = is_in_run ? -own : own;
+                const int gain = now.bits[slot / 32][0] >> slot % 32 & 1 ? own : -own;
+                if (is_in_run && gain > 0) atomicAdd(&tally.gains, 2 * gain);
                 if (is_closed) beam.terms[slot] = successors[step] < 0 ? 0 : totals[successors[step]];
             }
             if (threadIdx.x == 0) tallies[turn ^ 1] = {NOTHING, NOTHING, NOTHING};
@@ -168,7 +166,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
 
             // No error gains more than if it flipped just the slots where that pays, at the least price of any.
             // The last warps find that price, as they seldom have states.
-            for (int from = THREADS - 32 - (threadIdx.x - lane); BOUNDS && from < length; from += THREADS) {
+            for (int from = THREADS - 32 - (threadIdx.x - lane); from < length; from += THREADS) {
                 const int error = min(from + lane, length - 1);
                 int price = run_weights[error];
                 for (int edge = run_edges[error]; edge < run_edges[error + 1]; ++edge) price += abs(beam.costs[edge_slots[edge]]);
@@ -184,7 +182,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
                     for (unsigned left = bits ^ now.bits[word][0]; left; left &= left - 1) {
                         const int bit = __ffs(left) - 1, cost = beam.costs[32 * word + bit];
                         score += bits >> bit & 1 ? -cost : cost;
-                        if (BOUNDS) bound += beam.bound_costs[32 * word + bit] * (bits >> bit & 1 ? -1 : 1);
+                        bound += beam.bound_costs[32 * word + bit] * (bits >> bit & 1 ? -1 : 1);
                     }
                 }
                 const bool is_right = (now.bits[own_slot / 32][state] >> own_slot % 32 & 1) == is_lit;
@@ -192,21 +190,17 @@ extern "C" __global__ void __launch_bounds__(THREADS) search(
                 const bool stays = is_real && (is_right || !closes), moves = is_real && !(is_right && closes);
                 const int index = allotted(tally.candidates, stays);
                 if (is_real) beam.scores[state] = score, next.chances[state] = moves ? bound : NOTHING;  // free till the merge
-                if (!BOUNDS)
-                    if (const int mover = allotted(tally.movers, moves); moves) beam.movers[mover] = state;
                 if (stays) beam.candidates[index] = {score, unsigned(now.keys[state] >> (64 - TIE_BITS)), STAYS, unsigned(state)};
                 raise_to(tally.best_stay, stays ? score : NOTHING);
             }
             __syncthreads();
             int own_best = tally.best_stay;
-            if (BOUNDS) {
-                for (int from = threadIdx.x - lane; from < count; from += THREADS) {
-                    const int bound = from + lane < count ? next.chances[from + lane] : NOTHING;
-                    const bool moves = length && bound != NOTHING && bound + tally.gains + tally.least_loss >= own_best - depth;
-                    if (const int mover = allotted(tally.movers, moves); moves) beam.movers[mover] = from + lane;
-                }
-                __syncthreads();
+            for (int from = threadIdx.x - lane; from < count; from += THREADS) {
+                const int bound = from + lane < count ? next.chances[from + lane] : NOTHING;
+                const bool moves = length && bound != NOTHING && bound + tally.gains + tally.least_loss >= own_best - depth;
+                if (const int mover = allotted(tally.movers, moves); moves) beam.movers[mover] = from + lane;
             }
+            __syncthreads();
             // A warp takes one error for many states, so it reads that error's tables once.
             const int movers = max(tally.movers, 1), moves = tally.movers * length;
             const int more_errors = THREADS / movers, more_movers = THREADS % movers;

@@ -35,7 +35,6 @@ _TIE_BITS = 12  # of a state's key, which rank candidates of equal scores
 # A candidate may be so many nats below the best: this many, and more for each doubling of the width.
 _DEPTH, _DEPTH_PER_DOUBLING = 5, 1.75
 _GROWTH = 2  # nats, by which the depth may grow from one run to the next
-BOUNDED_WIDTH = 256  # in a narrower search on a GPU, the bounds on moves cost more than they save
 _SCALE_SHIFT = 4
 _LOG_BITS, _LOG_FINER = 9, 16
 _LOGS = np.rint(np.log1p(np.arange(2**_LOG_BITS) / 2**_LOG_BITS) * PER_NAT * _LOG_FINER).astype(np.int32)
@@ -111,7 +110,6 @@ class Search:
         return {
             "THREADS": min(self._width, 1024),
             "WIDTH": self._width,
-            "BOUNDS": int(self._width >= BOUNDED_WIDTH),
             "IN_SHARED": int(self._blocks_in_shared > 0),
             "BEAM_BYTES": self._beam_bytes,
             "SLOT_WORDS": self._slots // 32,

@@ -37,6 +37,8 @@ _HOT_CHANCE_TIMES_WIDTH, _LEAST_HOT_CHANCE, FEW_ERRORS = 2, 0.004, 256
 _WIDENING = 4
 # A pair hands a shot on if its members' weights differ by so many nats; the narrowest also below this gap.
 _DOUBTFUL_SPREAD, _DOUBTFUL_GAP = 3.0, 4
+# From this width on, a still wider pair seldom gains from a small spread, and never from a tie that both see.
+_WIDE, _WIDE_SPREAD, _TIE_GAP = 256, 6.0, 5
 _BACKWARD_ITERATIONS = 5  # a guide that has not made up its mind leaves more rivals in the beam
 # With more detectors lit at once, for each doubling of its width, a beam errs more often than matching does.
 _LIT_PER_DOUBLING = 5
@@ -149,7 +151,9 @@ def widening_searches(first_width: int, last_width: int, one_basis: bool = False
     def pair(width: int) -> Stage:
         forward = Beam(width=width, one_basis=one_basis)
         backward = Beam(width=width, one_basis=one_basis, backward=True, iterations=_BACKWARD_ITERATIONS)
-        return Ensemble(members=(forward, backward), spread=_DOUBTFUL_SPREAD)
+        if width < _WIDE:
+            return Ensemble(members=(forward, backward), spread=_DOUBTFUL_SPREAD)
+        return Ensemble(members=(forward, backward), spread=_WIDE_SPREAD, tie_gap=_TIE_GAP)
 
     def from_width(width: int, below_gap: int) -> Stage:
         if width >= last_width:

@@ -105,7 +105,7 @@ class Layout:
         return Block(by_place, pieces.ravel(), reads)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def layout_of(graph: TannerGraph, most_slots: int, most_places: int, most_blocks: int) -> Layout | None:
     """For the smallest team whose blocks keep to those limits, or nearly the smallest."""
     team = max(-(-graph.checks.nnz // most_slots), -(-graph.num_errors // most_places))

@@ -29,7 +29,7 @@ from qecsweep_kernels.shots.bits import count_bits, pack
 from qecsweep_kernels.shots.records import DeviceArray
 
 _TYPICAL_WEIGHT = TYPICAL_PRIOR * WEIGHT_PARTS
-_CONFIRMING_GAP = 25  # decibels
+_CONFIRMING_GAP = 30  # decibels. With it the judge adds under 1% to the errors, and with 25 up to 2%
 
 
 def distance_of(task: DecodingTask) -> int:
@@ -61,6 +61,11 @@ class Screen(CompiledStage):
         self._pass = BeliefPass(errors, legs._replace(legs=1, solutions=2, slack=self._slack), target)
         self._is_light = _LightShots(task, target)
         self._correctable = (distance - 1) // 2 * _TYPICAL_WEIGHT
+        # Two of those faults may be of the rarest kind.
+        rarest = int(self._pass.graph.weights.max(initial=0))
+        self._heaviest_few = self._correctable + int(
+            np.clip(2 * (rarest - _TYPICAL_WEIGHT), 0, _TYPICAL_WEIGHT)
+        )
         self.greedy: DeviceGreedy | HostGreedy | None = None
         if tables := greedy_tables(self._pass.graph, errors.errors.detectors.shape[1]):
             self.greedy = DeviceGreedy(tables, target.xp) if target.device == "gpu" else HostGreedy(tables)
@@ -80,13 +85,10 @@ class Screen(CompiledStage):
         self._pass.relay.run(syndromes, rows.astype(np.int32), bounds, None, found)
         decoded = Decoded(found.predictions, unsolved=found.weights < 0, doubtful=found.disputed)
         weights, bounds = found.weights[rows], bounds[rows]
-        is_far = weights - bounds >= self._slack
-        # Fewer faults than half the distance must be decoded right, and such a solution may have missed them.
-        may_be_light = (bounds <= self._correctable) & (
-            (weights < 0) | is_far & (weights > self._correctable)
-        )
-        light = rows[may_be_light]
-        light = light[self._is_light(syndromes[light])]
+        # Fewer faults than half the distance must be decoded right, and a heavy solution has missed them.
+        is_few = bounds <= self._heaviest_few
+        is_few[is_few] = self._is_light(syndromes[rows[is_few]])
+        is_far = (weights < 0) | (weights - bounds >= self._slack) & (weights > self._correctable)
         slow = rows[(weights < 0) | found.disputed[rows] | (found.iterations[rows] > self._iterations)]
         found.disputed[slow] = True
         if self._second and len(slow):
@@ -95,13 +97,12 @@ class Screen(CompiledStage):
             differs = (second.predictions != earlier.predictions).any(axis=1) & ~earlier.flags("unsolved")
             second = replace(second, doubtful=second.flags("doubtful") | differs)
             decoded.put(slow[is_solved], second.take(xp.flatnonzero(is_solved)))
-        found.disputed[light] = False  # so that no judge is asked
-        if self._judge and len(rows := xp.flatnonzero(found.disputed & ~decoded.flags("unsolved"))):
+        found.disputed[rows[is_few & is_far]] = True
+        if self._judge and len(rows := rows[~is_few & (found.disputed & ~decoded.flags("unsolved"))[rows]]):
             judged = self._judge().decode(syndromes[rows])
             assert judged.gaps is not None
             differs = (judged.predictions != found.predictions[rows]).any(axis=1)
             found.disputed[rows] = differs | judged.flags("unsolved") | (judged.gaps < _CONFIRMING_GAP)
-        found.disputed[light] = True
         return decoded
 
 

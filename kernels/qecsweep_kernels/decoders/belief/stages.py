@@ -10,7 +10,6 @@ from qecsweep_kernels.decoders.beam.stages import (
     FEW_ERRORS,
     GAP_WIDTH,
     Affordable,
-    Beam,
     Exhaustive,
     widening_searches,
 )
@@ -66,6 +65,7 @@ class _Belief(Stage):
 
 
 class Relay(_Belief):
+    revision = 2
     can = replace(_Belief.can, is_fast=True)
 
     one_basis: bool = False
@@ -173,10 +173,11 @@ class Screening(Stage):
 
     can = Abilities("heralded", is_fast=True)
 
-    confirms: bool = False  # a quick search may settle a shot that is in doubt
+    confirms: bool = False  # a pair of quick searches may settle a shot that is in doubt
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        judge = InOneBasis(searches=Beam(one_basis=True)) if self.confirms else None
+        pair = widening_searches(SEARCH_WIDTHS[0], SEARCH_WIDTHS[0], one_basis=True)
+        judge = InOneBasis(searches=pair) if self.confirms else None
         return Screen(task, Relay().plan(task), target, judge=judge)
 
 

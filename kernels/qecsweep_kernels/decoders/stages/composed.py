@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, InstanceOf, model_validator
@@ -98,6 +98,7 @@ class Ensemble(Composed):
 
     members: Annotated[tuple[InstanceOf[Stage], ...], Field(min_length=1)]
     spread: Annotated[float, Field(ge=0, le=1e6)] = 1e6  # nats
+    tie_gap: Gap = 0  # members may differ without doubt if each has a smaller gap, and so has seen the tie
 
     @model_validator(mode="after")
     def _members_have_weights(self) -> "Ensemble":
@@ -110,13 +111,17 @@ class Ensemble(Composed):
         return replace(super().abilities, gives_weights=True)
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        members = [member.compile(task.for_stage(member, task.gaps), target) for member in self.members]
-        return _Lightest(members, round(self.spread * PER_NAT), _scored_mask(task, target), target.xp)
+        gaps = task.gaps or self.tie_gap > 0
+        members = [member.compile(task.for_stage(member, gaps), target) for member in self.members]
+        return _Lightest(members, self, task, target)
 
 
 class _Lightest(CompiledStage):
-    def __init__(self, members: Sequence[CompiledStage], spread: int, scored: DeviceArray, xp: Any) -> None:
-        self._members, self._spread, self._scored, self._xp = members, spread, scored, xp
+    def __init__(
+        self, members: Sequence[CompiledStage], options: Ensemble, task: DecodingTask, target: Target
+    ) -> None:
+        self._members, self._spread, self._tie_gap = members, round(options.spread * PER_NAT), options.tie_gap
+        self._gives_gaps, self._scored, self._xp = task.gaps, _scored_mask(task, target), target.xp
 
     def decode(self, syndromes: DeviceArray, *priors: DeviceArray) -> Decoded:
         xp, answers = self._xp, [member.decode(syndromes, *priors) for member in self._members]
@@ -129,9 +134,11 @@ class _Lightest(CompiledStage):
         excess = weights - weights[chosen]
         differs = ((columns["predictions"] ^ columns["predictions"][chosen]) & self._scored).any(axis=2)
         gaps = None
-        if "gaps" in columns:  # a member's own, or how much heavier it is if it has found another class
+        if self._gives_gaps:  # a member's own, or how much heavier it is if it has found another class
             rivals = xp.rint(excess * DECIBELS_PER_PART).astype(np.int32)
             gaps = xp.where(differs | unsolved, rivals, columns["gaps"]).min(axis=0).clip(0, MAX_GAP)
+        if self._tie_gap:
+            differs &= (columns["gaps"] >= self._tie_gap).any(axis=0)
         doubtful = (differs | (excess > self._spread)).any(axis=0)
         return Decoded(
             columns["predictions"][chosen], gaps, None, unsolved[chosen], doubtful, weights[chosen]
