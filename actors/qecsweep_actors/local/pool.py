@@ -33,7 +33,7 @@ class _Slot(Generic[Shard]):
 
 
 class LocalPool(Generic[Shard]):
-    backlog = False
+    seconds_left = 0.0
 
     def __init__(self, workers: int, gpus: int, shelf: Shelf | None) -> None:
         """With no GPUs, the workers sample on the CPU."""
@@ -64,6 +64,9 @@ class LocalPool(Generic[Shard]):
 
     def superseded(self) -> set[Worker]:
         return set()
+
+    def is_idle(self, worker: Worker) -> bool:
+        return worker.slot not in self._slots or not self._slots[worker.slot].unanswered
 
     def submit(self, worker: Worker, shard: Shard, title: str, jobs: Jobs, order: Order) -> None:
         slot = self._slots[worker.slot]

@@ -20,6 +20,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from qecsweep_actors.ray import keeper
 from qecsweep_actors.ray.joining import import_ray, init_ray
@@ -48,13 +49,15 @@ class PrivateRay:
                 self._process = stack.enter_context(_keeper(self._home, cpus, gpus, self._dashboard_port))
             except OSError as error:
                 raise _no_start(str(error)) from error
-            # Its handler would print a stack trace at SIGTERM.
-            self._ray = import_ray(RAY_AUTH_MODE="token", RAY_DISABLE_FAILURE_SIGNAL_HANDLER="1")
             self._stack = stack.pop_all()
+
+    def import_ray(self) -> Any:
+        # Its handler would print a stack trace at SIGTERM.
+        return import_ray(RAY_AUTH_MODE="token", RAY_DISABLE_FAILURE_SIGNAL_HANDLER="1")
 
     def join(self) -> tuple[str, Path]:
         """Gives the address of the dashboard, which may take seconds more to answer, and its token's file."""
-        ray, address = self._ray, f"{_LOOPBACK}:{_await_port(self._process, self._abandoned)}"
+        ray, address = self.import_ray(), f"{_LOOPBACK}:{_await_port(self._process, self._abandoned)}"
         self._stack.callback(ray.shutdown)
         try:
             init_ray(address)

@@ -49,16 +49,24 @@ class _Actor:
 
 class Launcher:
     def __init__(
-        self, cluster: Cluster, request: Request, notify: Callable[[str], None], shelf: Shelf | None = None
+        self,
+        cluster: Cluster,
+        request: Request,
+        notify: Callable[[str], None],
+        shelf: Shelf | None = None,
+        holds: bool = False,
     ) -> None:
+        """If it `holds`, actors load their code, and then leave their devices alone until `release`."""
         self._cluster, self._request, self._notify = cluster, request, notify
-        self._shelf = shelf
+        self._shelf, self._holds = shelf, holds
+        self.stands_by = False  # some are held, and no more are on their way
         self.device: Device = "gpu" if request.device == "gpu" else "cpu"
         self.expects_workers = True
         self._actor_class: Any = ray.remote(SamplingActor)
         run = uuid.uuid4().hex[:6]
         self._names = (f"qecsweep-{run}-{number}" for number in itertools.count(1))
         self._starting: dict[Any, _Actor] = {}  # by the call that it is to answer
+        self._held: list[_Actor] = []
         self._serving: dict[str, _Actor] = {}
         self._parked: list[_Actor] = []
         self._barred: dict[str, str] = {}  # the reason, by slot
@@ -74,12 +82,18 @@ class Launcher:
         if time.monotonic() >= self._next_adjustment:
             self._adjust(current_capacity(), backlog)
             self._next_adjustment = time.monotonic() + CAPACITY_SECONDS
+        while self._held and not self._holds:
+            self._prepare(self._held.pop())
         calls = list(self._starting)
+        self.stands_by = bool(self._held) and not calls
         # Set before they are handed on, and counting those that Ray is yet to start on a free slot.
-        self.expects_workers = bool(calls) and len(self._serving) < self._usable_slots
+        self.expects_workers = bool(calls or self._held) and len(self._serving) < self._usable_slots
         answered = ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else []
         ready = [worker for call in answered if (worker := self._advance(call))]
         return [(worker, self._serving[worker.name].handle) for worker in ready]
+
+    def release(self) -> None:
+        self._holds = False
 
     def dismiss(self, name: str) -> None:
         self.expects_workers, self._next_adjustment = True, 0.0
@@ -94,7 +108,7 @@ class Launcher:
             ray.kill(actor.handle)
 
     def _actors(self) -> list[_Actor]:
-        return [*self._starting.values(), *self._serving.values(), *self._parked]
+        return [*self._starting.values(), *self._held, *self._serving.values(), *self._parked]
 
     def _adjust(self, capacity: Capacity, backlog: bool) -> None:
         if self._cluster.is_private and not capacity.nodes:
@@ -107,7 +121,7 @@ class Launcher:
         self._usable_slots = usable
         wanted = actors_wanted(self._request, self._cluster, usable, backlog)
         self._give_up_if_hopeless(usable, wanted)
-        missing = wanted - len(self._serving) - len(self._starting)
+        missing = wanted - len(self._serving) - len(self._starting) - len(self._held)
         for _ in range(missing):
             self._launch(capacity)
         unplaced = [call for call, actor in self._starting.items() if not actor.slot]
@@ -133,7 +147,7 @@ class Launcher:
     def _explain_wait(self, needed: int, usable: int) -> None:
         kind = self.device.upper()
         waited = [time.monotonic() - actor.since for actor in self._starting.values() if not actor.slot]
-        placed = len(self._serving) + len(self._starting) - len(waited)
+        placed = len(self._serving) + len(self._held) + len(self._starting) - len(waited)
         if needed > usable:
             self._say(
                 f"Waiting for {needed - max(usable, 0)} more {kind}(s) to join the cluster, "
@@ -178,7 +192,7 @@ class Launcher:
         taken = {other.slot for other in self._actors()}
         slots = (f"{facts['node']}/{actor.device}{facts['gpu']}/{n}" for n in itertools.count())
         actor.slot = next(slot for slot in slots if slot not in taken)
-        actor.node, actor.since = facts["node"], time.monotonic()
+        actor.node = facts["node"]
         actor.name = f"{facts['host']}/{facts['node'][:6]}/{actor.device}{facts['gpu']}/{facts['pid']}"
         if facts["version"] != build_id():
             self._park(
@@ -188,8 +202,14 @@ class Launcher:
             )
         elif actor.slot in self._barred:
             self._park(actor, self._barred[actor.slot])
+        elif self._holds:
+            self._held.append(actor)
         else:
-            self._starting[actor.handle.prepare.remote()] = actor
+            self._prepare(actor)
+
+    def _prepare(self, actor: _Actor) -> None:
+        actor.since = time.monotonic()
+        self._starting[actor.handle.prepare.remote()] = actor
 
     def _park(self, actor: _Actor, reason: str) -> None:
         self._parked.append(actor)

@@ -3,8 +3,8 @@
 They come from the driver, since actors would also count shards that are retried.
 """
 
-import ray
-from ray.util.metrics import Counter, Gauge
+from collections import Counter
+from typing import Any
 
 from qecsweep_kernels.shots.counts import Counts
 
@@ -29,21 +29,32 @@ _GAUGES = {
 
 def metrics_address() -> str:
     """Where Prometheus finds these metrics: on the driver's node."""
+    import ray
+
     here = ray.get_runtime_context().get_node_id()
     node = next(node for node in ray.nodes() if node["NodeID"] == here)  # type: ignore[no-untyped-call]
     return f"http://{node['NodeManagerAddress']}:{node['MetricsExportPort']}/metrics"
 
 
 class Metrics:
+    """It counts from the start, and needs Ray only once it is connected."""
+
     def __init__(self, sweep: str) -> None:
         self._tags = {"sweep": _ascii(sweep[:_LABEL_CHARACTERS])}
         self._named: set[str] = set()
-        self._counters = {
-            name: Counter(f"qecsweep_{name}", meaning, ("sweep", "point"))
-            for name, meaning in _COUNTERS.items()
-        }
-        self._gauges = {
-            name: Gauge(f"qecsweep_{name}", meaning, ("sweep",)) for name, meaning in _GAUGES.items()
+        self._unsent: Counter[tuple[str, str | None]] = Counter()  # by metric and point
+        self._metrics: dict[str, Any] = {}
+
+    def connect(self) -> None:
+        from ray.util import metrics
+
+        self._metrics = {
+            name: kind(f"qecsweep_{name}", meaning, labels)
+            for kind, meanings, labels in (
+                (metrics.Counter, _COUNTERS, ("sweep", "point")),
+                (metrics.Gauge, _GAUGES, ("sweep",)),
+            )
+            for name, meaning in meanings.items()
         }
 
     def count_shard(self, point: str, counts: Counts) -> None:
@@ -52,19 +63,22 @@ class Metrics:
     def count_retry(self, point: str) -> None:
         self._add(point, retries=1)
 
-    def set_gauges(self, **values: float) -> None:
+    def export(self, **gauges: float) -> None:
         """Call this every few seconds: Ray drops a gauge that is not set again."""
-        for name, value in values.items():
-            self._gauges[name].set(float(value), self._tags)
+        if not self._metrics:
+            return
+        for name, value in gauges.items():
+            self._metrics[name].set(float(value), self._tags)
+        for (name, point), amount in (+self._unsent).items():  # Ray refuses 0
+            label = "other" if point is None else _ascii(point[-_LABEL_CHARACTERS:])
+            self._metrics[name].inc(float(amount), {**self._tags, "point": label})
+        self._unsent.clear()
 
     def _add(self, point: str, **amounts: int) -> None:
         if len(self._named) < NAMED_POINTS:
             self._named.add(point)
-        label = _ascii(point[-_LABEL_CHARACTERS:]) if point in self._named else "other"
-        tags = {**self._tags, "point": label}
         for name, amount in amounts.items():
-            if amount:  # Ray refuses 0
-                self._counters[name].inc(float(amount), tags)
+            self._unsent[name, point if point in self._named else None] += amount
 
 
 def _ascii(text: str) -> str:

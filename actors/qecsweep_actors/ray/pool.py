@@ -19,18 +19,20 @@ from qecsweep_actors.ray.launcher import Launcher, ray_reason
 from qecsweep_actors.worker.job import Failed, Jobs, Order, Outcome, Worker
 from qecsweep_actors.worker.pool import Shard
 
+_BACKLOG_SECONDS = 60  # a new node takes about this long to arrive
 _POLL_SECONDS = 0.05
 _FIRST_POLL_SECONDS = 0.01  # while the whole run waits for its first worker
 
 
 class RayPool(Generic[Shard]):
     def __init__(self, launcher: Launcher) -> None:
-        self.backlog = False
+        self.seconds_left = 0.0
         self._launcher = launcher
         self._handles: dict[Worker, Any] = {}
         self._calls: dict[Any, tuple[Worker, Shard]] = {}  # those that are unanswered, oldest first
         self._errands: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._arrivals: queue.SimpleQueue[tuple[Worker, Any] | Exception] = queue.SimpleQueue()
+        self._arrivals: queue.SimpleQueue[tuple[Worker, Any]] = queue.SimpleQueue()
+        self._failure: Exception | None = None  # of the launcher
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._keep_launching, daemon=True)
         self._thread.start()
@@ -39,12 +41,21 @@ class RayPool(Generic[Shard]):
     def expects_workers(self) -> bool:
         return self._launcher.expects_workers or not self._arrivals.empty() or not self._errands.empty()
 
+    @property
+    def stands_by(self) -> bool:
+        return self._launcher.stands_by
+
+    def release(self) -> None:
+        self._errands.put(self._launcher.release)
+
+    def raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
     def arrivals(self) -> Iterator[Worker]:
+        self.raise_failure()
         while not self._arrivals.empty():
-            arrival = self._arrivals.get()
-            if isinstance(arrival, Exception):
-                raise arrival
-            worker, self._handles[worker] = arrival
+            worker, self._handles[worker] = self._arrivals.get()
             yield worker
 
     def superseded(self) -> set[Worker]:
@@ -85,11 +96,11 @@ class RayPool(Generic[Shard]):
                 while not self._closed.is_set():
                     while not self._errands.empty():
                         self._errands.get()()
-                    for arrival in self._launcher.poll(self.backlog):
+                    for arrival in self._launcher.poll(self.seconds_left > _BACKLOG_SECONDS):
                         self._arrivals.put(arrival)
                     self._closed.wait(_POLL_SECONDS if self._handles else _FIRST_POLL_SECONDS)
         except Exception as error:
-            self._arrivals.put(error)
+            self._failure = error
 
 
 def _outcome(call: Any) -> Outcome:

@@ -25,7 +25,7 @@ from qecsweep_actors.worker.job import (
 from qecsweep_actors.worker.memory import memory_of
 from qecsweep_actors.worker.pacing import PacedWork
 from qecsweep_kernels.errors import InputError, TooWideError
-from qecsweep_kernels.hardware.devices import Device, device_name, resolve_device
+from qecsweep_kernels.hardware.devices import Device, device_name, resolve_device, wake_gpu
 from qecsweep_kernels.hardware.shelf import Shelf, use_shelf
 
 _WARM_SHARE = 0.25  # of a worker's memory. The job that comes next sizes its tables by what is free.
@@ -51,6 +51,8 @@ class JobRunner:
         self._warnings: dict[str, tuple[tuple[str, str], ...]] = {}  # of the jobs that were compiled last
 
     def prepare(self) -> Prepared | Rejected:
+        if self._device == "gpu":
+            wake_gpu()
         load_code()
         from qecsweep_actors.worker.known_count import miscount
         from qecsweep_kernels.sampler.backend import backend_type

@@ -12,7 +12,7 @@ Shard = TypeVar("Shard")
 
 
 class Pool(Protocol[Shard]):
-    backlog: bool  # set by the loop: whether more workers would be of use
+    seconds_left: float  # set by the loop: 0 while nothing is sampled, and infinite if unknown
 
     @property
     def expects_workers(self) -> bool:
@@ -22,7 +22,7 @@ class Pool(Protocol[Shard]):
         """Those that have become ready. Raises DeviceError if none ever will."""
 
     def superseded(self) -> set[Worker]:
-        """CPU workers, once GPUs have joined."""
+        """Those that give way to others, as CPU workers do once GPUs have joined."""
 
     def submit(self, worker: Worker, shard: Shard, title: str, jobs: Jobs, order: Order) -> None:
         """A worker takes its orders in turn. A cold one is first answered with `Compiled`."""

@@ -6,6 +6,7 @@ import platform
 import re
 import subprocess
 import tempfile
+import threading
 import warnings
 from functools import cache
 from importlib.util import find_spec
@@ -56,9 +57,9 @@ def gpus_present() -> int:
     return len(names) if all(name.startswith("MIG-") for name in names) else len(_cards(driver))
 
 
-def gpus_to_use(wanted: str) -> int:
-    """As `gpus_present`, but none unless they are wanted and usable."""
-    if resolve_device(wanted) == "cpu":
+def gpus_to_use(wanted: str, are_usable: bool = False) -> int:
+    """As `gpus_present`, but none unless they are wanted and usable, which another process may have shown."""
+    if not are_usable and resolve_device(wanted) == "cpu":
         return 0
     count, (driver, _) = gpus_present(), _driver()
     if driver and "CUDA_VISIBLE_DEVICES" not in os.environ and len(slices := _mig_slices(driver)) > count:
@@ -69,6 +70,16 @@ def gpus_to_use(wanted: str) -> int:
             stacklevel=2,
         )
     return count
+
+
+def wake_gpu() -> None:
+    """Makes the first card's context on a thread, while this one imports. Any fault shows again later."""
+
+    def wake() -> None:
+        if driver := _driver()[0]:
+            driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), _ask(driver, "cuDeviceGet", 0))
+
+    threading.Thread(target=wake).start()
 
 
 def device_name(device: Device) -> str:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from qecsweep.config.grid import with_inputs
 from qecsweep.config.recipe import Recipe
@@ -30,6 +30,13 @@ MAX_TRIED = 12  # values of one parameter
 _KEPT_INSTRUCTIONS = 10**6  # 150 to 300 MB
 
 Item = TypeVar("Item")
+
+
+class Lookahead(NamedTuple):
+    """Lets other processes work ahead of the checks."""
+
+    announce: Callable[[Point], None] = lambda _: None  # each point that is to be tried
+    meanwhile: Callable[[], None] = lambda: None  # what to do after that, before the first is tried
 
 
 class BuiltPoints:
@@ -56,7 +63,7 @@ def preflight(
     labels: Sequence[Label],
     watch: OutputWatch,
     built: BuiltPoints,
-    announce: Callable[[Point], None],
+    lookahead: Lookahead,
 ) -> None:
     circuits: dict[Hashable, str] = {}  # the first of each kind
     verdicts: dict[int, bool] = {}  # by the id of a label
@@ -70,9 +77,10 @@ def preflight(
 
     def announce_if_tried(label: Label) -> None:
         if (point := built.peek(label)) and is_tried(point):
-            announce(point)
+            lookahead.announce(point)
 
     edges = check_edges(recipe, labels, watch, built, announce_if_tried)
+    lookahead.meanwhile()
     with closing(DecoderTrials()) as trials:
         deadline = math.inf
         for label in edges:

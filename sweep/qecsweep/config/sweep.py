@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,7 @@ from qecsweep.columns import RESERVED_NAMES
 from qecsweep.config import grid
 from qecsweep.config.examples import example_path
 from qecsweep.config.find import FIRST_SHOTS, check_best, design_of, stop_at, with_first_grid
-from qecsweep.config.preflight import BuiltPoints, preflight
+from qecsweep.config.preflight import BuiltPoints, Lookahead, preflight
 from qecsweep.config.reader import read_config
 from qecsweep.config.recipe import Recipe
 from qecsweep.config.recorded import with_simulations
@@ -53,20 +53,19 @@ class Sweep:
 def load_sweep(config: ConfigSource, overrides: Sequence[str] = ()) -> Sweep:
     """Read a config, or the demo for None, and refuse what would fail once sampling has begun."""
     sweep = read_sweep(config, overrides)
-    check_sweep(sweep)
+    check_sweep(sweep, Lookahead())
     return sweep
 
 
-def check_sweep(sweep: Sweep, announce: Callable[[Point], None] = lambda _: None) -> None:
-    """The points that it will try are announced first, for others to work ahead on."""
+def check_sweep(sweep: Sweep, lookahead: Lookahead) -> None:
     if not sweep.seeks_best:
-        return preflight(sweep.recipe, sweep.labels, sweep.watch, sweep.built, announce)
+        return preflight(sweep.recipe, sweep.labels, sweep.watch, sweep.built, lookahead)
     designs, errors = defaultdict(list), []
     for label in sweep.labels:
         designs[design_of(sweep.recipe.config, label)].append(label)
     for labels in designs.values():  # one design that passes shows that the config is not at fault
         try:
-            return preflight(sweep.recipe, labels, sweep.watch, sweep.built, announce)
+            return preflight(sweep.recipe, labels, sweep.watch, sweep.built, lookahead)
         except InputError as error:
             errors.append(error)
     raise errors[0]

@@ -90,6 +90,8 @@ def _sample(workers: Workers, loader: PointLoader, progress: Progress, advance: 
         if interruption.signal_number is not None:
             writer.publish()
             progress.say(f"Interrupted. {writer.folder} holds every finished shard; run again to resume.")
+        else:
+            workers.close_soon()
 
 
 def _plot(summary: pd.DataFrame, writer: Writer) -> None:

@@ -1,10 +1,11 @@
 """Carries the scheduler's decisions to the workers, and their answers to the ledger."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, assert_never
+from typing import assert_never
 
 from qecsweep.driver.loader import PointLoader
 from qecsweep.driver.progress import Progress
@@ -12,15 +13,12 @@ from qecsweep.driver.signals import Interruption
 from qecsweep.driver.status import Speedometer, status_of
 from qecsweep.scheduling.entry import Finished
 from qecsweep.scheduling.shard import Shard
-from qecsweep_actors.worker.job import Compiled, Failed, Outcome, Rejected
+from qecsweep_actors.ray.metrics import Metrics
+from qecsweep_actors.worker.job import Compiled, Failed, Outcome, Rejected, Worker
 from qecsweep_actors.worker.pool import Pool
 from qecsweep_kernels.shots.counts import Counts
 
-if TYPE_CHECKING:
-    from qecsweep_actors.ray.metrics import Metrics
-
 _POLL_SECONDS = 0.05
-_BACKLOG_SECONDS = 60  # a new node takes about this long to arrive
 
 
 class _Chore:
@@ -43,9 +41,7 @@ class _Chore:
 
 
 class DriverLoop:
-    def __init__(
-        self, loader: PointLoader, pool: Pool[Shard], progress: Progress, metrics: "Metrics | None"
-    ) -> None:
+    def __init__(self, loader: PointLoader, pool: Pool[Shard], progress: Progress, metrics: Metrics) -> None:
         self._scheduler, self._loader, self._writer = loader.scheduler, loader, loader.writer
         self._pool, self._progress, self._metrics = pool, progress, metrics
         self._speedometer = Speedometer()
@@ -54,6 +50,7 @@ class DriverLoop:
     def run(self, interruption: Interruption) -> None:
         chores = [
             _Chore(self._police, lambda: 0.5),
+            _Chore(self._give_way, lambda: _POLL_SECONDS),
             _Chore(self._report, lambda: 1),
             _Chore(self._writer.flush_soon, self._flush_seconds, self._can_write),
             _Chore(lambda: self._writer.flush_soon(with_summary=True), self._flush_seconds, self._can_write),
@@ -69,6 +66,7 @@ class DriverLoop:
                 self._receive(shard, outcome)
             for chore in chores:
                 chore()
+        self._metrics.export()
 
     def _can_write(self) -> bool:
         return not self._writer.outbox.is_sending
@@ -115,43 +113,47 @@ class DriverLoop:
         self._speedometer.count(shots, sum(finished.sampled.seconds for finished in results), now)
         for finished in results:
             self._loader.planner.record(finished)
-            if self._metrics:
-                counts = finished.sampled.counts
-                shown = counts if self._loader.method.counts_give_rates else Counts(counts.shots)
-                self._metrics.count_shard(self._loader.names[finished.point.job_id], shown)
+            counts = finished.sampled.counts
+            shown = counts if self._loader.method.counts_give_rates else Counts(counts.shots)
+            self._metrics.count_shard(self._loader.names[finished.point.job_id], shown)
 
     def _retry(self, shard: Shard, failure: Failed) -> None:
         self._progress.say(f"Lost the worker {shard.worker.name} on {self._name(shard)}: {failure.reason}")
         self._scheduler.fail(shard, failure)
         self._pool.dismiss(shard.worker)
-        if self._metrics:
-            for point in shard.points:
-                self._metrics.count_retry(self._loader.names[point.job_id])
+        for point in shard.points:
+            self._metrics.count_retry(self._loader.names[point.job_id])
 
     def _police(self) -> None:
-        """End workers that hang, are retired or give way to a GPU, and points that fit no worker."""
+        """End workers that hang or are retired, and points that fit no worker."""
         for shard, outcome in self._pool.outcomes(0):  # the driver itself may have been held up
             self._receive(shard, outcome)
         for shard, failure in self._scheduler.overdue(time.monotonic()):
             self._receive(shard, failure)
-        retired, superseded = self._scheduler.retries.retired, self._pool.superseded()
+        retired = self._scheduler.retries.retired
         for slot, reason in retired.items():
             self._pool.bar(slot, f"it is retired after failing again and again, last with {reason}")
         for worker in self._scheduler.workers:
-            if worker.slot in retired or worker in superseded:
-                self._scheduler.remove_worker(worker)
-                self._pool.dismiss(worker)
+            if worker.slot in retired:
+                self._dismiss(worker)
         if not self._pool.expects_workers:
             for point in self._scheduler.refuse_too_large():
                 self._say_given_up(point.job_id)
 
+    def _give_way(self) -> None:
+        for worker in self._pool.superseded():
+            self._dismiss(worker)
+
+    def _dismiss(self, worker: Worker) -> None:
+        self._scheduler.remove_worker(worker)
+        self._pool.dismiss(worker)
+
     def _report(self) -> None:
         speed = self._speedometer.read(time.monotonic())
         status = status_of(self._loader, len(self._scheduler.workers), speed)
-        left = status.seconds_left
-        self._pool.backlog = speed.shots_per_second > 0 and (left is None or left > _BACKLOG_SECONDS)
+        left = math.inf if status.seconds_left is None else status.seconds_left
+        self._pool.seconds_left = left if speed.shots_per_second else 0.0
         self._progress.show(status)
-        if self._metrics:
-            gauges = asdict(status)
-            del gauges["seconds_left"]
-            self._metrics.set_gauges(**gauges)
+        gauges = asdict(status)
+        del gauges["seconds_left"]
+        self._metrics.export(**gauges)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
 from qecsweep.driver.options import Options
@@ -33,6 +34,7 @@ def run_config(
     with closing(Workers(options)) as workers, ExitStack() as stack:
         workers.start()
 
+        from qecsweep.config.preflight import Lookahead
         from qecsweep.config.sweep import check_sweep
         from qecsweep.driver.origin import is_results_folder, opened
 
@@ -43,12 +45,12 @@ def run_config(
             workers.employ_analysts(len(sweep))
             _parse_ahead(workers, sweep)
 
-            from qecsweep.driver.execution import run_sweep
-
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_SECONDS)
-            workers.start_actors()
-            check_sweep(sweep, partial(_analyse_ahead, workers))
+            check_sweep(sweep, Lookahead(partial(_analyse_ahead, workers), partial(_get_ready, workers)))
+
+            from qecsweep.driver.execution import run_sweep
+
             return sweep, run_sweep(sweep, out, options, workers, origin.provenance(sweep, command))
 
 
@@ -58,6 +60,11 @@ def _parse_ahead(workers: Workers, sweep: "Sweep") -> None:
     for file in sweep.recipe.texts.values():
         if workers.analysts and isinstance(file, CircuitFile):
             workers.analysts.offer_text(file.packed_bytes, file.text)
+
+
+def _get_ready(workers: Workers) -> None:
+    import_module("qecsweep.driver.execution")
+    workers.settle()
 
 
 def _analyse_ahead(workers: Workers, point: "Point") -> None:

@@ -1,25 +1,31 @@
-"""Where a run's workers come from: plain processes, or Ray, which is imported only then."""
+"""Where a run's workers come from: plain processes, Ray, or first one and then the other."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from qecsweep.driver.options import Options
+from qecsweep.driver.relay import RelayPool
 from qecsweep_actors.local.analysts import MOST_ANALYSTS, Analysts
 from qecsweep_actors.local.pool import LocalPool
+from qecsweep_actors.local.process import ChildProcess
 from qecsweep_actors.local.shelving import run_shelf
 from qecsweep_actors.ray.cluster import Cluster, connect, join_private, needs_private_ray, start_private
 from qecsweep_actors.ray.embedded import PrivateRay
+from qecsweep_actors.ray.metrics import Metrics, metrics_address
 from qecsweep_actors.worker.pool import Pool
-from qecsweep_kernels.hardware.devices import gpus_present, gpus_to_use
+from qecsweep_kernels.hardware.devices import gpus_present, gpus_to_use, visible_gpus
 from qecsweep_kernels.hardware.host_memory import host_memory
 from qecsweep_kernels.hardware.shelf import Shelf
 from qecsweep_kernels.hardware.system import check_platform, usable_cores
 
 if TYPE_CHECKING:
     from qecsweep.scheduling.shard import Shard
-    from qecsweep_actors.ray.metrics import Metrics
+    from qecsweep_actors.ray.pool import RayPool
+
+Launched = tuple[Cluster, "RayPool[Shard]"]
+Result = TypeVar("Result")
 
 _POINTS_PER_ANALYST = 4
 _BYTES_PER_ANALYST = 2**31  # of free memory, most of which is left to the workers
@@ -29,13 +35,15 @@ class Workers:
     """Those of this host start at once, and load their code while the driver loads its own."""
 
     def __init__(self, options: Options) -> None:
-        self._request, self._wants_local = options.request, options.local
-        self._stack = ExitStack()
+        self._options, self._request = options, options.request
+        self._stack, self._devices = ExitStack(), ExitStack()
         self._local: LocalPool[Shard] | None = None
         self._private: PrivateRay | None = None
-        self._launched: Future[tuple[Cluster, Pool[Shard]]] | None = None
+        self._launched: Future[Launched] | None = None
+        self._closing: Future[None] | None = None
+        self._probe: ChildProcess | None = None
         self._shelf: Shelf | None = None
-        self._idle_cores = 0
+        self._gpus = self._idle_cores = 0
         self._unsaid: list[str] = []
         self._say: Callable[[str], None] = self._unsaid.append
         self.analysts: Analysts | None = None
@@ -46,69 +54,110 @@ class Workers:
 
     def start(self) -> None:
         """A shared cluster is asked for nothing until there is work."""
-        if self._wants_local or needs_private_ray(self._request):
-            # Whether CuPy can use them takes a while to find out, and it seldom cannot.
-            self._start_here(present := 0 if self._request.device == "cpu" else gpus_present())
-            if (usable := gpus_to_use(self._request.device)) != present:
-                self.close()
-                self._start_here(usable)
-            count = min(self._idle_cores, host_memory().free // _BYTES_PER_ANALYST, MOST_ANALYSTS)
-            if self._shelf and count > 0:
-                self.analysts = self._stack.enter_context(closing(Analysts(count, self._shelf)))
+        if not (self._options.local or needs_private_ray(self._request)):
+            return
+        check_platform()
+        device = self._request.device
+        self._gpus = 0 if device == "cpu" else gpus_present() or gpus_to_use(device)
+        self._idle_cores = usable_cores() - self._count - 1
+        self._shelf = self._stack.enter_context(run_shelf(1 + self._count + MOST_ANALYSTS))
+        self._stack.enter_context(self._devices)
+        self._start_here()
+        if self._gpus:  # whether CuPy can use them takes a while to find out, and it seldom cannot
+            self._probe = self._stack.enter_context(closing(ChildProcess(visible_gpus, is_quiet=True)))
+            self._probe.call()
+        count = min(self._idle_cores, host_memory().free // _BYTES_PER_ANALYST, MOST_ANALYSTS)
+        if self._shelf and count > 0:
+            self.analysts = self._stack.enter_context(closing(Analysts(count, self._shelf)))
 
     def employ_analysts(self, points: int) -> None:
         if self.analysts:
             self.analysts.employ(count := points // _POINTS_PER_ANALYST)
             self.analysts = self.analysts if count else None
 
-    def start_actors(self) -> None:
-        """Those of a private Ray, on a thread that imports, so the driver's own imports should be done."""
-        if private := self._private:
-            actors = self._stack.enter_context(ExitStack())
-            joiner = self._stack.enter_context(ThreadPoolExecutor(1))
-            self._stack.callback(private.abandon)
-            self._launched = joiner.submit(lambda: self._launch(join_private(self._request, private), actors))
+    def settle(self) -> None:
+        """Decides on the device, and joins a private Ray on a thread. The driver's imports should be done."""
+        if probe := self._probe:
+            seen, self._probe = probe.answer(), None
+            probe.close()
+            if not gpus_to_use(self._request.device, are_usable=isinstance(seen, int) and seen > 0):
+                self._devices.close()
+                self._local, self._private, self._gpus = None, None, 0
+                self._start_here()
+        if (private := self._private) and not self._launched:
+            self._launched = self._join(private, self._launch)
 
     @contextmanager
-    def pool(
-        self, sweep: str, say: Callable[[str], None]
-    ) -> Iterator[tuple["Pool[Shard]", "Metrics | None"]]:
-        with closing(self):
-            if self._local:
-                self._local.notify = say
-                yield self._local, None
-                return
-            if self._launched:
-                cluster, actors = self._launched.result()
-            else:
-                cluster, actors = self._launch(self._stack.enter_context(connect(self._request)), self._stack)
-            from qecsweep_actors.ray.metrics import Metrics, metrics_address
+    def pool(self, sweep: str, say: Callable[[str], None]) -> Iterator[tuple["Pool[Shard]", Metrics]]:
+        metrics = Metrics(sweep)
 
+        def announced(cluster: Cluster, actors: "RayPool[Shard]") -> "RayPool[Shard]":
             _announce_dashboard(cluster, say)
             self._say = say
             for line in (f"Metrics: {metrics_address()}", *self._unsaid):
                 say(line)
-            yield actors, Metrics(sweep)
+            metrics.connect()
+            return actors
+
+        def start_actors() -> "Future[RayPool[Shard]]":
+            private = self._devices.enter_context(closing(start_private(self._request, self._gpus)))
+            return self._join(private, lambda cluster, stack: announced(*self._launch(cluster, stack)))
+
+        with self._stack:
+            if self._local:
+                self._local.notify = say
+                yield RelayPool(self._local, start_actors) if self._relays else self._local, metrics
+            elif self._launched:
+                yield announced(*self._launched.result()), metrics
+            else:
+                cluster = self._stack.enter_context(connect(self._request))
+                yield announced(*self._launch(cluster, self._stack)), metrics
+
+    def close_soon(self) -> None:
+        """On a thread, as a card or Ray takes a while to let go. `close` waits for it."""
+        closer = ThreadPoolExecutor(1)
+        self._closing = closer.submit(self._stack.pop_all().close)
+        closer.shutdown(wait=False)
 
     def close(self) -> None:
-        self._local = self._private = None
         self._stack.close()
+        if self._closing:
+            self._closing.result()
 
-    def _start_here(self, gpus: int) -> None:
-        check_platform()
-        workers = self._request.workers or gpus or usable_cores()
-        self._idle_cores = usable_cores() - workers - 1
-        self._shelf = self._stack.enter_context(run_shelf(1 + workers + MOST_ANALYSTS))
-        if self._wants_local or (self._wants_local is None and not gpus and not self._request.address):
-            self._local = self._stack.enter_context(closing(LocalPool(workers, gpus, self._shelf)))
+    @property
+    def _count(self) -> int:
+        return self._request.workers or self._gpus or usable_cores()
+
+    @property
+    def _is_open_choice(self) -> bool:
+        return self._options.local is None and not self._request.address
+
+    @property
+    def _relays(self) -> bool:
+        """A shard with no time limit could take very long with no decoder workers."""
+        needs_actors = self._request.decoder_workers or self._options.shard_shots
+        return self._is_open_choice and self._gpus > 0 and not needs_actors
+
+    def _start_here(self) -> None:
+        if self._options.local or self._relays or (self._is_open_choice and not self._gpus):
+            self._local = self._devices.enter_context(
+                closing(LocalPool(self._count, self._gpus, self._shelf))
+            )
         else:
-            self._private = self._stack.enter_context(closing(start_private(self._request, gpus)))
+            self._private = self._devices.enter_context(closing(start_private(self._request, self._gpus)))
+            self._private.import_ray()
 
-    def _launch(self, cluster: Cluster, stack: ExitStack) -> tuple[Cluster, "Pool[Shard]"]:
+    def _join(self, private: PrivateRay, then: Callable[[Cluster, ExitStack], Result]) -> Future[Result]:
+        actors = self._devices.enter_context(ExitStack())
+        joiner = self._devices.enter_context(ThreadPoolExecutor(1))
+        self._devices.callback(private.abandon)
+        return joiner.submit(lambda: then(join_private(self._request, private), actors))
+
+    def _launch(self, cluster: Cluster, stack: ExitStack) -> Launched:
         from qecsweep_actors.ray.launcher import Launcher
         from qecsweep_actors.ray.pool import RayPool
 
-        launcher = Launcher(cluster, self._request, lambda text: self._say(text), self._shelf)
+        launcher = Launcher(cluster, self._request, lambda text: self._say(text), self._shelf, self._relays)
         return cluster, stack.enter_context(closing(RayPool["Shard"](launcher)))
 
 
