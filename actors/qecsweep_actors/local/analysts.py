@@ -12,10 +12,10 @@ from importlib import import_module
 from typing import Literal
 
 from qecsweep_actors.local.process import ChildProcess
+from qecsweep_actors.worker.job import SMALL_BYTES
 from qecsweep_kernels.hardware.shelf import Shelf, use_shelf
 
 MOST_ANALYSTS = 8  # so many keep ahead of the driver, which builds the jobs
-_SMALL_BYTES = 1500  # compressed. Such a circuit takes less time to analyse than to hand over.
 
 _Errand = tuple[Literal["parse", "analyse"], Callable[[], str | bytes]]
 
@@ -66,12 +66,12 @@ class Analysts:
 
     def offer(self, size: int, read: Callable[[], bytes]) -> None:
         """A packed job, which is read only when its turn comes."""
-        if size > _SMALL_BYTES:
+        if size > SMALL_BYTES:
             self._jobs.put(("analyse", read))
 
     def offer_text(self, size: int, read: Callable[[], str]) -> None:
         """That of a circuit, with its compressed size."""
-        if size > _SMALL_BYTES:
+        if size > SMALL_BYTES:
             self._jobs.put(("parse", read))
 
     def finish(self) -> None:

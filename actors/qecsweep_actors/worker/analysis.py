@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from qecsweep_actors.worker.job import Job
+from qecsweep_actors.worker.job import SMALL_BYTES, Job
 from qecsweep_kernels.circuit.contents import contents_of
 from qecsweep_kernels.circuit.model import Circuit
 from qecsweep_kernels.circuit.once import answers_about
@@ -25,7 +25,7 @@ def parse_ahead(text: str, shelf: Shelf) -> None:
 
 def parsed(text: str) -> Circuit:
     """As `parse_circuit`, unless another process has done it."""
-    if shelf := current_shelf():
+    if len(text) > SMALL_BYTES and (shelf := current_shelf()):
         with suppress(OSError):
             found: tuple[Circuit, dict[str, object]] = shelf.load(key_of("parsed", text))
             circuit, answers = found
@@ -48,7 +48,7 @@ def analyse(packed: bytes, shelf: Shelf) -> None:
 def with_answers(packed: bytes) -> Job:
     """Unpacks it, and takes what has been found out about its circuit."""
     job = Job.unpacked(packed)
-    if shelf := current_shelf():
+    if len(packed) > SMALL_BYTES and (shelf := current_shelf()):
         with suppress(OSError):
             answers_about(job.source.task.circuit).update(shelf.load(key_of("answers", packed)))
     return job

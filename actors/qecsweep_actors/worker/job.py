@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from qecsweep_kernels.decoders.spec import DecoderSpec
     from qecsweep_kernels.estimators.scoring.sources import PointSource
 
-WARM_JOBS = 16  # the most that a worker keeps compiled
+WARM_JOBS = 16  # the most that a worker keeps compiled, unless one order has more
+SMALL_BYTES = 1500  # of a circuit that takes less time to analyse than to get from another process
 START_ATTEMPTS = 3  # of a worker, in one slot
 LOWEST_STRATA: Final = "lowest"  # those that can be enumerated
 
@@ -38,15 +39,14 @@ class Job:
 
     def packed(self) -> bytes:
         """cloudpickle also carries a decoder class that a script defines."""
-        points = self.source, self.also_served  # plain data, which plain pickle packs twice as fast
-        rest = cloudpickle.dumps((self.decoder, self.seed, self.work))
-        return zlib.compress(pickle.dumps((points, rest)), level=1)
+        data = self.source, self.seed, self.work, self.also_served  # which plain pickle packs twice as fast
+        decoder = (cloudpickle if self.decoder.decodes else pickle).dumps(self.decoder)
+        return zlib.compress(pickle.dumps((data, decoder)), level=1)
 
     @staticmethod
     def unpacked(data: bytes) -> "Job":
-        (source, also_served), rest = pickle.loads(zlib.decompress(data))
-        decoder, seed, work = pickle.loads(rest)
-        return Job(source, decoder, seed, work, also_served)
+        (source, seed, work, also_served), decoder = pickle.loads(zlib.decompress(data))
+        return Job(source, pickle.loads(decoder), seed, work, also_served)
 
 
 @dataclass(frozen=True, slots=True)

@@ -105,7 +105,8 @@ class JobRunner:
         known = {job_id: self._warm.pop(job_id) for job_id in jobs if job_id in self._warm}
         works = {job_id: known.get(job_id) or self._compile(job_id, job) for job_id, job in jobs.items()}
         self._warm |= works
-        while len(self._warm) > WARM_JOBS:  # only now, as a new engine may share the oldest one's cache
+        # Only now, as a new engine may share the oldest one's cache.
+        while len(self._warm) > max(WARM_JOBS, len(works)):
             del self._warm[next(iter(self._warm))]
         return works
 

@@ -1,5 +1,3 @@
-import atexit
-import gc
 import signal
 import sys
 from typing import Annotated
@@ -54,9 +52,6 @@ def command(
     ] = False,
 ) -> None:
     """Sample every point of a config. Running it again resumes."""
-    gc.set_threshold(100_000)  # at Python's 700, collections take a fifth of a small run
-    atexit.register(gc.freeze)  # and the last one only delays the prompt
-
     from qecsweep.driver.options import checked_options
     from qecsweep.driver.start import run_config
     from qecsweep.driver.sweep_error import SweepError

@@ -105,7 +105,8 @@ def _plot(summary: pd.DataFrame, writer: Writer) -> None:
 
 
 def _warn_of_cautions(summary: pd.DataFrame, loader: PointLoader) -> None:
-    rows = summary[summary["point_id"].isin(loader.names)].to_dict("records")
+    own = summary.filter(["point_id", *loader.method.summary_columns])
+    rows = own[own["point_id"].isin(loader.names)].to_dict("records")
     cautions = [(row["point_id"], caution) for row in rows if (caution := loader.method.caution(row))]
     for point_id, caution in cautions[:_REPORTED_FAILURES]:
         warnings.warn(f"{loader.names[point_id]}: {caution}", stacklevel=1)

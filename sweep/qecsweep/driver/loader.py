@@ -86,12 +86,14 @@ class PointLoader:
         self._closed = threading.Event()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self._spooled: dict[str, tuple[int, int]] = {}
+        self._spool_bytes = 0
 
     @property
     def exhausted(self) -> bool:
         return self._unseen == 0
 
     def job(self, point_id: str) -> bytes:
+        self._spool.flush()
         return os.pread(self._spool.fileno(), *self._spooled[point_id])
 
     def find_work(self) -> None:
@@ -242,8 +244,7 @@ class PointLoader:
         return own is not None and bool(edges) and (edges[0] < own.start or edges[-1] > own.stop)
 
     def _spool_job(self, point_id: str, job: bytes) -> None:
-        self._spooled[point_id] = len(job), self._spool.tell()
-        self._spool.write(job)
-        self._spool.flush()
+        self._spooled[point_id] = len(job), self._spool_bytes
+        self._spool_bytes += self._spool.write(job)
         if self._analysts:
             self._analysts.offer(len(job), partial(self.job, point_id))

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import assert_never
 
 from qecsweep.driver.loader import PointLoader
@@ -19,25 +20,27 @@ from qecsweep_actors.worker.pool import Pool
 from qecsweep_kernels.shots.counts import Counts
 
 _POLL_SECONDS = 0.05
+_SUMMARY_SHARE = 0.02  # of the time. It is made anew from all points, and loses nothing by being late.
 
 
 class _Chore:
-    """Runs every so often, and never for more than a tenth of the time."""
+    """Runs every so often, and for at most its share of the time."""
 
     def __init__(
         self,
         action: Callable[[], object],
         seconds: Callable[[], float],
         can_run: Callable[[], bool] = lambda: True,
+        share: float = 0.1,
     ) -> None:
-        self._action, self._seconds, self._can_run = action, seconds, can_run
+        self._action, self._seconds, self._can_run, self._share = action, seconds, can_run, share
         self._due = 0.0
 
     def __call__(self) -> None:
         started = time.monotonic()
         if started >= self._due and self._can_run():
             self._action()
-            self._due = started + max(self._seconds(), min(10 * (time.monotonic() - started), 60))
+            self._due = started + max(self._seconds(), min((time.monotonic() - started) / self._share, 60))
 
 
 class DriverLoop:
@@ -48,12 +51,13 @@ class DriverLoop:
         self._started = time.monotonic()
 
     def run(self, interruption: Interruption) -> None:
+        summarize = partial(self._writer.flush_soon, with_summary=True)
         chores = [
             _Chore(self._police, lambda: 0.5),
             _Chore(self._give_way, lambda: _POLL_SECONDS),
             _Chore(self._report, lambda: 1),
             _Chore(self._writer.flush_soon, self._flush_seconds, self._can_write),
-            _Chore(lambda: self._writer.flush_soon(with_summary=True), self._flush_seconds, self._can_write),
+            _Chore(summarize, self._flush_seconds, self._can_write, _SUMMARY_SHARE),
         ]
         while interruption.signal_number is None and not (self._scheduler.done and self._loader.exhausted):
             self._loader.admit_ready()
@@ -103,7 +107,9 @@ class DriverLoop:
             self._say_given_up(point.job_id)
 
     def _name(self, shard: Shard) -> str:
-        return " and ".join(self._loader.names[point.job_id] for point in shard.points)
+        """Ray keeps statistics for each name, so small points share one."""
+        names = (self._loader.names[point.job_id] for point in shard.points)
+        return "several small points" if shard.order.apart else " and ".join(names)
 
     def _say_given_up(self, job_id: str) -> None:
         self._progress.say(f"Gave up on {self._loader.names[job_id]}; the other points go on.")

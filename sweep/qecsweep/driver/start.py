@@ -1,5 +1,6 @@
 """The one way into a run, for the command line and for Python."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # After each call that blocks, a thread that serves the workers may wait this long for one that builds points.
 _SWITCH_SECONDS = 0.0002
+_GARBAGE_THRESHOLD = 100_000  # at Python's 700, collections take a fifth of the driver's time
 
 
 def run_config(
@@ -32,6 +34,8 @@ def run_config(
 ) -> tuple["Sweep", "pd.DataFrame"]:
     """Imports take most of a small run's time, so each waits until what can go on beside it has begun."""
     with closing(Workers(options)) as workers, ExitStack() as stack:
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(_GARBAGE_THRESHOLD)
         workers.start()
 
         from qecsweep.config.preflight import Lookahead

@@ -156,5 +156,5 @@ class Method(ABC, Generic[Evidence]):
         return ""
 
     def caution(self, row: Mapping[Any, Any]) -> str:
-        """What a user must be told about this row of the summary, if anything."""
+        """What a user must be told about a row of the summary, if anything. It has its own columns."""
         return ""

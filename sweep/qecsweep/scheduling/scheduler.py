@@ -31,7 +31,7 @@ _WORTH_COMPILING = 10  # times a point's setup, in sampling, so that compiling t
 _WARM_SETUPS = 2  # a point samples for longer than it compiled, or a large grid would compile each one twice
 _SMALL_SECONDS = 0.02  # for all of a point, setup included. Its calls then cost the driver more than it does.
 _SMALL_STREAK = 4  # after so many in a row, a worker's next new points are taken to be small too
-_MOST_SMALL = WARM_JOBS // _QUEUE_DEPTH  # in a shard
+_MOST_SMALL = 32  # in a shard, which the worker compiles whole
 
 
 @dataclass(eq=False, slots=True)
@@ -209,8 +209,10 @@ class Scheduler:
         return point.effort + self._hung_seconds[point.decoder]
 
     def _small_points(self, queue: _Queue) -> list[PointState]:
-        """New points that go out in one call, up to the worker's share of those that are left."""
-        most = min(_MOST_SMALL, len(self.active) // (len(self._queues) * _QUEUE_DEPTH))
+        """New points for one call: more as the streak goes on, up to the worker's share of what is left."""
+        most = min(
+            _MOST_SMALL, 2 * queue.small_streak, len(self.active) // (len(self._queues) * _QUEUE_DEPTH)
+        )
         if queue.small_streak < _SMALL_STREAK or most < 2:
             return []
         return self._waiting.take_while(

@@ -25,7 +25,8 @@ _LISTED = 3  # values of a list that a cell shows
 
 
 def printable(text: object) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    shown = str(text)
+    return shown if shown.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown)
 
 
 def count_text(count: float) -> str:

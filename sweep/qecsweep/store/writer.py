@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from qecsweep.store import catalog, manifest, summary
-from qecsweep.store.catalog import Listing, catalog_table, read_catalog
+from qecsweep.store.catalog import Catalog, Listing, catalog_table, read_catalog
 from qecsweep.store.definitions import definition_parts
 from qecsweep.store.failures import StoreError
 from qecsweep.store.folder import Folder, Location, open_folder
@@ -35,7 +35,8 @@ class Writer:
         self.provenance: Provenance | None = None  # of a run
         self._manifest = manifest.read_manifest(folder)
         self.catalog = read_catalog(folder)
-        self._catalog_changed = False
+        self._catalog_table: pa.Table | None = None  # as last written, unless one of its rows has changed
+        self._unwritten_listings: Catalog = {}
         self.ledger = Ledger(folder)
         self._definitions = definition_parts(folder)
         self._new_definitions: list[Row] = []
@@ -51,12 +52,13 @@ class Writer:
             seed = secrets.randbits(63) if self._manifest.seed is None else int(self._manifest.seed)
         manifest.write_manifest(self.folder, manifest.Manifest(seed=str(seed)))
         self.catalog = {key: replace(listing, in_config=False) for key, listing in self.catalog.items()}
+        self._catalog_table = None
         return seed
 
     def list_point(self, point_id: str, listing: Listing) -> None:
-        self.catalog.pop(point_id, None)  # keeps the rows in the order of the latest config
-        self.catalog[point_id] = listing
-        self._catalog_changed = True
+        if self.catalog.pop(point_id, None):  # keeps the rows in the order of the latest config
+            self._catalog_table = None
+        self.catalog[point_id] = self._unwritten_listings[point_id] = listing
 
     def define_point(self, definition: Row) -> None:
         self._new_definitions.append(definition)
@@ -96,9 +98,14 @@ class Writer:
         if self._new_definitions:
             rows, self._new_definitions, self._unwritten_characters = self._new_definitions, [], 0
             self.outbox.put(self._definitions.appending(rows))
-        if self._catalog_changed:
-            self.outbox.put(partial(self.folder.write_table, catalog.NAME, catalog_table(self.catalog)))
-            self._catalog_changed = False
+        if self._unwritten_listings:
+            self._catalog_table = (
+                catalog_table(self.catalog)
+                if self._catalog_table is None
+                else pa.concat_tables([self._catalog_table, catalog_table(self._unwritten_listings)])
+            )
+            self._unwritten_listings = {}
+            self.outbox.put(partial(self.folder.write_table, catalog.NAME, self._catalog_table))
         if rows := self.ledger.take_unwritten():
             self.outbox.put(self.ledger.parts.appending(rows))
 
