@@ -11,6 +11,7 @@ from oracles.circuits import layered_text, measure_all
 from oracles.cuda_on_host import HostModule
 from oracles.nvrtc import compile_without_gpu
 from oracles.sampling import engine_for
+from qecsweep_kernels.hardware.array_kernels import build_array_kernels
 from qecsweep_kernels.hardware.counting import COUNT_SOURCE, count_by_kernel, count_true
 from qecsweep_kernels.sampler.frames.layout import LayerTables
 from qecsweep_kernels.sampler.gpu.passes import PassTables, group_passes
@@ -87,6 +88,11 @@ def test_flags_are_counted(size, device):
         counted = count_by_kernel(HostModule(COUNT_SOURCE, {}), np, flags[::2])
 
     assert counted == flags[::2].sum()
+
+
+def test_the_array_operations_that_are_built_ahead_all_run(device):
+    for build in build_array_kernels("cupy" if device == "gpu" else "numpy"):
+        build.result()
 
 
 def test_the_kernel_that_counts_flags_compiles():

@@ -55,11 +55,13 @@ class JobRunner:
             wake_gpu()
         load_code()
         from qecsweep_actors.worker.known_count import miscount
+        from qecsweep_kernels.hardware.array_kernels import build_array_kernels
         from qecsweep_kernels.sampler.backend import backend_type
 
         use_shelf(self._shelf)
         if self._device == "gpu":
             resolve_device("gpu")
+            build_array_kernels("cupy")
             if fault := miscount("gpu"):
                 return Rejected(fault)
         else:
