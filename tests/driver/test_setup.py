@@ -94,7 +94,7 @@ def test_a_worker_need_not_repeat_what_an_analyst_has_done(tmp_path, monkeypatch
         analysts.employ(1)
         analysts.offer_text(len(text), lambda: text)
         analysts.offer(len(packed), lambda: packed)
-        analysts.offer(len(packed), lambda: (tmp_path / "done").touch() or packed)
+        analysts.offer_text(len(text), lambda: (tmp_path / "done").touch() or "")
         wait_until((tmp_path / "done").exists)
         analysts.close()
         forbid_analyses(monkeypatch)

@@ -4,6 +4,7 @@ Invariant: nothing depends on them. They leave their results on the shelf. The d
 themselves whatever is not there, and any fault of a circuit.
 """
 
+import itertools
 import queue
 import threading
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from qecsweep_actors.worker.job import SMALL_BYTES
 from qecsweep_kernels.hardware.shelf import Shelf, use_shelf
 
 MOST_ANALYSTS = 8  # so many keep ahead of the driver, which builds the jobs
+_FIRST, _THEN, _LAST = range(3)  # the driver waits longer for an analysis than for a parsed file
 
 _Errand = tuple[Literal["parse", "analyse"], Callable[[], str | bytes]]
 
@@ -48,7 +50,8 @@ class _Analyst:
 class Analysts:
     def __init__(self, count: int, shelf: Shelf) -> None:
         """They load their code at once, before it is known how many are needed."""
-        self._jobs: queue.SimpleQueue[_Errand | None] = queue.SimpleQueue()
+        self._jobs: queue.PriorityQueue[tuple[int, int, _Errand | None]] = queue.PriorityQueue()
+        self._turns = itertools.count()
         self._feeders: list[threading.Thread] = []
         self._children = [
             ChildProcess(_Analyst(shelf), {"CUDA_VISIBLE_DEVICES": ""}, is_quiet=True) for _ in range(count)
@@ -67,17 +70,17 @@ class Analysts:
     def offer(self, size: int, read: Callable[[], bytes]) -> None:
         """A packed job, which is read only when its turn comes."""
         if size > SMALL_BYTES:
-            self._jobs.put(("analyse", read))
+            self._put(_FIRST, ("analyse", read))
 
     def offer_text(self, size: int, read: Callable[[], str]) -> None:
         """That of a circuit, with its compressed size."""
         if size > SMALL_BYTES:
-            self._jobs.put(("parse", read))
+            self._put(_THEN, ("parse", read))
 
     def finish(self) -> None:
         """They end once they have taken all that was offered, and free their memory."""
         for _ in self._children:
-            self._jobs.put(None)
+            self._put(_LAST, None)
 
     def close(self) -> None:
         for child in self._children:
@@ -88,9 +91,12 @@ class Analysts:
         for child in self._children:
             child.close()
 
+    def _put(self, rank: int, errand: _Errand | None) -> None:
+        self._jobs.put((rank, next(self._turns), errand))
+
     def _feed(self, child: ChildProcess) -> None:
         with suppress(ValueError, OSError):  # the file of jobs has been closed
-            while child.answer() is True and (errand := self._jobs.get()):
+            while child.answer() is True and (errand := self._jobs.get()[2]):
                 method, read = errand
                 child.call(read(), method=method)
         child.kill()

@@ -21,6 +21,7 @@ from qecsweep.points.outputs import OutputWatch, compile_point
 from qecsweep.points.point import Label, Point
 from qecsweep_actors.local.decoder_trial import DecoderTrials
 from qecsweep_kernels.circuit.model import written
+from qecsweep_kernels.circuit.once import answers_about
 from qecsweep_kernels.errors import InputError, located, suggestion
 from qecsweep_kernels.estimators.scoring.cautions import circuit_warnings
 from qecsweep_kernels.sampler.compiler.sharing import shape_of
@@ -43,19 +44,25 @@ class BuiltPoints:
     """Those that the checks have built and the run has yet to take, as far as memory allows."""
 
     def __init__(self) -> None:
-        self._points: dict[int, Point] = {}  # by the id of its label
+        self._points: dict[int, tuple[Point, dict[str, Any]]] = {}  # with its answers, by its label's id
         self._room = _KEPT_INSTRUCTIONS
 
     def keep(self, label: Label, point: Point) -> None:
         self._room -= sum(1 for _ in written(point.task.circuit))
         if self._room >= 0:
-            self._points[id(label)] = point
+            self._points[id(label)] = point, answers_about(point.task.circuit)
 
     def peek(self, label: Label) -> Point | None:
-        return self._points.get(id(label))
+        if id(label) not in self._points:
+            return None
+        point, answers = self._points[id(label)]
+        answers_about(point.task.circuit).update(answers)
+        return point
 
     def take(self, label: Label) -> Point | None:
-        return self._points.pop(id(label), None)
+        point = self.peek(label)
+        self._points.pop(id(label), None)
+        return point
 
 
 def preflight(
