@@ -48,6 +48,14 @@ def cached(dispatcher: Any, *option_files: str) -> Any:
     return dispatcher
 
 
+def is_cached(dispatcher: Any, signature: Any) -> bool:
+    return any(map(os.path.exists, dispatcher._cache._paths(signature)))
+
+
+def type_names(signature: Any) -> str:
+    return repr((signature, [*_fields(signature)]))
+
+
 def cache_folders() -> list[Path]:
     """The first that can be written is filled."""
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
@@ -103,7 +111,7 @@ class _Cache(NullCache):  # type: ignore[misc]
     def _paths(self, signature: Any) -> list[Path]:
         versions = (sys.version, np.__version__, numba.__version__, llvmlite.__version__)
         settings = (numba.config.OPT, numba.config.BOUNDSCHECK, self._codegen.magic_tuple())
-        function = (self._function.__module__, self._function.__qualname__, signature, [*_fields(signature)])
+        function = (self._function.__module__, self._function.__qualname__, type_names(signature))
         key = hashlib.sha256(repr((self._sources, versions, settings, function)).encode()).hexdigest()
         return [folder / f"{self._function.__name__}-{key[:32]}.numba" for folder in cache_folders()]
 

@@ -23,6 +23,8 @@ from qecsweep_kernels.sampler.tables.packed import PackedCircuit
 from qecsweep_kernels.sampler.tables.streams import SIEVE_GROUP
 from qecsweep_kernels.sampler.tables.tree import Tree
 
+_NO_EVENTS = np.zeros((0, 0), np.int32)
+
 
 class CpuBackend:
     xp: Any = np
@@ -60,7 +62,7 @@ class CpuBackend:
         return noise
 
     def run(self, noise: LoadedNoise, tree: Tree, batch: Batch) -> None:
-        run_batch(self._tables, noise.tables, tree, batch, self._mini, self._scratch)
+        run_batch(self._tables, noise.tables, tree, batch, self._mini, self._scratch, _NO_EVENTS)
 
     def write_events(
         self, noise: LoadedNoise, batch: Batch, rows: NDArray[np.uint32], events: NDArray[np.int32]
@@ -89,10 +91,8 @@ class CpuBackend:
     def _scratch(self) -> BatchScratch:
         masks = np.zeros(MASK_ROWS * GROUPS, np.uint64)
         queued = np.zeros(SIEVE_GROUP * GROUPS + MINIBATCH_SHOTS, np.int64)
-        before_core, no_events = _padded(self._mini.signatures), np.zeros((0, 0), np.int32)
-        return BatchScratch(
-            self._new_state(), before_core, masks, queued, no_events, shortcut_for(self._tables)
-        )
+        before_core = _padded(self._mini.signatures)
+        return BatchScratch(self._new_state(), before_core, masks, queued, shortcut_for(self._tables))
 
     def _new_state(self) -> State:
         width = self._packed.compiled.core.width

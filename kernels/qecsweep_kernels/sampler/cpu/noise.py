@@ -6,7 +6,7 @@ from numba import int64
 from numpy import uint64
 
 from qecsweep_kernels.hardware.intrinsics import set_bits, unhoisted, use_widest_vectors
-from qecsweep_kernels.hardware.jit import inner, part, stage
+from qecsweep_kernels.hardware.jit import inner, part
 from qecsweep_kernels.sampler.cpu.draws import Word, is_below, philox
 from qecsweep_kernels.sampler.cpu.faults import EventRows, add_poisson_faults
 from qecsweep_kernels.sampler.cpu.minibatch import (
@@ -38,9 +38,9 @@ from qecsweep_kernels.shots.bits import Words
 _VECTORS = MINIBATCH_SHOTS // LANES
 
 
-@stage
+@inner
 def draw_noise(
-    core: CoreTables, noise: NoiseTables, batch: Batch, mini: Minibatch, size: int, events: EventRows
+    core: CoreTables, noise: NoiseTables, batch: Batch, mini: Minibatch, events: EventRows, size: int
 ) -> Places:
     """Returns the shots that pass the filter. `events` may have no rows."""
     use_widest_vectors()

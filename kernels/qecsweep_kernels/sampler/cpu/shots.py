@@ -1,11 +1,12 @@
 """The loop over a batch's shots."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
+from qecsweep_kernels.hardware.halves import caller_of, first_half, shared, unshared
 from qecsweep_kernels.hardware.intrinsics import count_ones, set_bits
 from qecsweep_kernels.hardware.jit import compiled, inner, part
 from qecsweep_kernels.sampler.cpu.branches import result_bit, simulate
@@ -46,14 +47,31 @@ class BatchScratch(NamedTuple):
     before_core: Words  # a minibatch's signatures
     masks: Words
     queued: NDArray[np.int64]  # those that wait for a full minibatch, then the sieve's next
-    no_events: EventRows
     shortcut: Shortcut
 
 
 @compiled
+def _noise_half(arguments: Any, size: int) -> Places:
+    core, noise, batch, mini, events = unshared(arguments)
+    return draw_noise(core, noise, batch, mini, events, size)
+
+
+_call_noise_half = caller_of(_noise_half)
+
+
+@first_half(_noise_half, "core", "noise", "batch", "mini", "events")
+@compiled
 def run_batch(
-    core: CoreTables, noise: NoiseTables, tree: Tree, batch: Batch, mini: Minibatch, scratch: BatchScratch
+    core: CoreTables,
+    noise: NoiseTables,
+    tree: Tree,
+    batch: Batch,
+    mini: Minibatch,
+    scratch: BatchScratch,
+    events: EventRows,
 ) -> None:
+    """`events` has no rows."""
+    for_noise = shared((core, noise, batch, mini, events))
     waiting, end_group = 0, -(-(batch.first_shot + batch.shots) // SIEVE_GROUP)
     for group in range(batch.first_shot // SIEVE_GROUP, end_group, GROUPS):
         waiting += sieve(noise, batch, group, scratch.masks, scratch.queued[waiting:])
@@ -62,20 +80,21 @@ def run_batch(
             waiting -= size
             for place in range(uint64(size)):
                 mini.queued[place] = scratch.queued[uint64(waiting) + place]
-            _run_minibatch(core, noise, tree, batch, mini, scratch, size)
+            kept = _call_noise_half(for_noise, size)
+            _settle(core, tree, batch, mini, scratch, size, kept)
 
 
 @part
-def _run_minibatch(
+def _settle(
     core: CoreTables,
-    noise: NoiseTables,
     tree: Tree,
     batch: Batch,
     mini: Minibatch,
     scratch: BatchScratch,
     size: int,
+    passing: Places,
 ) -> None:
-    kept = draw_noise(core, noise, batch, mini, size, scratch.no_events)
+    kept = passing
     if kept and core.num_readings:
         kept = _through_core(core, tree, batch, mini, scratch, kept)
     batch.tallies[KEPT] += count_ones(kept)
@@ -142,4 +161,4 @@ def write_events(
         size = min(MINIBATCH_SHOTS, len(rows) - first)
         for place in range(size):
             mini.queued[place] = 2 * rows[first + place] + 1
-        draw_noise(core, noise, batch, mini, size, events[first:])
+        draw_noise(core, noise, batch, mini, events[first:], size)
