@@ -34,6 +34,7 @@ from qecsweep_kernels.errors import InputError, located
 
 _AHEAD = 256
 _EAGER_SECONDS = 0.1
+_GATHER_SECONDS = 0.04
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +88,7 @@ class PointLoader:
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self._spooled: dict[str, tuple[int, int]] = {}
         self._spool_bytes = 0
+        self._admitted = 0.0
 
     @property
     def exhausted(self) -> bool:
@@ -112,8 +114,12 @@ class PointLoader:
             self._builder.start()
 
     def admit_ready(self) -> None:
-        for _ in range(self._built.qsize()):
-            self._admit(self._built.get())
+        """In bulk, or small points would go out as they come, a call for each."""
+        ready, now = self._built.qsize(), time.monotonic()
+        if ready >= _AHEAD // 2 or (ready and now > self._admitted + _GATHER_SECONDS):
+            self._admitted = now
+            for _ in range(ready):
+                self._admit(self._built.get())
 
     def request(self, point: Point, stop: StopRule) -> None:
         """Give a point its own stop rule. It may be one that the sweep's labels lack."""
@@ -200,6 +206,7 @@ class PointLoader:
 
     def _admit(self, built: _Item) -> None:
         self._unseen -= len(built.listings) if isinstance(built, _PackedJob) else 1
+        self.scheduler.points_to_come = self._unseen
         if isinstance(built, InputError):
             self.unbuilt.append(str(built))
         elif isinstance(built, BaseException):

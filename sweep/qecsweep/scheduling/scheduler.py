@@ -52,6 +52,7 @@ class Scheduler:
         self.given_up: dict[str, str] = {}  # the reason, by point
         self.rejected: set[str] = set()  # those given up as bad input
         self.retries = Retries()
+        self.points_to_come = 0  # that are still being built
         self._shard_shots, self._timeout = shard_shots, timeout or TIMEOUT_SECONDS
         self._hung_seconds: defaultdict[str, float] = defaultdict(float)  # by decoder
         self._too_large: dict[PointState, str] = {}  # why a worker could not hold each
@@ -210,9 +211,8 @@ class Scheduler:
 
     def _small_points(self, queue: _Queue) -> list[PointState]:
         """New points for one call: more as the streak goes on, up to the worker's share of what is left."""
-        most = min(
-            _MOST_SMALL, 2 * queue.small_streak, len(self.active) // (len(self._queues) * _QUEUE_DEPTH)
-        )
+        share = (len(self.active) + self.points_to_come) // (len(self._queues) * _QUEUE_DEPTH)
+        most = min(_MOST_SMALL, 2 * queue.small_streak, share)
         if queue.small_streak < _SMALL_STREAK or most < 2:
             return []
         return self._waiting.take_while(
