@@ -139,7 +139,7 @@ class Launcher:
 
     def _give_up_if_hopeless(self, usable: int, wanted: int) -> None:
         """A shared cluster that has served once may get good nodes again."""
-        if self._serving or (self._has_served and not self._cluster.is_private):
+        if self._serving or self._held or (self._has_served and not self._cluster.is_private):
             return
         if (self._parked and usable <= 0) or self._failed_starts[""] >= START_ATTEMPTS * max(wanted, 1):
             raise DeviceError(f"No worker can be used. {self._last_refusal}")

@@ -26,7 +26,9 @@ def command(
     ] = None,
     local: Annotated[
         bool | None,
-        typer.Option("--local/--ray", help="Plain processes, or Ray. Default: Ray for a GPU or a cluster."),
+        typer.Option(
+            "--local/--ray", help="Plain processes, or Ray. Default: Ray for a cluster or a long run on GPUs."
+        ),
     ] = None,
     device: DeviceOption = "auto",
     workers: Annotated[
