@@ -18,6 +18,7 @@ from pathlib import Path
 import pandas as pd
 import stim
 
+from driver import last_workers
 from qecsweep_kernels.hardware.system import usable_cores
 
 MAX_SHOTS, MAX_ERRORS = 10**7, 1000
@@ -57,11 +58,12 @@ STUDIES = {
 }
 
 
-def write_study(name: str, folder: Path) -> None:
+def write_study(name: str, folder: Path) -> Path:
     for stem, circuit in STUDIES[name]().items():
         (folder / f"{stem}.stim").write_text(str(circuit))
     stop = f"max_shots = {MAX_SHOTS}\nmax_errors = {MAX_ERRORS}"
     (folder / "study.toml").write_text(f'circuits = ["*.stim"]\ndecoder = "matching"\n[stop]\n{stop}\n')
+    return folder / "study.toml"
 
 
 def timed(folder: Path, *command: object) -> float:
@@ -74,12 +76,13 @@ def timed(folder: Path, *command: object) -> float:
 
 
 def measure(name: str, folder: Path, cold: bool, sinter: bool, options: list[str]) -> str:
-    write_study(name, folder)
+    config = Path(name).absolute() if name.endswith(".toml") else write_study(name, folder)
     for out in ("first",) if cold else ("first", "second"):
-        seconds = timed(folder, sys.executable, "-m", "qecsweep", "run", "study.toml", "--out", out, *options)
+        seconds = timed(folder, sys.executable, "-m", "qecsweep", "run", config, "--out", out, *options)
     shards = pd.read_parquet(folder / out / "shards")
-    line = f"{name}: {seconds:.1f} s, busy {shards.seconds.sum() / shards.worker.nunique() / seconds:.0%}"
-    if sinter:
+    workers = last_workers(shards).worker.nunique()
+    line = f"{name}: {seconds:.1f} s, busy {shards.seconds.sum() / workers / seconds:.0%}"
+    if sinter and name in STUDIES:
         files = [path.name for path in folder.glob("*.stim")]
         limits = ["--max_shots", MAX_SHOTS, "--max_errors", MAX_ERRORS, "--processes", usable_cores()]
         collect = ["sinter", "collect", "--quiet", "--decoders", "pymatching", *limits, "--circuits", *files]
@@ -89,7 +92,7 @@ def measure(name: str, folder: Path, cold: bool, sinter: bool, options: list[str
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(STUDIES))
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"{', '.join(STUDIES)}, or a config")
     parser.add_argument("--sinter", action="store_true", help="also time sinter with PyMatching")
     parser.add_argument("--cold", action="store_true", help="with no kernels on disk")
     end = [*sys.argv, "--"].index("--")

@@ -27,6 +27,12 @@ from qecsweep_kernels.hardware.devices import gpus_to_use
 SHARING = 4
 
 
+def last_workers(shards: pd.DataFrame) -> pd.DataFrame:
+    """The shards of Ray's actors, if the run has moved to them from plain processes."""
+    is_plain = shards.worker.str.contains("/local/")
+    return shards if is_plain.all() else shards[~is_plain]
+
+
 def sustained(shards: pd.DataFrame) -> tuple[float, float, float]:
     """Shots and shards per second, and the share of the time that workers sampled, once all had begun."""
     end = (shards.finished - shards.finished.min()).dt.total_seconds()
@@ -39,7 +45,7 @@ def sustained(shards: pd.DataFrame) -> tuple[float, float, float]:
 
 
 def report(title: str, folder: Path) -> None:
-    shards = pd.read_parquet(folder / "shards")
+    shards = last_workers(pd.read_parquet(folder / "shards"))
     shots, per_second, busy = sustained(shards)
     print(
         f"{title}: {shots:.3g} shots/s, {per_second:.0f} shards/s, "

@@ -19,8 +19,7 @@ import qecsweep
 from harness.background import running
 from harness.cluster import http_get, loopback_cluster, wait_until
 from harness.sweeps import RANDOM_ON_PURPOSE, assert_undisturbed, write_config
-from qecsweep.driver import loop
-from qecsweep_actors.ray import metrics
+from qecsweep_actors.ray import metrics, pool
 from recorded.experiments import config_for, memory, write_folder
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster"), RANDOM_ON_PURPOSE]
@@ -71,7 +70,7 @@ def test_a_run_shows_in_the_dashboard_in_prometheus_and_to_the_autoscaler(
     cluster, orders, tmp_path, said, monkeypatch
 ):
     monkeypatch.setattr(metrics, "NAMED_POINTS", 2)
-    monkeypatch.setattr(loop, "_BACKLOG_SECONDS", 0)
+    monkeypatch.setattr(pool, "_BACKLOG_SECONDS", 0)
     config = write_config(tmp_path, 100_000, p=(0.1, 0.2, 0.3, 0.4)).rename(tmp_path / 'a "b" é.toml')
     dashboard = f"http://{cluster.webui_url}"
     charted = set(re.findall(r"ray_qecsweep_\w+", (CLUSTER_CONFIGS / "grafana.json").read_text()))
