@@ -77,7 +77,10 @@ def _sample(workers: Workers, loader: PointLoader, progress: Progress, advance: 
     with handled_signals() as interruption, ExitStack() as stack:
         pool, metrics = stack.enter_context(workers.pool(printable(loader.sweep.name), progress.say))
         interruption.defer()
-        stack.enter_context(ThreadPoolExecutor(1)).submit(import_module, "qecsweep.analysis.plot")
+        importer = stack.enter_context(ThreadPoolExecutor(1))
+        importer.submit(import_module, "qecsweep.analysis.plot")
+        if workers.has_idle_cores:
+            importer.submit(import_module, "scipy.optimize")  # for the plot's fits
         loop = DriverLoop(loader, pool, progress, metrics)
         loop.run(interruption)
         while interruption.signal_number is None and advance():
