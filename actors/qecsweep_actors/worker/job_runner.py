@@ -25,7 +25,7 @@ from qecsweep_actors.worker.job import (
 from qecsweep_actors.worker.memory import memory_of
 from qecsweep_actors.worker.pacing import PacedWork
 from qecsweep_kernels.errors import InputError, TooWideError
-from qecsweep_kernels.hardware.devices import Device, device_name, resolve_device
+from qecsweep_kernels.hardware.devices import Device, device_name, resolve_device, wake_gpu
 from qecsweep_kernels.hardware.shelf import Shelf, use_shelf
 
 _WARM_SHARE = 0.25  # of a worker's memory. The job that comes next sizes its tables by what is free.
@@ -51,13 +51,17 @@ class JobRunner:
         self._warnings: dict[str, tuple[tuple[str, str], ...]] = {}  # of the jobs that were compiled last
 
     def prepare(self) -> Prepared | Rejected:
+        if self._device == "gpu":
+            wake_gpu()
         load_code()
         from qecsweep_actors.worker.known_count import miscount
+        from qecsweep_kernels.hardware.array_kernels import build_array_kernels
         from qecsweep_kernels.sampler.backend import backend_type
 
         use_shelf(self._shelf)
         if self._device == "gpu":
             resolve_device("gpu")
+            build_array_kernels("cupy")
             if fault := miscount("gpu"):
                 return Rejected(fault)
         else:
@@ -103,7 +107,8 @@ class JobRunner:
         known = {job_id: self._warm.pop(job_id) for job_id in jobs if job_id in self._warm}
         works = {job_id: known.get(job_id) or self._compile(job_id, job) for job_id, job in jobs.items()}
         self._warm |= works
-        while len(self._warm) > WARM_JOBS:  # only now, as a new engine may share the oldest one's cache
+        # Only now, as a new engine may share the oldest one's cache.
+        while len(self._warm) > max(WARM_JOBS, len(works)):
             del self._warm[next(iter(self._warm))]
         return works
 

@@ -1,5 +1,3 @@
-import atexit
-import gc
 import signal
 import sys
 from typing import Annotated
@@ -28,7 +26,9 @@ def command(
     ] = None,
     local: Annotated[
         bool | None,
-        typer.Option("--local/--ray", help="Plain processes, or Ray. Default: Ray for a GPU or a cluster."),
+        typer.Option(
+            "--local/--ray", help="Plain processes, or Ray. Default: Ray for a cluster or a long run on GPUs."
+        ),
     ] = None,
     device: DeviceOption = "auto",
     workers: Annotated[
@@ -54,9 +54,6 @@ def command(
     ] = False,
 ) -> None:
     """Sample every point of a config. Running it again resumes."""
-    gc.set_threshold(100_000)  # at Python's 700, collections take a fifth of a small run
-    atexit.register(gc.freeze)  # and the last one only delays the prompt
-
     from qecsweep.driver.options import checked_options
     from qecsweep.driver.start import run_config
     from qecsweep.driver.sweep_error import SweepError

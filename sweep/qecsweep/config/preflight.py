@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from qecsweep.config.grid import with_inputs
 from qecsweep.config.recipe import Recipe
@@ -21,6 +21,7 @@ from qecsweep.points.outputs import OutputWatch, compile_point
 from qecsweep.points.point import Label, Point
 from qecsweep_actors.local.decoder_trial import DecoderTrials
 from qecsweep_kernels.circuit.model import written
+from qecsweep_kernels.circuit.once import answers_about
 from qecsweep_kernels.errors import InputError, located, suggestion
 from qecsweep_kernels.estimators.scoring.cautions import circuit_warnings
 from qecsweep_kernels.sampler.compiler.sharing import shape_of
@@ -32,23 +33,36 @@ _KEPT_INSTRUCTIONS = 10**6  # 150 to 300 MB
 Item = TypeVar("Item")
 
 
+class Lookahead(NamedTuple):
+    """Lets other processes work ahead of the checks."""
+
+    announce: Callable[[Point], None] = lambda _: None  # each point that is to be tried
+    meanwhile: Callable[[], None] = lambda: None  # what to do after that, before the first is tried
+
+
 class BuiltPoints:
     """Those that the checks have built and the run has yet to take, as far as memory allows."""
 
     def __init__(self) -> None:
-        self._points: dict[int, Point] = {}  # by the id of its label
+        self._points: dict[int, tuple[Point, dict[str, Any]]] = {}  # with its answers, by its label's id
         self._room = _KEPT_INSTRUCTIONS
 
     def keep(self, label: Label, point: Point) -> None:
         self._room -= sum(1 for _ in written(point.task.circuit))
         if self._room >= 0:
-            self._points[id(label)] = point
+            self._points[id(label)] = point, answers_about(point.task.circuit)
 
     def peek(self, label: Label) -> Point | None:
-        return self._points.get(id(label))
+        if id(label) not in self._points:
+            return None
+        point, answers = self._points[id(label)]
+        answers_about(point.task.circuit).update(answers)
+        return point
 
     def take(self, label: Label) -> Point | None:
-        return self._points.pop(id(label), None)
+        point = self.peek(label)
+        self._points.pop(id(label), None)
+        return point
 
 
 def preflight(
@@ -56,7 +70,7 @@ def preflight(
     labels: Sequence[Label],
     watch: OutputWatch,
     built: BuiltPoints,
-    announce: Callable[[Point], None],
+    lookahead: Lookahead,
 ) -> None:
     circuits: dict[Hashable, str] = {}  # the first of each kind
     verdicts: dict[int, bool] = {}  # by the id of a label
@@ -70,9 +84,10 @@ def preflight(
 
     def announce_if_tried(label: Label) -> None:
         if (point := built.peek(label)) and is_tried(point):
-            announce(point)
+            lookahead.announce(point)
 
     edges = check_edges(recipe, labels, watch, built, announce_if_tried)
+    lookahead.meanwhile()
     with closing(DecoderTrials()) as trials:
         deadline = math.inf
         for label in edges:

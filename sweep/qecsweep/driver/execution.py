@@ -77,7 +77,10 @@ def _sample(workers: Workers, loader: PointLoader, progress: Progress, advance: 
     with handled_signals() as interruption, ExitStack() as stack:
         pool, metrics = stack.enter_context(workers.pool(printable(loader.sweep.name), progress.say))
         interruption.defer()
-        stack.enter_context(ThreadPoolExecutor(1)).submit(import_module, "qecsweep.analysis.plot")
+        importer = stack.enter_context(ThreadPoolExecutor(1))
+        importer.submit(import_module, "qecsweep.analysis.plot")
+        if workers.has_idle_cores:
+            importer.submit(import_module, "scipy.optimize")  # for the plot's fits
         loop = DriverLoop(loader, pool, progress, metrics)
         loop.run(interruption)
         while interruption.signal_number is None and advance():
@@ -90,6 +93,8 @@ def _sample(workers: Workers, loader: PointLoader, progress: Progress, advance: 
         if interruption.signal_number is not None:
             writer.publish()
             progress.say(f"Interrupted. {writer.folder} holds every finished shard; run again to resume.")
+        else:
+            workers.close_soon()
 
 
 def _plot(summary: pd.DataFrame, writer: Writer) -> None:
@@ -103,7 +108,8 @@ def _plot(summary: pd.DataFrame, writer: Writer) -> None:
 
 
 def _warn_of_cautions(summary: pd.DataFrame, loader: PointLoader) -> None:
-    rows = summary[summary["point_id"].isin(loader.names)].to_dict("records")
+    own = summary.filter(["point_id", *loader.method.summary_columns])
+    rows = own[own["point_id"].isin(loader.names)].to_dict("records")
     cautions = [(row["point_id"], caution) for row in rows if (caution := loader.method.caution(row))]
     for point_id, caution in cautions[:_REPORTED_FAILURES]:
         warnings.warn(f"{loader.names[point_id]}: {caution}", stacklevel=1)
