@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
+from qecsweep_kernels.hardware.counting import count_true
 from qecsweep_kernels.shots.counts import Counts, Disagreements
 from qecsweep_kernels.shots.records import DeviceArray
 
@@ -25,9 +26,9 @@ def disagreements(batch: Sequence[Verdicts], xp: Any) -> dict[tuple[int, int], D
         failed[index][rows], kept[index][rows] = scored.failed, True
     found = {}
     for one, other in combinations(range(len(batch)), 2):
-        both = int(xp.count_nonzero(failed[one] & failed[other]))
+        both = count_true(failed[one] & failed[other])
         discards = batch[one].counts.discards or batch[other].counts.discards
-        split = int(xp.count_nonzero(kept[one] != kept[other])) if discards else 0
+        split = count_true(kept[one] != kept[other]) if discards else 0
         own, others = (batch[index].counts.errors - both for index in (one, other))
         found[one, other] = Disagreements(shots, both, own, others, split)
         found[other, one] = Disagreements(shots, both, others, own, split)
