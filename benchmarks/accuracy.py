@@ -23,7 +23,7 @@ from turns import CORES
 import qecsweep
 
 PAPERS = {"two_passes": False, "shortcuts": False, "fallback": False, "windows": False}
-PAPERS |= {"prior_noise": 0, "scaling": 1}
+PAPERS |= {"joins": False, "prior_noise": 0, "scaling": 1}
 PAPERS |= {"first_iterations": 80, "legs": 300, "iterations": 60, "least_memory": -0.23, "most_memory": 0.62}
 VARIANTS = {
     "one_basis": {"name": "relay", "one_basis": True},

@@ -35,6 +35,8 @@ PUBLISHED = {
     "surface11_si002": "1.6e-4, Tesseract",
     "tcnot5": "",
 }
+# In times --seconds, for `best` on circuits with so few errors that a hundred take long.
+LONGER = {"bb144_p001": 4, "bb144_p003": 10, "bb144_si002": 3, "colour11": 8}
 BRIEF = 0.2  # of --seconds, for a row that needs no errors
 _SHOWN_CHARACTERS = 80
 
@@ -155,7 +157,8 @@ def errors(setting):
     yield "Circuit", "`best` (errors)", "Shots/s", "`relay` (errors)", "Shots/s", "Best published"
     decoders = "best", "relay"
     for name, published in PUBLISHED.items():
-        jobs = (setting.ours(name, name, 1, decoder=decoder) for decoder in decoders)
+        shares = zip(decoders, (LONGER.get(name, 0.7), 0.5), strict=True)
+        jobs = (setting.ours(name, name, share, decoder=decoder) for decoder, share in shares)
         yield f"`{name}`", *(cell for job in jobs for cell in errors_and_rate(job)), published
     folders, cells = [*map(setting.find, SYCAMORE)], []
     for decoder in decoders:
@@ -168,14 +171,22 @@ def errors(setting):
 
 def long_circuits(setting):
     yield "Circuit", "Decoder", "Error rate (errors)", "Shots/s"
-    bicycle = generated("bivariate_bicycle:memory_z", 0.002, code="bb144", rounds=120)
-    stream = generated("surface_code:rotated_memory_z", 0.001, d=11, rounds=10**6)
+    bicycle, colour = (
+        partial(generated, "bivariate_bicycle:memory_z", 0.002),
+        "color_code:superdense_memory_z",
+    )
+    stream = generated("surface_code:rotated_memory_z", 0.001, d=25, rounds=10**6)
     for title, circuit, decoder, share, first_shots in (
         ("`tcnot9`", "tcnot9", "matching", BRIEF, None),
         ("`tcnot9`", "tcnot9", "correlated_matching", BRIEF, None),
-        ("`bb288_si002`", "bb288_si002", "relay", 0.5, None),
-        ("[[144,12,12]], 120 rounds, p = 0.002", bicycle, "relay", 0.8, None),
-        ("Surface code, d = 11, a million rounds, p = 0.001", stream, "matching", 0.4, 1),
+        ("`tcnot13`", "tcnot13", "correlated_matching", BRIEF, None),
+        ("Surface code, d = 25, a million rounds, p = 0.001", stream, "matching", BRIEF, 1),
+        ("Colour code, d = 9, p = 0.003", generated(colour, 0.003, d=9), "relay", BRIEF, None),
+        ("The same at d = 15", generated(colour, 0.003, d=15), "relay", 0.5, 64),
+        ("The same at d = 21", generated(colour, 0.003, d=21), "relay", 2, 64),
+        ("`bb288_si002`", "bb288_si002", "relay", 0.6, None),
+        ("[[144,12,12]], 120 rounds, p = 0.002", bicycle(code="bb144", rounds=120), "relay", 1, 64),
+        ("[[756,16,34]], 34 rounds, p = 0.002", bicycle(code="bb756", rounds=34), "relay", 0.4, 64),
     ):
         job = setting.ours(title, circuit, share, decoder=decoder, first_shots=first_shots)
         yield title, f"`{decoder}`", *errors_and_rate(job)
@@ -222,9 +233,9 @@ def commands(setting):
     yield "Command", "Seconds"
     ours = Job("qecsweep run", partial(measurements.whole_commands, "threshold"), "host")
     titles = {
-        "local": "`qecsweep run --local`",
-        "ray": "`qecsweep run`",
+        "default": "`qecsweep run`",
         "cold": "The same, with no kernels on disk",
+        "ray": "`qecsweep run --ray`",
     }
     for key, title in titles.items():
         yield title, Cell(ours, lambda found, key=key: f"{found[key]:.1f}")

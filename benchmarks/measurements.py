@@ -107,7 +107,7 @@ def whole_commands(study):
         with tempfile.TemporaryDirectory() as scratch:
             commands.write_study(study, folder := Path(scratch))
             run = partial(commands.timed, folder, sys.executable, "-m", "qecsweep", "run", "study.toml")
-            options = {"cold": (), "ray": (), "local": ("--local",)}
+            options = {"cold": (), "default": (), "ray": ("--ray",)}
             return {name: run("--out", name, *own) for name, own in options.items()}
 
     return measure

@@ -17,6 +17,7 @@ from oracles.circuits import layered_text, measure_all
 from oracles.rare import mixed_text
 from oracles.sampling import engine_for
 from qecsweep import Sampler
+from qecsweep.codes.generators import GENERATORS
 from qecsweep_kernels.estimators.splitting.ladder import Splitter
 from qecsweep_kernels.estimators.stratified.sampler import StrataSampler
 from qecsweep_kernels.sampler.gpu import unrolled
@@ -87,6 +88,14 @@ def belief():
     for decoder in "relay", "belief_propagation":
         decode("d = 5", memory_circuit(5, 0.008), 24, decoder=decoder)
     decode("loss", with_loss(memory_circuit(5, 0.01)), 8, decoder="relay")
+    one_graph = {"name": "relay", "two_passes": False, "shortcuts": False, "fallback": False, "legs": 2}
+    decode("a team of blocks", memory_circuit(11, 0.004), 4, decoder=one_graph)
+    colour = GENERATORS["color_code:superdense_memory_z"](d=5).replace("{p}", "0.004")
+    decode("colour code", colour, 16, decoder={"name": "best", "effort": 2})
+
+
+def frames():
+    decode("relaxation", str(memory_circuit(3, 0.01)).replace("DEPOLARIZE1", "AMPLITUDE_DAMPING"), 200)
 
 
 def beam():
@@ -99,7 +108,10 @@ def splitting():
     print("splitting:", *Splitter(mover).populations(64, 1, range(1), 64), flush=True)
 
 
-PARTS = {part.__name__: part for part in (cores, unrolling, faults, table, regions, belief, beam, splitting)}
+PARTS = {
+    part.__name__: part
+    for part in (cores, unrolling, faults, table, regions, belief, frames, beam, splitting)
+}
 cupy.cuda.set_allocator(None)  # in a pool, a write past an array's end would land unseen in the next
 for name in sys.argv[1:] or PARTS:
     PARTS[name]()

@@ -10,7 +10,12 @@ from qecsweep_kernels.decoders.stages.interface import Target
 from qecsweep_kernels.shots.bits import to_words
 
 CPU = Target("cpu", np)
-PAPERS = {"two_passes": False, "shortcuts": False, "fallback": False}  # and no noise on the priors
+PAPERS = {
+    "two_passes": False,
+    "joins": False,
+    "shortcuts": False,
+    "fallback": False,
+}  # and no noise on the priors
 
 
 def random_model(seed, detectors, errors, p, degrees=(1, 2, 3, 4), observables=2):

@@ -33,6 +33,16 @@ def test_the_second_basis_saves_errors_and_beats_the_papers_method(device):
     assert errors[3] <= errors[2]
 
 
+def test_shots_too_crowded_for_the_whole_model_are_searched_in_one_basis(monkeypatch, device):
+    unsearched = counts(BICYCLE, {"name": "relay", "legs": 2, "fallback": False}, 1000, device)
+    monkeypatch.setattr("qecsweep_kernels.decoders.beam.stages._LIT_PER_DOUBLING", 0)
+    searched = counts(BICYCLE, {"name": "relay", "legs": 2}, 1000, device)
+
+    assert searched.custom_counts["to beam 256 in one basis"] == searched.custom_counts["to beam 64"] > 20
+    assert "unsolved" not in searched.custom_counts
+    assert searched.errors < unsearched.errors
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("decoder", ["relay", "belief_propagation", "best"])
 @pytest.mark.parametrize("circuit", [BICYCLE, COLOUR, LOSSY], ids=["bicycle", "colour", "lossy"])

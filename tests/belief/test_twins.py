@@ -61,8 +61,9 @@ def assert_same_answers(text, name, options, shots, card):
     return expected
 
 
-def test_relay_on_the_host_gives_the_twins_answers():
-    decoded = assert_same_answers(MIXED, *RELAY, 40, cupy_on_host())
+@pytest.mark.parametrize("joins", [True, False])
+def test_relay_on_the_host_gives_the_twins_answers(joins):
+    decoded = assert_same_answers(MIXED, "relay", RELAY[1] | {"joins": joins}, 40, cupy_on_host())
     assert 0 < decoded.unsolved.sum() < 40
 
 

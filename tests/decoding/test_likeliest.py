@@ -13,8 +13,11 @@ from matching.problems import memory_circuit
 from qecsweep import Decoder, InputError, Sampler
 from qecsweep.codes.generators import GENERATORS
 from qecsweep.config.sweep import read_sweep
+from qecsweep_kernels.decoders.belief.stages import Screening
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import decoder_spec
+from qecsweep_kernels.decoders.stages.interface import DecodingTask, Target
+from qecsweep_kernels.shots.bits import pack
 
 SUMMING = ["best", "beam"]
 COLOUR = GENERATORS["color_code:superdense_memory_z"](d=5, rounds=2).replace("{p}", "0.001")
@@ -109,6 +112,20 @@ def with_equal_chances(circuit, p):
         for lit, flipped in zip(detectors, observables, strict=True)
     ]
     return stim.DetectorErrorModel("\n".join(lines)), detectors.astype(bool), observables.astype(bool)
+
+
+@pytest.mark.parametrize("confirms", [False, True])
+def test_the_screen_is_sure_of_no_wrong_answer_to_any_pair_of_faults(confirms):
+    model, detectors, observables = with_equal_chances(COLOUR, 1e-14)
+    one, other = np.triu_indices(len(detectors), 1)
+    lit, flipped = (rows[one] ^ rows[other] for rows in (pack(detectors), pack(observables)))
+    task = DecodingTask(ErrorModel(str(model), "heralded"), (0,))
+
+    found = Screening(confirms=confirms).compile(task, Target("cpu", np)).decode(lit)
+
+    is_sure = ~found.flags("doubtful", "unsolved")
+    assert is_sure.mean() > 0.5
+    assert (found.predictions == flipped)[is_sure].all()
 
 
 @pytest.mark.parametrize("name", ["best", "relay"])

@@ -74,7 +74,8 @@ def test_one_window_gives_a_decoder_that_ignores_loss_its_own_model(name):
 
 
 def test_relay_takes_windows_by_itself_where_the_graph_is_too_large(monkeypatch, device):
-    monkeypatch.setattr(stages, "_SHARED_EDGES", 500)
+    monkeypatch.setattr(stages, "MOST_WHOLE_EDGES", 500)
+    monkeypatch.setattr(stages, "_WINDOW_EDGES", 500)
     whole, cut = (
         Sampler(COLOUR, decoder={"name": "relay", "windows": on}, seed=1, device=device).counts(600)
         for on in (False, True)

@@ -2,7 +2,7 @@
 
 import sys
 from concurrent.futures import wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
@@ -20,6 +20,14 @@ class _Array(np.ndarray):
 
     def get(self):
         return np.array(self)
+
+
+class _Stream(nullcontext):
+    """All work here is done when its call returns."""
+
+    def __init__(self, non_blocking=False):
+        super().__init__()
+        self.record = self.wait_event = lambda *_: None
 
 
 def _garbage(shape, dtype):
@@ -44,7 +52,7 @@ def _cupy(shared_bytes, processors):
         __getattr__=lambda name: getattr(np, name),
         ndarray=_Array,
         RawModule=_module,
-        cuda=SimpleNamespace(Device=lambda *_: device),
+        cuda=SimpleNamespace(Device=lambda *_: device, Stream=_Stream, get_current_stream=_Stream),
         get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0),
         empty=_wrapped(_garbage),
         **{name: _wrapped(getattr(np, name)) for name in ("zeros", "ones", "asarray", "ascontiguousarray")},

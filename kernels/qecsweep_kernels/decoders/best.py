@@ -16,10 +16,10 @@ from qecsweep_kernels.decoders.beam.stages import (
 from qecsweep_kernels.decoders.belief.screen import can_screen
 from qecsweep_kernels.decoders.belief.stages import (
     CROWDED_WIDTHS,
+    MOST_WHOLE_EDGES,
     InOneBasis,
     Relay,
     Screening,
-    windows_for,
 )
 from qecsweep_kernels.decoders.matching.stages import CorrelatedMatching, Matching
 from qecsweep_kernels.decoders.models.heralded import heralded_errors
@@ -69,7 +69,8 @@ class Best(Stage):
             widest = widening_searches(last_width, last_width, one_basis=True)
             crowded = Handover(first=crowded, then=InOneBasis(searches=widest))
         thorough = Handover(first=searches, then=crowded, takes="unsolved")
-        if task.gaps or self.effort == len(_EFFORTS) or windows_for(task) or not can_screen(task):
+        is_long = errors.own_basis[0].errors.detectors.nnz > MOST_WHOLE_EDGES
+        if task.gaps or self.effort == len(_EFFORTS) or is_long or not can_screen(task):
             return thorough
         return Handover(first=Screening(confirms=self.effort <= _CONFIRMING_EFFORT), then=thorough)
 

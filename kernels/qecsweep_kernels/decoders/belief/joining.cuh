@@ -31,8 +31,8 @@ __device__ inline void unite(Patches& patches, int one, int other) {
 // Changes `old`, of which `before` is what was known. `checks` has DEGREE for each error, padded with -1.
 template <typename IsLit, typename Weight>
 __device__ inline unsigned join(
-    Team& team, Patches& patches, Decisions& old, const Decisions& other, unsigned before, int shortest_rival,
-    const int* __restrict__ checks, const unsigned* __restrict__ classes, IsLit is_lit, Weight weight_of) {
+    Team& team, Patches& patches, Decisions& old, const Decisions& other, unsigned before, int joins,
+    int shortest_rival, const int* __restrict__ checks, const unsigned* __restrict__ classes, IsLit is_lit, Weight weight_of) {
     Decisions differing, either;
     unsigned any = 0;
     for (int word = 0; word < ROW_WORDS; ++word) {
@@ -47,7 +47,7 @@ __device__ inline unsigned join(
     const auto root_at = [&](int error) { return root_of(patches, checks[error * DEGREE]); };
 
     for_each_check([&](int check) {
-        patches.parents[check] = check, patches.excess[check] = patches.sizes[check] = 0;
+        patches.parents[check] = check * joins, patches.excess[check] = patches.sizes[check] = 0;
         patches.kinds[check] = is_lit(check) ? OLD | NEW : 0;
     });
     team.meet();

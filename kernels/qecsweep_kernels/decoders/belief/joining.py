@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qecsweep_kernels.decoders.belief.graph import TYPICAL_PRIOR, WEIGHT_PARTS, TannerGraph
+from qecsweep_kernels.decoders.belief.legs import Legs
 from qecsweep_kernels.hardware.jit import inner, stage
 
 UNSATISFIED_WEIGHT = 16 * TYPICAL_PRIOR * WEIGHT_PARTS
@@ -49,11 +50,11 @@ def _root(parents: Any, check: int) -> int:
 
 
 @stage
-def join(patches: Patches, old: Any, new: Any, seeds: Any, weights: Any, shortest_rival: int) -> int:
-    """Changes the bools `old`. A check is lit if its seed is not 0."""
+def join(patches: Patches, old: Any, new: Any, seeds: Any, weights: Any, legs: Legs) -> int:
+    """Changes the bools `old`. A check is lit if its seed is not 0. Without `joins` there is one patch."""
     parents, starts, checks, count = patches.parents, patches.error_starts, patches.error_checks, 0
     for check in range(len(parents)):
-        parents[check], patches.unsatisfied[check] = check, (_OLD | _NEW) * (seeds[check] != 0)
+        parents[check], patches.unsatisfied[check] = check * legs.joins, (_OLD | _NEW) * (seeds[check] != 0)
         patches.excess[check] = patches.sizes[check] = patches.kinds[check] = 0
     for error in range(len(old)):
         holders = _OLD * old[error] | _NEW * new[error]
@@ -79,6 +80,6 @@ def join(patches: Patches, old: Any, new: Any, seeds: Any, weights: Any, shortes
     for check, holders in enumerate(patches.unsatisfied):
         if holders and holders & (_NEW if patches.excess[_root(parents, check)] < 0 else _OLD):
             outcome |= UNSOLVED
-        if patches.kinds[check] and patches.sizes[check] >= shortest_rival:
+        if patches.kinds[check] and patches.sizes[check] >= legs.shortest_rival:
             outcome |= DISPUTED
     return outcome

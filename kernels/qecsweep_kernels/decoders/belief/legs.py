@@ -29,6 +29,7 @@ class Legs(NamedTuple):
     solutions: int = 1  # it ends at so many
     # It ends sooner if its solutions agree, and the lightest is less than this above the shot's bound.
     slack: int = 0
+    joins: int = 1  # with 0, an unsolved leg is dropped, and the lightest solution wins as a whole
     shortest_rival: int = 0  # a patch of fewer errors is no logical error, whatever it flips
 
 

@@ -9,7 +9,7 @@
 struct Legs {
     int first_iterations, first_memory, legs, iterations, least_memory, memory_span, calm_legs, noisy_legs,
         prior_span;
-    int scaling, solutions, slack, shortest_rival;
+    int scaling, solutions, slack, joins, shortest_rival;
 };
 
 // One shot's progress, the same in every thread but for its sets. It is read only where a leg ends.
@@ -96,14 +96,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
             Decisions& kept = into_best ? own.best : own.draft;
             if (into_best ? own.solutions : own.has_draft) {
                 const unsigned outcome = join(
-                    team, patches, kept, last, is_solved ? 0 : UNSOLVED, legs.shortest_rival,
+                    team, patches, kept, last, is_solved ? 0 : UNSOLVED, legs.joins, legs.shortest_rival,
                     checks + size_t(place(0)) * DEGREE, classes + place(0),
                     [&](int check) { return is_lit(own.shot, check_detectors[check]); },
                     [&](int error) { return weight_of(own.shot, error); });
                 is_solved = !(outcome & UNSOLVED);
                 own.disputed |= into_best && outcome & DISPUTED;
             } else kept = last;
-            own.has_draft = !is_solved;
+            own.has_draft = legs.joins && !is_solved;
             if (!is_solved) return false;
             last = kept;
         }

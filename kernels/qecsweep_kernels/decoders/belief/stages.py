@@ -45,7 +45,9 @@ Scaling = Annotated[float, Field(ge=1 / ONE, le=1)]
 UNCONVERGED = "unconverged"
 SEARCH_WIDTHS, CROWDED_WIDTHS = (64, 256), (256, 1024)  # for the shots in doubt
 _FALLBACK_ORDER = 10
-_SHARED_EDGES = 50_500  # that fit an H100's shared memory. No count may depend on the card
+# Edges of one basis. No count may depend on the card, so these are fixed.
+MOST_WHOLE_EDGES = 600_000  # in a larger graph, too many shots have some place that is in doubt
+_WINDOW_EDGES = 40_000  # about what one block holds
 _LEAST_OVERLAP = 4
 
 
@@ -78,6 +80,7 @@ class Relay(_Belief):
     most_memory: Memory = 0.8
     prior_noise: Annotated[float, Field(ge=0, le=1)] = 1.0
     solutions: Annotated[int, Field(ge=1, le=10_001)] = 5
+    joins: bool = True
     scaling: Scaling = 0.9
     shortcuts: bool = True
     fallback: bool = True
@@ -100,6 +103,7 @@ class Relay(_Belief):
             prior_span=2 * _parts(self.prior_noise),
             scaling=_parts(self.scaling),
             solutions=self.solutions,
+            joins=int(self.joins),
             # In a window, even a small cycle of errors changes the carry if it crosses the cut.
             shortest_rival=task.cut_from.distance // 2 + 1 if task and task.cut_from else 0,
         )
@@ -204,15 +208,15 @@ class BeliefPropagation(_Belief):
 
 
 def windows_for(task: DecodingTask) -> tuple[Timeline, int, int] | None:
-    """With the window and the commit, if the graph is too large for shared memory and long enough to cut."""
-    if task.cut_from or len(task.model.table.detectors) <= _SHARED_EDGES:
+    """With the window and the commit, if the graph is large, and long enough to cut."""
+    if task.cut_from or len(task.model.table.detectors) <= MOST_WHOLE_EDGES:
         return None
     timeline = Timeline(task.model)
-    if (fitting := _SHARED_EDGES // timeline.edges_per_layer) >= timeline.num_layers:
+    if timeline.edges_per_layer * timeline.num_layers <= MOST_WHOLE_EDGES:
         return None
     # A chain of errors from a window's far end can mislead it, and must be far rarer than a logical error.
     overlap = max(-(-3 * timeline.distance // 4), _LEAST_OVERLAP)
-    window = max(fitting - HINDSIGHT, 2 * overlap)
+    window = max(_WINDOW_EDGES // timeline.edges_per_layer - HINDSIGHT, 2 * overlap)
     return (timeline, window, window - overlap) if window + overlap < timeline.num_layers else None
 
 

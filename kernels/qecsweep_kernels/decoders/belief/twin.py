@@ -185,15 +185,11 @@ def _end_leg(legs: Legs, state: _State, lane: int, is_solved: bool) -> bool:
     for error in range(len(last)):
         last[error] = state.marginals[error, lane] < 0
     if own.has_draft:
-        is_solved = (
-            not join(state.patches, sets[_DRAFT], last, seeds, weights, legs.shortest_rival) & UNSOLVED
-        )
-    own.has_draft = not is_solved
+        is_solved = not join(state.patches, sets[_DRAFT], last, seeds, weights, legs) & UNSOLVED
+    own.has_draft = legs.joins and not is_solved
     if is_solved:
         if own.solutions:
-            own.disputed |= (
-                join(state.patches, sets[_BEST], sets[_DRAFT], seeds, weights, legs.shortest_rival) & DISPUTED
-            )
+            own.disputed |= join(state.patches, sets[_BEST], sets[_DRAFT], seeds, weights, legs) & DISPUTED
         own.weight = 0
         for error in range(len(last)):
             sets[_BEST, error] = sets[_BEST if own.solutions else _DRAFT, error]

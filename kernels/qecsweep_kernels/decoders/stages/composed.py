@@ -21,9 +21,11 @@ from qecsweep_kernels.decoders.stages.interface import (
     Target,
     Wrapper,
 )
+from qecsweep_kernels.hardware.streams import side_by_side
 from qecsweep_kernels.shots.bits import pack
 from qecsweep_kernels.shots.records import DeviceArray
 
+_FEW_SHOTS = 1024  # they leave much of a GPU idle, and need little memory
 Gap = Annotated[int, Field(ge=0, le=MAX_GAP)]
 
 
@@ -124,7 +126,8 @@ class _Lightest(CompiledStage):
         self._gives_gaps, self._scored, self._xp = task.gaps, _scored_mask(task, target), target.xp
 
     def decode(self, syndromes: DeviceArray, *priors: DeviceArray) -> Decoded:
-        xp, answers = self._xp, [member.decode(syndromes, *priors) for member in self._members]
+        xp, calls = self._xp, [partial(member.decode, syndromes, *priors) for member in self._members]
+        answers = side_by_side(calls, xp) if len(syndromes) <= _FEW_SHOTS else [call() for call in calls]
         columns = {
             name: xp.stack([answer.columns[name] for answer in answers]) for name in answers[0].columns
         }
