@@ -83,7 +83,7 @@ def sycamore(folders, decoder, seconds, device):
 def recorded_file(seconds, device, is_peer=False):
     from recorded import file_decoders
 
-    folder, shots = tempfile.TemporaryDirectory(), int(seconds * (4e6 if device == "gpu" else 5e5)) + 1
+    folder, shots = tempfile.TemporaryDirectory(), int(seconds * (3e7 if device == "gpu" else 5e5)) + 1
     call = file_decoders(Path(folder.name, "m.b8"), 5, 0.001, shots, device)[is_peer]
     warm(call, device)
 
@@ -107,7 +107,7 @@ def whole_commands(study):
         with tempfile.TemporaryDirectory() as scratch:
             commands.write_study(study, folder := Path(scratch))
             run = partial(commands.timed, folder, sys.executable, "-m", "qecsweep", "run", "study.toml")
-            options = {"cold": (), "ray": (), "local": ("--local",)}
+            options = {"cold": (), "default": (), "ray": ("--ray",)}
             return {name: run("--out", name, *own) for name, own in options.items()}
 
     return measure

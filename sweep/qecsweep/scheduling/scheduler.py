@@ -31,7 +31,7 @@ _WORTH_COMPILING = 10  # times a point's setup, in sampling, so that compiling t
 _WARM_SETUPS = 2  # a point samples for longer than it compiled, or a large grid would compile each one twice
 _SMALL_SECONDS = 0.02  # for all of a point, setup included. Its calls then cost the driver more than it does.
 _SMALL_STREAK = 4  # after so many in a row, a worker's next new points are taken to be small too
-_MOST_SMALL = WARM_JOBS // _QUEUE_DEPTH  # in a shard
+_MOST_SMALL = 32  # in a shard, which the worker compiles whole
 
 
 @dataclass(eq=False, slots=True)
@@ -52,6 +52,7 @@ class Scheduler:
         self.given_up: dict[str, str] = {}  # the reason, by point
         self.rejected: set[str] = set()  # those given up as bad input
         self.retries = Retries()
+        self.points_to_come = 0  # that are still being built
         self._shard_shots, self._timeout = shard_shots, timeout or TIMEOUT_SECONDS
         self._hung_seconds: defaultdict[str, float] = defaultdict(float)  # by decoder
         self._too_large: dict[PointState, str] = {}  # why a worker could not hold each
@@ -209,8 +210,9 @@ class Scheduler:
         return point.effort + self._hung_seconds[point.decoder]
 
     def _small_points(self, queue: _Queue) -> list[PointState]:
-        """New points that go out in one call, up to the worker's share of those that are left."""
-        most = min(_MOST_SMALL, len(self.active) // (len(self._queues) * _QUEUE_DEPTH))
+        """New points for one call: more as the streak goes on, up to the worker's share of what is left."""
+        share = (len(self.active) + self.points_to_come) // (len(self._queues) * _QUEUE_DEPTH)
+        most = min(_MOST_SMALL, 2 * queue.small_streak, share)
         if queue.small_streak < _SMALL_STREAK or most < 2:
             return []
         return self._waiting.take_while(
