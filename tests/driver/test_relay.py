@@ -14,18 +14,18 @@ PRELUDE = """
 import sys, psutil, qecsweep
 from qecsweep.driver import relay, workers
 """
-# Each shot is slow until the move, so the run cannot end before it.
+# Each shot is slow until Ray has taken over or failed, so the run cannot end before that.
 MOVING = """
 from dataclasses import replace
 from qecsweep_actors.local.pool import LocalPool
 
 workers.Workers._relays, relay.LATEST_SECONDS = True, 0
-plain, submit, launch = set(), LocalPool.submit, workers.Workers._launch
+plain, submit, launch, is_slow = set(), LocalPool.submit, workers.Workers._launch, True
 
 def submit_slowly(pool, worker, shard, title, jobs, order):
     plain.add(int(worker.name.rpartition("/")[2]))
-    __import__("time").sleep(0.05)
-    submit(pool, worker, shard, title, jobs, replace(order, seconds=0))
+    __import__("time").sleep(0.05 * is_slow)
+    submit(pool, worker, shard, title, jobs, replace(order, seconds=0) if is_slow else order)
 
 def launch_watched(*given):
     cluster, actors = launch(*given)
@@ -34,6 +34,22 @@ def launch_watched(*given):
     return cluster, actors
 
 LocalPool.submit, workers.Workers._launch = submit_slowly, launch_watched
+"""
+FAILING = """
+from qecsweep_kernels.errors import DeviceError
+
+def fail(*_):
+    global is_slow
+    is_slow = False
+    raise DeviceError("It has failed. Run again to resume.")
+"""
+AFTER_THE_MOVE = """
+def launch_failing(*given):
+    cluster, actors = launch(*given)
+    actors._launcher._prepare = fail
+    return cluster, actors
+
+workers.Workers._launch = launch_failing
 """
 
 
@@ -54,6 +70,18 @@ def test_a_long_run_moves_to_actors_once_the_plain_processes_have_ended(tmp_path
     assert done.stdout.split() == ["0", "0"]
     assert done.stderr.count("Dashboard: http://127.0.0.1") == 1
     assert "Lost the worker" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "fault",
+    ["workers.start_private = fail", pytest.param(AFTER_THE_MOVE, marks=pytest.mark.ray)],
+    ids=["Ray", "actors"],
+)
+def test_a_run_goes_on_with_plain_processes_if_no_actor_can_take_over(tmp_path, fault):
+    done, were_plain = run(tmp_path, MOVING + FAILING + fault, "assert not psutil.Process().children()")
+
+    assert were_plain == {True}
+    assert done.stderr.count("or decoder workers. It has failed.\n") == 1
 
 
 def test_a_short_run_never_starts_ray(tmp_path):

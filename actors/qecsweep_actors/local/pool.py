@@ -101,6 +101,8 @@ class LocalPool(Generic[Shard]):
             self.notify(self._last_refusal)
 
     def close(self) -> None:
+        """`arrivals` would start them anew."""
+        self._arrived = []
         for slot in self._slots.values():
             self._empty(slot)
 

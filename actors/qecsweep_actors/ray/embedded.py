@@ -27,6 +27,7 @@ from qecsweep_actors.ray.joining import import_ray, init_ray
 from qecsweep_kernels.errors import DeviceError
 
 START_SECONDS = 180.0
+TO_RESUME = " Run again to resume."
 
 _POLL_MILLISECONDS = 50
 _MAX_TEMP_PATH = 20  # Ray's socket paths, which lie below, may have 107 bytes
@@ -188,5 +189,5 @@ def _no_start(reason: str) -> DeviceError:
     first_line = reason.strip().partition("\n")[0].rstrip(".: ")
     return DeviceError(
         f"Ray did not start. {first_line}. The host may be too busy, or short of memory or of temporary "
-        "space (TMPDIR). Run again to resume."
+        f"space (TMPDIR).{TO_RESUME}"
     )

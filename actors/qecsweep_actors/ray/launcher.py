@@ -16,6 +16,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from qecsweep_actors.ray.capacity import Capacity, actors_wanted, current_capacity
 from qecsweep_actors.ray.cluster import Cluster, Request
+from qecsweep_actors.ray.embedded import TO_RESUME
 from qecsweep_actors.ray.sampling_actor import SamplingActor
 from qecsweep_actors.worker.cards import least_used_card
 from qecsweep_actors.worker.job import START_ATTEMPTS, Rejected, Worker, reason_of
@@ -112,7 +113,7 @@ class Launcher:
 
     def _adjust(self, capacity: Capacity, backlog: bool) -> None:
         if self._cluster.is_private and not capacity.nodes:
-            raise DeviceError("Ray has died, perhaps for lack of memory. Run again to resume.")
+            raise DeviceError(f"Ray has died, perhaps for lack of memory.{TO_RESUME}")
         if capacity.gpus and self._request.device == "auto":
             self.device = "gpu"
         self._drop_stale(capacity)

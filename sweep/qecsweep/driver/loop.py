@@ -53,6 +53,7 @@ class DriverLoop:
     def run(self, interruption: Interruption) -> None:
         summarize = partial(self._writer.flush_soon, with_summary=True)
         chores = [
+            _Chore(interruption.listen, lambda: 0.5),  # again, as Ray's start and end may replace a handler
             _Chore(self._police, lambda: 0.5),
             _Chore(self._give_way, lambda: _POLL_SECONDS),
             _Chore(self._report, lambda: 1),

@@ -3,6 +3,7 @@
 Ray takes longer to start than many a study takes on a GPU. Here the cards sample meanwhile.
 
 Invariant: no actor touches a card before the last plain process has ended, so each has all of its memory.
+Until an actor has passed its checks, a failure of Ray leaves the run with the plain processes.
 """
 
 import time
@@ -22,15 +23,20 @@ LATEST_SECONDS = 20.0  # a search has little work left at any time
 
 
 class RelayPool(Generic[Shard]):
-    def __init__(self, plain: LocalPool[Shard], start_actors: Callable[[], "Future[RayPool[Shard]]"]) -> None:
+    def __init__(
+        self,
+        plain: LocalPool[Shard],
+        start_actors: Callable[[], "Future[RayPool[Shard]]"],
+        give_up_actors: Callable[[Exception], None],
+    ) -> None:
         """The actors must stand by until they are released."""
         self.seconds_left = 0.0
-        self._plain, self._start_actors = plain, start_actors
+        self._plain, self._start_actors, self._give_up_actors = plain, start_actors, give_up_actors
         self._current: Pool[Shard] = plain
         self._actors: Future[RayPool[Shard]] | None = None
         self._latest = time.monotonic() + LATEST_SECONDS
         self._serving: set[Worker] = set()  # the plain ones
-        self._is_moving = False
+        self._is_moving = self._is_settled = False
 
     @property
     def expects_workers(self) -> bool:
@@ -38,12 +44,19 @@ class RelayPool(Generic[Shard]):
 
     def arrivals(self) -> Iterator[Worker]:
         self._current.seconds_left = self.seconds_left
-        if self._current is self._plain:
-            self._advance()
-        for worker in () if self._is_moving else self._current.arrivals():
+        if self._is_settled:
+            return self._current.arrivals()
+        try:
             if self._current is self._plain:
-                self._serving.add(worker)
-            yield worker
+                self._advance()
+            if self._current is not self._plain:
+                self._is_settled = bool(actors := [*self._current.arrivals()])
+                return iter(actors)
+        except Exception as error:
+            self._current, self._is_settled = self._plain, True
+            self._give_up_actors(error)
+        self._serving.update(plain := [] if self._is_moving else [*self._plain.arrivals()])
+        return iter(plain)
 
     def superseded(self) -> set[Worker]:
         return {worker for worker in self._serving if self._is_moving and self._plain.is_idle(worker)}
@@ -73,8 +86,9 @@ class RelayPool(Generic[Shard]):
         if self._actors is None or not self._actors.done():
             return
         actors = self._actors.result()
-        actors.raise_failure()
-        self._is_moving |= is_long and actors.stands_by
+        if not self._is_moving:  # a move is always ended, as only that gives back the shards that stayed here
+            actors.raise_failure()
+            self._is_moving = is_long and actors.stands_by
         if self._is_moving and not self._serving:
             self._plain.close()
             self._current, self._is_moving = actors, False

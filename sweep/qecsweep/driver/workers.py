@@ -12,9 +12,11 @@ from qecsweep_actors.local.pool import LocalPool
 from qecsweep_actors.local.process import ChildProcess
 from qecsweep_actors.local.shelving import run_shelf
 from qecsweep_actors.ray.cluster import Cluster, connect, join_private, needs_private_ray, start_private
-from qecsweep_actors.ray.embedded import PrivateRay
+from qecsweep_actors.ray.embedded import TO_RESUME, PrivateRay
 from qecsweep_actors.ray.metrics import Metrics, metrics_address
+from qecsweep_actors.worker.job import reason_of
 from qecsweep_actors.worker.pool import Pool
+from qecsweep_kernels.errors import DeviceError
 from qecsweep_kernels.hardware.devices import gpus_present, gpus_to_use, visible_gpus
 from qecsweep_kernels.hardware.host_memory import host_memory
 from qecsweep_kernels.hardware.shelf import Shelf
@@ -36,7 +38,7 @@ class Workers:
 
     def __init__(self, options: Options) -> None:
         self._options, self._request = options, options.request
-        self._stack, self._devices = ExitStack(), ExitStack()
+        self._stack, self._plain, self._ray = ExitStack(), ExitStack(), ExitStack()
         self._local: LocalPool[Shard] | None = None
         self._private: PrivateRay | None = None
         self._launched: Future[Launched] | None = None
@@ -61,7 +63,8 @@ class Workers:
         self._gpus = 0 if device == "cpu" else gpus_present() or gpus_to_use(device)
         self._idle_cores = usable_cores() - self._count - 1
         self._shelf = self._stack.enter_context(run_shelf(1 + self._count + MOST_ANALYSTS))
-        self._stack.enter_context(self._devices)
+        self._stack.enter_context(self._plain)
+        self._stack.enter_context(self._ray)
         self._start_here()
         if self._gpus:  # whether CuPy can use them takes a while to find out, and it seldom cannot
             self._probe = self._stack.enter_context(closing(ChildProcess(visible_gpus, is_quiet=True)))
@@ -81,7 +84,8 @@ class Workers:
             seen, self._probe = probe.answer(), None
             probe.close()
             if not gpus_to_use(self._request.device, are_usable=isinstance(seen, int) and seen > 0):
-                self._devices.close()
+                self._ray.close()
+                self._plain.close()
                 self._local, self._private, self._gpus = None, None, 0
                 self._start_here()
         if (private := self._private) and not self._launched:
@@ -100,13 +104,20 @@ class Workers:
             return actors
 
         def start_actors() -> "Future[RayPool[Shard]]":
-            private = self._devices.enter_context(closing(start_private(self._request, self._gpus)))
-            return self._join(private, lambda cluster, stack: announced(*self._launch(cluster, stack)))
+            return self._join(self._start_private(), lambda *joined: announced(*self._launch(*joined)))
+
+        def give_up_actors(error: Exception) -> None:
+            self._ray.close()
+            reason = (
+                str(error).removesuffix(TO_RESUME) if isinstance(error, DeviceError) else reason_of(error)
+            )
+            say(f"The run goes on without Ray, and so without a dashboard or decoder workers. {reason}")
 
         with self._stack:
             if self._local:
                 self._local.notify = say
-                yield RelayPool(self._local, start_actors) if self._relays else self._local, metrics
+                pool = RelayPool(self._local, start_actors, give_up_actors) if self._relays else self._local
+                yield pool, metrics
             elif self._launched:
                 yield announced(*self._launched.result()), metrics
             else:
@@ -140,17 +151,18 @@ class Workers:
 
     def _start_here(self) -> None:
         if self._options.local or self._relays or (self._is_open_choice and not self._gpus):
-            self._local = self._devices.enter_context(
-                closing(LocalPool(self._count, self._gpus, self._shelf))
-            )
+            self._local = self._plain.enter_context(closing(LocalPool(self._count, self._gpus, self._shelf)))
         else:
-            self._private = self._devices.enter_context(closing(start_private(self._request, self._gpus)))
+            self._private = self._start_private()
             self._private.import_ray()
 
+    def _start_private(self) -> PrivateRay:
+        return self._ray.enter_context(closing(start_private(self._request, self._gpus)))
+
     def _join(self, private: PrivateRay, then: Callable[[Cluster, ExitStack], Result]) -> Future[Result]:
-        actors = self._devices.enter_context(ExitStack())
-        joiner = self._devices.enter_context(ThreadPoolExecutor(1))
-        self._devices.callback(private.abandon)
+        actors = self._ray.enter_context(ExitStack())
+        joiner = self._ray.enter_context(ThreadPoolExecutor(1))
+        self._ray.callback(private.abandon)
         return joiner.submit(lambda: then(join_private(self._request, private), actors))
 
     def _launch(self, cluster: Cluster, stack: ExitStack) -> Launched:
