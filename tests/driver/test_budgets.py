@@ -43,6 +43,8 @@ def test_a_slow_decoder_keeps_to_max_seconds(clock, tmp_path, seconds_per_shot, 
 
 def test_quick_first_shots_do_not_vouch_for_many_more(clock):
     class Work:
+        group = 1
+
         def run(self, order):
             first = order.shot_offset
             time.sleep(sum(1e-6 if shot < 10 else 0.1 for shot in range(first, first + order.shots)))

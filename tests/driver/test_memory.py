@@ -28,6 +28,8 @@ def card(monkeypatch):
         return sum(work.size for work in alive)
 
     class Work:
+        group = 1
+
         def __init__(self, job, *_):
             if held() + job.seed > 100:
                 raise MemoryError(f"Out of memory allocating {job.seed} bytes")

@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pymatching
 import pytest
 from scipy.stats import fisher_exact
@@ -260,6 +261,26 @@ def test_the_noise_layer_erasure_errs_in_a_stream_as_it_does_written_out(tmp_pat
     assert "windows" in str(ours.custom_counts)
     assert whole.errors > 100
     assert fisher_exact([[row.errors, 4000 - row.errors] for row in (ours, whole)]).pvalue > 1e-3
+
+
+def test_slow_shards_of_a_leaky_stream_are_whole_groups_that_each_run_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", LOW_LIMIT)
+    (tmp_path / "leaky.stim").write_text(
+        text := repetition(4000, "X_ERROR(0.005) 0 1 2; LEAKAGE(0.001) 0 1 2")
+    )
+    config = {"circuits": str(tmp_path / "leaky.stim"), "decoder": "matching", "seed": 1}
+    expected = Sampler(text, decoder="matching", seed=1, device="cpu").counts(300)
+    runs, verdicts = [], stream.Stream._verdicts
+    monkeypatch.setattr(stream.Stream, "_verdicts", lambda *given: runs.append(given[1]) or verdicts(*given))
+    monkeypatch.setattr("qecsweep.scheduling.scheduler.SHORT_SECONDS", 0)
+
+    summary = in_process.run(
+        config | {"stop": {"max_shots": 300}}, tmp_path / "out", workers=3, shard_seconds=5
+    )
+
+    assert sorted(pd.read_parquet(tmp_path / "out/shards").shots) == [44, 64, 64, 64, 64]
+    assert runs == [64] * 6  # the first only builds the kernels
+    assert summary.errors[0] == expected.errors > 0
 
 
 def test_relaxation_that_frames_cannot_run_is_refused_with_its_line():

@@ -65,6 +65,8 @@ class Order:
 class Work(Protocol):
     """A job, compiled for one device."""
 
+    group: int  # so many shots run together, from a multiple of it on, and fewer take as long
+
     def run(self, order: Order) -> tuple[Counts, tuple[Any, ...]]:
         """The counts of all its shots, and whatever else its method measures.
 
@@ -92,6 +94,7 @@ class Sampled:
     details: tuple[Any, ...] = ()  # what else the work measured, chunk by chunk
     seconds_saved: float = 0.0  # the other jobs' shares of the sampling
     disagreements: Mapping[int, Disagreements] = field(default_factory=dict)  # by the other job's place
+    group: int = 1  # its work's
 
 
 @dataclass(frozen=True, slots=True)

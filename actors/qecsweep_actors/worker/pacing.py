@@ -51,6 +51,7 @@ class PacedWork:
         while done < order.shots and (seconds < order.seconds or not done):
             left = order.seconds - seconds
             shots = order.shots if order.whole else timing.chunk_size(order.shots - done, left)
+            shots = min(shots + -(order.shot_offset + done + shots) % self._work.group, order.shots - done)
             chunk = replace(order, shot_offset=order.shot_offset + done, shots=shots, seconds=left)
             started = time.perf_counter()
             if others:
@@ -70,6 +71,6 @@ class PacedWork:
                     pairs[index][other] = pairs[index].get(other, Disagreements()) + more
         share, now = (seconds - sum(scoring_seconds)) / jobs, datetime.now(UTC)
         return [
-            Sampled(total, own + share, now, tuple(details), share * len(others), paired)
+            Sampled(total, own + share, now, tuple(details), share * len(others), paired, self._work.group)
             for total, own, paired in zip(totals, scoring_seconds, pairs, strict=True)
         ]

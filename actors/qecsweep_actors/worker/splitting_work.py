@@ -19,6 +19,8 @@ from qecsweep_kernels.shots.counts import Counts
 
 
 class SplittingWork:
+    group = 1
+
     def __init__(self, job: Job, device: Device, pool: DecoderPool | None) -> None:
         program = compile_task(job.source.task)
         check_splittable(program, job.decoder)

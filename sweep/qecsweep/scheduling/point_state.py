@@ -32,6 +32,7 @@ class PointState:
     rates: dict[str, float] = field(default_factory=dict)  # shots per second if alone, by device name
     paid_share: float = 1.0  # of the time that it would take alone, in its last shard
     setup_seconds: float = 0.0
+    group: int = 1  # of shots that a worker runs together, so that no two shards should share one
     quota: int | None = None  # of shots, in place of the sweep's stop rule
     stop: StopRule | None = None  # likewise, unless there is a quota
     job_id: str = ""  # its own id, unless it is one of a job's several streams
@@ -63,6 +64,7 @@ class PointState:
     def add_shard(self, sampled: Sampled, device_name: str) -> None:
         self.tally += Tally(sampled.counts, sampled.seconds)
         self.timed_shots += sampled.counts.shots
+        self.group = sampled.group
         paid = max(sampled.seconds, 1e-6)
         alone = paid + sampled.seconds_saved
         known = self.rates.get(device_name, 0) if alone < _OVERHEAD_SECONDS else 0
@@ -89,6 +91,10 @@ class PointState:
                 math.ceil(min((OVERTIME * stop.max_seconds - seconds) * shots / seconds, _MAX_SHOTS))
             )
         return max(0, min(estimates) - self.shots_out)
+
+    def shots_allowed(self, stop: StopRule) -> int:
+        """By `max_shots` alone, which no shard may pass."""
+        return self.shots_wanted(StopRule(max_shots=stop.max_shots or _MAX_SHOTS))
 
     def shots_trusted(self) -> int:
         """The largest shard that the timings so far vouch for. Tiny ones go out one at a time."""

@@ -301,14 +301,16 @@ class Scheduler:
         if point.shard_size:
             return min(point.shard_size(worker), self._shots_due(point))
         if self._shard_shots:
-            return min(self._shard_shots, point.shots_wanted(StopRule(max_shots=stop.max_shots or 2**62)))
+            return min(self._shard_shots, point.shots_allowed(stop))
         if rate is None:
             return self._shots_due(point)
         workers = len(self._queues)
         full = rate * min(max(workers / _SHARDS_PER_SECOND, _SHORTEST_SECONDS), _LONGEST_SECONDS)
         # Near the end, what is left is spread so that all workers finish together.
         spread = point.shots_wanted(stop) * min(len(self.active) / sharing / workers, 1)
-        return min(self._shots_due(point), math.ceil(min(full, max(spread, _LEAST_OF_FULL * full))))
+        shots = min(self._shots_due(point), math.ceil(min(full, max(spread, _LEAST_OF_FULL * full))))
+        rest_of_group = -(point.taken.lowest_free() + shots) % point.group
+        return min(shots + rest_of_group, point.shots_allowed(stop)) if rest_of_group else shots
 
     def _hand_out(
         self, points: list[PointState], most: float, queue: _Queue, now: float, apart: bool = False
