@@ -3,7 +3,7 @@
 Ray takes longer to start than many a study takes on a GPU. Here the cards sample meanwhile.
 
 Invariant: no actor touches a card before the last plain process has ended, so each has all of its memory.
-Until an actor has passed its checks, a failure of Ray leaves the run with the plain processes.
+If Ray does not start, or no actor passes its checks, the run goes on with plain processes.
 """
 
 import time
