@@ -44,7 +44,12 @@ class HostKernel:
         self.max_dynamic_shared_size_bytes = 48 << 10
         self._name, self._libraries = name, _build(source, name, optimization)
 
-    def __call__(self, grid, block, arguments, shared_mem=0):
+    @property
+    def kernel(self):
+        return self
+
+    def __call__(self, grid, block, arguments, shared_mem=0, enable_cooperative_groups=False):
+        assert enable_cooperative_groups or len(self._libraries) == 1, "its blocks wait for each other"
         shape = np.array([(*sizes, 1, 1)[:3] for sizes in (grid, block)], np.uint32)
         assert shape.all(), "CUDA refuses an empty launch"
         assert shape[1].prod() <= 1024

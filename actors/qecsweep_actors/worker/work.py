@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import Self
 
 from qecsweep_actors.worker.job import LOWEST_STRATA, Job, Order
-from qecsweep_kernels.circuit.leakage import has_leakage
-from qecsweep_kernels.circuit.relaxation import first_state_noise
 from qecsweep_kernels.decoders.stages.interface import DecoderPool, Target
 from qecsweep_kernels.estimators.scoring.counter import counts_together, open_scorer
 from qecsweep_kernels.estimators.stratified.enumeration import enumerate_strata, sets_allowed
@@ -13,7 +11,6 @@ from qecsweep_kernels.estimators.stratified.sampler import StrataSampler
 from qecsweep_kernels.estimators.stratified.weights import Measured
 from qecsweep_kernels.hardware.devices import Device
 from qecsweep_kernels.sampler.backend import backend_type
-from qecsweep_kernels.sampler.frames.layout import GROUP_SHOTS
 from qecsweep_kernels.sampler.program import compile_task
 from qecsweep_kernels.shots.counts import Counts, Together
 
@@ -21,9 +18,7 @@ from qecsweep_kernels.shots.counts import Counts, Together
 class DirectWork:
     def __init__(self, job: Job, device: Device, pool: DecoderPool | None) -> None:
         self._counter = counter = job.source.open(job.decoder, job.seed, device, pool)
-        circuit = job.source.task.circuit
-        is_leaky_stream = job.source.is_streamed and (has_leakage(circuit) or first_state_noise(circuit))
-        self.group = GROUP_SHOTS if is_leaky_stream else 1
+        self.group = counter.group
         # This builds the kernels, which would otherwise pass for sampling time. After part of a group, a
         # stream would keep the rest, and the first shard would seem to take no time.
         if job.decoder.abilities.may_crash:

@@ -46,7 +46,7 @@ _POWERS = np.rint(_POWER_ONE * np.exp(-np.arange(0, 11 * PER_NAT, 2**_POWER_SHIF
 _LOG_OF_ODDS_ONE, _LOG_OF_POWER_ONE = (
     ((one.bit_length() - 1) * _LOG_OF_2 + _LOG_FINER // 2) // _LOG_FINER for one in (ODDS_ONE, _POWER_ONE)
 )
-_RESERVED_BYTES = 2560  # of shared memory, by the driver and the kernel's own variables
+_RESERVED_BYTES = 2688  # of shared memory, by the driver and the kernel's own variables
 
 
 class Found(NamedTuple):

@@ -99,12 +99,13 @@ class DeviceRelay:
         found: Relayed,
     ) -> None:
         """Decode the rows in `queue`, blank so far in `found`. `priors` are as in `TakesPriors`."""
+        assert (priors is not None) == self.defines["OWN_PRIORS"]
         xp = self._xp
         if not (teams := min(self._teams, -(-len(queue) // 2))):
             return
         arguments = (
             *(syndromes, np.int64(syndromes.strides[0] // 8), queue, np.int32(len(queue))),
-            *(xp.zeros(2, np.int32), bounds, *self._tables, np.int32(self._flip_words)),
+            *(xp.zeros(1, np.int32), bounds, *self._tables, np.int32(self._flip_words)),
             xp.empty(teams * self._scratch_slots + 1, np.uint32),
             xp.empty(teams * self._patch_bytes, np.uint8),
             xp.zeros(teams * self._boxes + 1, np.uint64),
@@ -118,7 +119,9 @@ class DeviceRelay:
                 found.iterations,
             ),
         )
-        self._kernel((teams * self._team,), (self._threads,), arguments, shared_mem=self._shared_bytes)
+        # A RawModule's own switch for this would also link CUDA's device runtime, which nothing here needs.
+        options = {"shared_mem": self._shared_bytes, "enable_cooperative_groups": self._team > 1}
+        self._kernel.kernel((teams * self._team,), (self._threads,), arguments, **options)
 
 
 def _threads_for(num_errors: int, num_bundles: int) -> int:

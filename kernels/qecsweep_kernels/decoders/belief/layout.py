@@ -72,7 +72,7 @@ class Layout:
         holders[checks, np.arange(self.team)[:, None]] = np.arange(checks.size).reshape(checks.shape)
         holders[-1] = -1
         most = int((holders >= 0).sum(axis=1).max()) - 1
-        others = (np.delete(holders, rank, axis=1)[own] for rank, own in enumerate(checks))
+        others = (np.delete(holders[own], rank, axis=1) for rank, own in enumerate(checks))
         return np.array([-np.sort(-table, axis=1)[:, :most].T for table in others])
 
     def _block(self, errors: Integers, check_degrees: Integers) -> Block:

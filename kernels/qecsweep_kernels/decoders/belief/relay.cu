@@ -32,7 +32,7 @@ __device__ inline Pair draw(unsigned salt, int leg, int shift, unsigned factor, 
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     const Word* __restrict__ syndromes, long long stride, const int* __restrict__ queue, int count,
-    int* counters, const int* __restrict__ bounds, const Legs* __restrict__ plan,
+    int* taken, const int* __restrict__ bounds, const Legs* __restrict__ plan,
     const int* __restrict__ check_detectors, const unsigned* __restrict__ all_words,
     const int* __restrict__ detectors, const int* __restrict__ all_partners, const short* __restrict__ priors,
     const unsigned short* __restrict__ salts, const int* __restrict__ weights,
@@ -40,7 +40,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     const int* __restrict__ numbers, int flip_words, Pair* scratch, Patches* all_patches, Word* boxes,
     const int* __restrict__ own_priors, int scale, Word* predictions, unsigned* corrections, int correction_words,
     short* marginals, int with_marginals, int* lightest, bool* disputed, int* iterations) {
-    Team team(counters + 1, boxes);
+    Team team(boxes);
 #if IN_SHARED
     extern __shared__ Pair slots[];
 #else
@@ -131,8 +131,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) relay(
     };
 
     const auto start = [&](Progress& own, int half) {
-        const int taken = team.any_bits(threadIdx.x == 0 && team.rank == 0 ? atomicAdd(counters, 1) : 0);
-        own = {taken < count ? queue[taken] : -1, 0, 0, 0, 0, 0, ~0u};
+        const int next = team.any_bits(threadIdx.x == 0 && team.rank == 0 ? atomicAdd(taken, 1) : 0);
+        own = {next < count ? queue[next] : -1, 0, 0, 0, 0, 0, ~0u};
         const Pair mask = 0xffffu << 16 * half, memory = both(half_bits(float(legs.first_memory) / ONE));
         if (own.shot < 0) {
             busy &= ~mask;

@@ -1,8 +1,8 @@
 // The blocks that decode one pair of shots. A graph that is too large for one block's shared memory is dealt
 // among TEAM of them, which write each other letters through global memory.
 //
-// Invariant: teams form in the order in which blocks start, so a block waits only for blocks that are running
-// or are the next to start. A letter holds its stamp and its value in one word, so it needs no fence.
+// Invariant: the launch is cooperative, so all blocks run at once, and none waits for one that cannot start.
+// A letter holds its stamp and its value in one word, so it needs no fence.
 #pragma once
 
 using Word = unsigned long long;
@@ -14,19 +14,12 @@ struct Either {
 };
 
 struct Team {
-    int index = blockIdx.x, rank = 0;
+    const int index = blockIdx.x / TEAM, rank = blockIdx.x % TEAM;
     unsigned turn = 0;
     // A box for each piece of a check of each block. Then two for each block, which it uses in turn.
     volatile Word* boxes;
 
-    __device__ Team(int* tickets, Word* all_boxes) {
-        if (TEAM == 1) return;
-        __shared__ int ticket;
-        if (threadIdx.x == 0) ticket = atomicAdd(tickets, 1);
-        __syncthreads();
-        index = ticket / TEAM, rank = ticket % TEAM;
-        boxes = all_boxes + size_t(index) * TEAM * (PIECES + 2);
-    }
+    __device__ explicit Team(Word* all_boxes) : boxes(all_boxes + size_t(index) * TEAM * (PIECES + 2)) {}
 
     __device__ void send(int box, unsigned stamp, unsigned value) const { boxes[box] = Word(stamp) << 32 | value; }
 

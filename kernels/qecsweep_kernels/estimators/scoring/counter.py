@@ -29,6 +29,7 @@ class ShotCounter:
     scorer: Scorer
     # The sampler's own count, which needs no records and is far faster. None unless it gives the same.
     shortcut: Callable[[int, int], Counts] | None = None
+    group: int = 1  # so many shots are drawn together, and fewer take as long
 
     def counts(self, shots: int, shot_offset: int) -> Counts:
         if self.shortcut:

@@ -100,7 +100,8 @@ class CircuitSource(PointSource):
         checked_model(spec, program)
         no_flips = NoFlips(word_count(program.contents.num_observables), engine.xp)
         scorer = Scorer.of(spec, no_flips, program.contents, program.scored, Target(device, engine.xp, pool))
-        return ShotCounter(engine, scorer, Stream(self.task, loop, spec, seed, scorer).counts)
+        stream = Stream(self.task, loop, spec, seed, scorer)
+        return ShotCounter(engine, scorer, stream.counts, stream.group)
 
 
 @dataclass(frozen=True, kw_only=True)

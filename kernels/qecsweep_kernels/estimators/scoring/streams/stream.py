@@ -50,6 +50,10 @@ class Stream:
         self._plan = plan_of(self._tape, repetition, spec, scorer.scored, scorer.target)
         self._spare: tuple[int, DeviceArray] | None = None  # a group's first shot, and its verdicts
 
+    @property
+    def group(self) -> int:
+        return self._draws.group
+
     def counts(self, shots: int, shot_offset: int) -> Counts:
         total, batches = Counts(), self._batches(shot_offset, shot_offset + shots)
         while some := [*islice(batches, _BATCHES_COUNTED)]:
