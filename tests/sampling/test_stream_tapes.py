@@ -141,7 +141,14 @@ def test_a_gpu_draws_the_cpus_tape(name):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("text", [SEEPING, str(memory_circuit(5, 0.004, rounds=200))], ids=["leaky", "Pauli"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        ruled(memory(3, 200, "LEAKAGE(0.002)"), seepage=0.2, leakage_herald=0.8),
+        str(memory_circuit(5, 0.004, rounds=200)),
+    ],
+    ids=["leaky", "Pauli"],
+)
 def test_a_gpu_counts_a_stream_as_the_cpu_does(text, monkeypatch):
     monkeypatch.setattr(size, "MAX_UNROLLED_SIZE", 15_000)
     cpu, gpu = (
