@@ -120,7 +120,8 @@ def sampling(setting):
         ("coherent_d5_r5", "none", 1),
     ):
         ours = partial(setting.ours, name, name, postselect=postselect, reference="raw")
-        cells = [Cell(ours()), Cell(ours(takes="core"))]
+        # An unrolled kernel is built only once the branch cache is full.
+        cells = [Cell(ours(warm_seconds=setting.seconds * (postselect == "none"))), Cell(ours(takes="core"))]
         for peer in ("clifft", "tsim", "xtim")[:peers]:
             workload = {"postselect": postselect == "all", "seconds": 2 * BRIEF * setting.seconds}
             prepare = partial(measurements.bench_peer, peer, **workload)
