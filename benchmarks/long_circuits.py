@@ -8,12 +8,14 @@ import lzma
 import multiprocessing
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from threading import BrokenBarrierError
 from typing import Annotated, NamedTuple
 
 import stim
 import typer
+from long_call import warm
 
 import qecsweep
 from qecsweep.codes.generators import GENERATORS
@@ -38,7 +40,7 @@ class Case(NamedTuple):
 CASES = {
     "bb144": Case(BICYCLE, "relay", "bplsd", {"code": "bb144", "rounds": 120}, 0.002),
     "bb288": Case("bb288_si002", "relay", "bplsd"),
-    "bb756": Case(BICYCLE, "relay", "bplsd", {"code": "bb756", "rounds": 12}, 0.002),
+    "bb756": Case(BICYCLE, "relay", "bplsd", {"code": "bb756", "rounds": 34}, 0.002),
     "tcnot9": Case("tcnot9", "matching", "bplsd"),
     "tcnot13": Case("tcnot13", "matching", "bplsd"),
     "long": Case(SURFACE, "matching", "pymatching", {"d": 11, "rounds": 5000}, 0.001),
@@ -71,7 +73,7 @@ def ours(name, folder, seconds, opened, turn):
         text, start = case.text(folder), time.perf_counter()
         sampler = qecsweep.Sampler(text, decoder=case.decoder, seed=1)
         ready = time.perf_counter() - start
-        sampler.counts(1)  # builds the kernels
+        warm(partial(sampler.counts, 1))
     finally:
         with suppress(BrokenBarrierError):  # one that is late must not keep the others from their turns
             opened.wait()
@@ -116,7 +118,7 @@ def main(
     cases: Annotated[list[str] | None, typer.Argument(help=", ".join(CASES))] = None,
     circuits: Path | None = None,
     seconds: Annotated[float, typer.Option(help="Of the call that times a case.")] = 1.5,
-    limit: Annotated[float, typer.Option(help="Seconds after which all that still runs is ended.")] = 60,
+    limit: Annotated[float, typer.Option(help="Seconds after which all that still runs is ended.")] = 300,
 ):
     names = [name for name in cases or CASES if CASES[name].size or circuits]
     context, end = multiprocessing.get_context("spawn"), time.monotonic() + limit

@@ -73,6 +73,11 @@ def test_the_sets_that_mislead_pymatchings_correlations_are_corrected(d, rounds,
     assert theirs > 30
 
 
+def test_triples_are_corrected_under_weak_biased_noise(device):
+    circuit = generated("surface_code:cz_memory_x", "biased", d=7, rounds=2, p=1e-9)
+    assert missed(circuit, 3, 600_000, device, ["correlated_matching"]) == [0]
+
+
 def test_pairs_are_corrected_in_windows(device):
     windows = {"name": "windows", "stage": "correlated_matching", "window": 9, "commit": 3}
     assert missed(memory_circuit(5, 1e-3, rounds=12), 2, 50_000, device, [windows]) == [0]

@@ -85,6 +85,6 @@ def _build(source, kernel, optimization):
         command = ["c++", *_OPTIONS.split(), *_CHECKS.split(), optimization, "-x", "c++", "-", "-o", library]
         text = f'#include "{SHIM}"\n{source}\nEXPORT_LAUNCHER({kernel})\n'
         subprocess.run(command, input=text, text=True, check=True)
-        team = re.search(r"^#define TEAM (\d+)", source, re.MULTILINE)  # so many blocks must run at once
+        team = "wait_for_other_blocks" in source and re.search(r"#define TEAM (\d+)", source)
         copies = [shutil.copy(library, f"{library}.{rank}") for rank in range(int(team[1]) if team else 1)]
         return [ctypes.CDLL(copy) for copy in copies]

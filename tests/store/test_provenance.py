@@ -36,7 +36,7 @@ def _in_this_process(monkeypatch, tmp_path):
             loader.find_work()
         in_process.drive(loader.scheduler, loader.planner, loader.job)
 
-    idle = SimpleNamespace(start=int, close=int, employ_analysts=int, start_actors=int, analysts=None)
+    idle = SimpleNamespace(start=int, close=int, employ_analysts=int, settle=int, analysts=None)
     monkeypatch.setattr("qecsweep.driver.start.Workers", lambda options: idle)
     monkeypatch.setattr(execution, "_sample", sample)
     monkeypatch.setattr(execution, "_plot", lambda *_: None)

@@ -26,6 +26,7 @@ from qecsweep_kernels.shots.records import DeviceArray
 
 MARK_SOURCE = Path(__file__).with_name("few_faults.cu")
 _SHARE_OF_DISCOUNT = 0.4  # with more, some triples of faults fail at d = 7; with less, error rates rise
+_MOST_DISCOUNT = 3.5  # nats. Under weak noise, a chain's discounts then add up to less than one fault
 _THREADS = 128
 
 
@@ -91,7 +92,8 @@ def wary_graph(graph: MatchingGraph) -> MatchingGraph:
     """With heralds it keeps two passes, as the kernels take any edge that was lowered for a herald's."""
     given = graph.reweights
     discounts = graph.weights[given.errors] - given.weights
-    kept_back = np.where(given.causes < len(graph.ends), discounts * (1 - _SHARE_OF_DISCOUNT), 0)
+    held = np.maximum(discounts * (1 - _SHARE_OF_DISCOUNT), discounts - _MOST_DISCOUNT / graph.unit)
+    kept_back = np.where(given.causes < len(graph.ends), held, 0)
     damped = replace(given, weights=given.weights + kept_back.astype(np.int64))
     if graph.heralds.any():
         return replace(graph, reweights=damped)
