@@ -4,7 +4,6 @@ Each case and each peer has a process. All open at once, and then ours take turn
 is that of one core, in CPU time. `bb288` and the `tcnot` cases need --circuits, the public circuits' folder.
 """
 
-import lzma
 import multiprocessing
 import time
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import Annotated, NamedTuple
 
 import stim
 import typer
+from accuracy import read
 from long_call import warm
 
 import qecsweep
@@ -34,7 +34,7 @@ class Case(NamedTuple):
     def text(self, folder, **changes):
         if self.size:
             return GENERATORS[self.source](**self.size | changes).replace("{p}", str(self.p))
-        return lzma.decompress((folder / "codes" / f"{self.source}.stim.xz").read_bytes()).decode()
+        return read(folder / "codes" / f"{self.source}.stim.xz")
 
 
 CASES = {

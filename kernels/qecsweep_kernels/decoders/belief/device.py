@@ -27,7 +27,7 @@ from qecsweep_kernels.shots.records import DeviceArray
 RELAY_SOURCE = Path(__file__).with_name("relay.cu")
 _ROWS = 18  # errors to a thread, which then needs about 128 registers
 _MOST_ROWS = 24  # of a block that works alone. A team's has fewer registers to spare
-TEAM_ROWS = 18
+_TEAM_ROWS = 18
 _MAX_REGISTER_ROWS = 36
 _PATCH_BYTES = 16  # for each check
 _RESERVED_BYTES = 1344  # of shared memory, by the driver and the kernel's own variables
@@ -39,7 +39,7 @@ class DeviceRelay:
         room, processors = card["MaxSharedMemoryPerBlockOptin"] - _RESERVED_BYTES, card["MultiProcessorCount"]
         most_slots = min(room // 4, 2**16)
         fitted = layout_of(graph, most_slots, 512 * _MOST_ROWS, 1) or layout_of(
-            graph, most_slots, 512 * TEAM_ROWS, processors
+            graph, most_slots, 512 * _TEAM_ROWS, processors
         )
         layout, in_shared = fitted or Layout(graph, 1, banked=False), fitted is not None
         self._threads = _threads_for(layout.num_places, len(layout.bundles)) if in_shared else 1024

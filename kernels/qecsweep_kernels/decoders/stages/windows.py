@@ -68,19 +68,14 @@ class Step:
     stage: CompiledStage
     xp: Any
 
-    def answers(self, syndromes: DeviceArray, observables: int) -> tuple[DeviceArray, DeviceArray]:
-        """As bools: the flips of the observables and then of the carry, and the two `MARKS`."""
-        decoded = self.stage.decode(syndromes)
-        flips = from_words(decoded.predictions, observables + len(self.carry), False, self.xp)
-        return flips, self.xp.stack([decoded.flags(name) for name in MARKS], axis=1)
-
     def apply(self, lit: DeviceArray, flipped: DeviceArray, marks: DeviceArray) -> None:
         """Changes these bools, which are of the whole shot."""
-        own = flipped.shape[1]
-        flips, own_marks = self.answers(to_words(lit.take(self.detectors, axis=1), False, self.xp), own)
+        xp, own = self.xp, flipped.shape[1]
+        decoded = self.stage.decode(to_words(lit.take(self.detectors, axis=1), False, xp))
+        flips = from_words(decoded.predictions, own + len(self.carry), False, xp)
         flipped ^= flips[:, :own]
         lit[:, self.carry] ^= flips[:, own:]
-        marks |= own_marks
+        marks |= xp.stack([decoded.flags(name) for name in MARKS], axis=1)
 
 
 def steps_of(

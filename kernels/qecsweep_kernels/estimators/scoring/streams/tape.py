@@ -63,7 +63,7 @@ class Tape:
         """The bit of each detector of such a copy, and of each record's herald."""
         starts = self.cell_bits * np.r_[0, self.cells[0] + self.cells[1] * np.arange(passes + 1)]
         detectors, heralds = self._sizes.repeat([1, passes, 1], axis=0).T
-        return _ranges(starts, detectors), _ranges(starts + detectors, heralds)
+        return expanded(starts, detectors)[1], expanded(starts + detectors, heralds)[1]
 
     @cached_property
     def padded(self) -> LongLoop:
@@ -87,7 +87,3 @@ def spaced(cells: DeviceArray, count: int, step: int, width: int, xp: Any) -> De
     assert (count - 1) * step + width <= cells.shape[1]
     row, cell = cells.strides
     return xp.lib.stride_tricks.as_strided(cells, (len(cells), count, width), (row, step * cell, cell))
-
-
-def _ranges(starts: Indices, sizes: Indices) -> Indices:
-    return np.asarray(expanded(starts, sizes)[1])
