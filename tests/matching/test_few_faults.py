@@ -5,11 +5,10 @@ import pytest
 import stim
 
 from matching.problems import edge_model, faults_of, memory_circuit, memory_model, problem_of, sample_rows
-from oracles.nvrtc import compile_without_gpu
 from qecsweep import Decoder
 from qecsweep.config.sweep import read_sweep
 from qecsweep_kernels.circuit.text import format_circuit
-from qecsweep_kernels.decoders.matching.few_faults import MARK_SOURCE, by_defects, distance_bound
+from qecsweep_kernels.decoders.matching.few_faults import by_defects, distance_bound
 from qecsweep_kernels.decoders.matching.twin.match import TwinMatcher
 from qecsweep_kernels.decoders.models.splits import with_fewest_edges
 from qecsweep_kernels.shots.records import on_host
@@ -107,11 +106,11 @@ def test_the_bound_is_the_distance_that_stim_finds(generator, noise):
     assert distance_bound(problem_of(model, None, True).graph) == len(model.shortest_graphlike_error())
 
 
-def test_both_devices_give_each_shot_the_same_rule_and_answer(regions, kernels):
+def test_both_devices_give_each_shot_the_same_rule_and_answer(regions):
     model = memory_model(3, 0.015)
     problem, rows = problem_of(model, (0,), True), sample_rows(model, max(int(6000 * regions.share), 60))
 
-    on_device = by_defects(problem, regions.open, kernels).solve(regions.xp.asarray(rows))
+    on_device = by_defects(problem, regions.open, regions.xp).solve(regions.xp.asarray(rows))
     on_cpu = by_defects(problem, TwinMatcher).solve(rows)
 
     for found, expected in zip(on_device, on_cpu, strict=True):
@@ -119,7 +118,3 @@ def test_both_devices_give_each_shot_the_same_rule_and_answer(regions, kernels):
     is_usual = on_cpu.gaps == TwinMatcher(problem).solve(rows).gaps
     assert not is_usual.all()
     assert is_usual[np.bitwise_count(rows).sum(axis=1) > 4].all()
-
-
-def test_the_kernel_that_marks_sparse_rows_compiles():
-    assert b"mark_sparse" in compile_without_gpu(MARK_SOURCE, {})

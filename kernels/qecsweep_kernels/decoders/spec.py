@@ -66,7 +66,7 @@ class DecoderSpec:
         if not isinstance(source, str) and exp_val_frames(circuit) and exp_val_frames(source):
             source = with_exp_vals_observed(source, is_sampled=self.model is None)
         is_long = not isinstance(source, str) and contents_of(source).num_detectors >= _LONG_DETECTORS
-        if is_long and reads_only_edges(self.stage):
+        if is_long and self.abilities.reads_only_edges:
             return error_model(source, "edges", False, only_edges=True)
         return error_model(source, self.abilities.form, False)
 
@@ -114,11 +114,6 @@ class DecoderSpec:
         model = parse_model(self.model)
         text = str(model if isinstance(self.stage, UsersDecoder) else model.without_tags())
         return f"dem:{hashlib.sha256(text.encode()).hexdigest()}"
-
-
-def reads_only_edges(stage: Stage | None) -> bool:
-    """Where there is no herald, plain matching needs each edge's chance, and nothing of whole errors."""
-    return any(type(stage) is decoder_class(name) for name in ("matching", "pymatching"))
 
 
 def _revision(stage: Stage) -> int:

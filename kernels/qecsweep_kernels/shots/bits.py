@@ -42,14 +42,6 @@ def bit_range(rows: DeviceArray, start: int, count: int, xp: Any) -> DeviceArray
     return taken
 
 
-def count_bits(rows: DeviceArray) -> DeviceArray:
-    """Of each row. CuPy has no `bitwise_count`, so bits are added in pairs, fours and bytes."""
-    rows = rows - (rows >> np.uint64(1) & np.uint64(0x5555555555555555))
-    rows = (rows & np.uint64(0x3333333333333333)) + (rows >> np.uint64(2) & np.uint64(0x3333333333333333))
-    rows = (rows + (rows >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return (rows * np.uint64(0x0101010101010101) >> np.uint64(56)).sum(axis=1).astype(np.int64)
-
-
 def odd_bits(rows: DeviceArray, groups: int, count: int, xp: Any) -> DeviceArray:
     """As bools, the first `count` bits of the XOR of each of so many equal runs of rows.
 

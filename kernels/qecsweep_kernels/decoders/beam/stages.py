@@ -27,7 +27,8 @@ from qecsweep_kernels.decoders.stages.interface import (
     in_batches,
 )
 from qecsweep_kernels.decoders.stages.priors import WithPriors
-from qecsweep_kernels.shots.bits import Words, count_bits, pack
+from qecsweep_kernels.shots.bits import pack
+from qecsweep_kernels.shots.masks import DetectorSet
 from qecsweep_kernels.shots.records import DeviceArray
 
 _GUIDANCE_BYTES = {"cpu": 2**22, "gpu": 2**33}
@@ -117,17 +118,18 @@ class Affordable(Composed):
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
         errors = heralded_errors(task.model)
         most = _LIT_PER_DOUBLING * math.log2(self.width / 2) / max(sweep_of(errors, False).open_share, 1e-9)
-        return _WithinLoad(self.stage.compile(task, target), pack(errors.errors.is_flipped), most, target.xp)
+        flipped = DetectorSet(errors.errors.is_flipped, target.xp)
+        return _WithinLoad(self.stage.compile(task, target), flipped, most, target.xp)
 
 
 class _WithinLoad(Wrapper):
-    def __init__(self, inner: CompiledStage, mask: Words, most: float, xp: Any) -> None:
+    def __init__(self, inner: CompiledStage, detectors: DetectorSet, most: float, xp: Any) -> None:
         super().__init__(inner)
-        self._mask, self._most, self._xp = xp.asarray(mask), most, xp
+        self._detectors, self._most, self._xp = detectors, most, xp
 
     def decode(self, syndromes: DeviceArray) -> Decoded:
         xp = self._xp
-        is_heavy = count_bits(syndromes & self._mask) > self._most
+        is_heavy = self._detectors.count(syndromes) > self._most
         decoded = self.inner.decode(syndromes[(rows := xp.flatnonzero(~is_heavy))])
         whole = replace(decoded.spread(rows, len(syndromes), xp), custom_counts=decoded.custom_counts)
         return whole.with_unsolved(is_heavy)

@@ -25,7 +25,7 @@ from qecsweep_kernels.decoders.stages.interface import (
     Wrapper,
 )
 from qecsweep_kernels.decoders.stages.priors import WithPriors
-from qecsweep_kernels.shots.bits import count_bits, pack
+from qecsweep_kernels.shots.masks import DetectorSet
 from qecsweep_kernels.shots.records import DeviceArray
 
 _TYPICAL_WEIGHT = TYPICAL_PRIOR * WEIGHT_PARTS
@@ -122,10 +122,10 @@ class _LightShots:
     def __init__(self, task: DecodingTask, target: Target) -> None:
         errors = heralded_errors(task.model).own_basis[0]
         self._most = (distance_of(task) - 1) // 2 * int(errors.errors.degrees.max(initial=0))
-        self._mask = target.xp.asarray(pack(errors.errors.is_flipped))
+        self._basis = DetectorSet(errors.errors.is_flipped, target.xp)
 
     def __call__(self, syndromes: DeviceArray) -> DeviceArray:
-        lit = count_bits(syndromes & self._mask)
+        lit = self._basis.count(syndromes)
         return (lit > 0) & (lit <= self._most)
 
 

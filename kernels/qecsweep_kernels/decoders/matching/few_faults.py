@@ -10,7 +10,7 @@ Invariant: which rule a shot gets depends on its number of defects alone, and so
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -18,32 +18,26 @@ from scipy.sparse.csgraph import dijkstra
 
 from qecsweep_kernels.decoders.matching.decoder import Matched, Matcher, MatchingProblem
 from qecsweep_kernels.decoders.matching.graph import Mask, MatchingGraph
-from qecsweep_kernels.decoders.matching.kernels import Kernels
 from qecsweep_kernels.decoders.models.conditionals import Conditionals
 from qecsweep_kernels.decoders.models.windows import Timeline
-from qecsweep_kernels.shots.bits import count_bits, pack
+from qecsweep_kernels.shots.masks import DetectorSet
 from qecsweep_kernels.shots.records import DeviceArray
 
-MARK_SOURCE = Path(__file__).with_name("few_faults.cu")
 _SHARE_OF_DISCOUNT = 0.4  # with more, some triples of faults fail at d = 7; with less, error rates rise
 _MOST_DISCOUNT = 3.5  # nats. Under weak noise, a chain's discounts then add up to less than one fault
-_THREADS = 128
 
 
 def by_defects(
     problem: MatchingProblem,
     open_matcher: Callable[[MatchingProblem], Matcher],
-    kernels: Kernels | None = None,
+    xp: Any = np,
     cut_from: Timeline | None = None,
 ) -> Matcher:
-    """With `kernels`, the rows are on their device.
-
-    A window has the distance of what it is cut from, as a few edges across its cut can always flip its carry.
-    """
+    """A window has the distance of the whole, as a few edges across its cut can always flip its carry."""
     if len(problem.graph.passes) == 1:
         return open_matcher(problem)
     distance = max(distance_bound(problem.graph), cut_from.distance if cut_from else 1)
-    return _ByDefects(problem, open_matcher, kernels, distance)
+    return _ByDefects(problem, open_matcher, xp, distance)
 
 
 class _ByDefects:
@@ -53,39 +47,26 @@ class _ByDefects:
         self,
         problem: MatchingProblem,
         open_matcher: Callable[[MatchingProblem], Matcher],
-        kernels: Kernels | None,
+        xp: Any,
         distance: int,
     ) -> None:
-        self._problem, self._kernels, graph = problem, kernels, problem.graph
-        xp = self._xp = kernels.xp if kernels else np
-        self._masks = xp.asarray(pack(np.array([graph.passes[-1], graph.nodes & ~graph.passes[-1]])))
-        most = 2 * graph.most_edges * ((distance - 1) // 2)
-        self._limits = xp.asarray(most)
+        self._problem, self._xp, graph = problem, xp, problem.graph
+        self._bases = DetectorSet(graph.passes[-1], xp), DetectorSet(graph.nodes & ~graph.passes[-1], xp)
+        self._most_own, self._most_other = (2 * graph.most_edges * ((distance - 1) // 2)).tolist()
         _ = problem.sides  # so that a graph without gaps is refused now
         self._usual = cache(lambda: open_matcher(problem))
         self._wary = cache(lambda: open_matcher(replace(problem, graph=wary_graph(graph))))
 
     def solve(self, rows: DeviceArray) -> Matched:
-        matched, is_sparse = self._problem.blank(len(rows), self._xp), self._mark_sparse(rows)
+        own, other = (basis.count(rows) for basis in self._bases)
+        is_sparse = (own <= self._most_own) & (other <= self._most_other)
+        matched = self._problem.blank(len(rows), self._xp)
         for matcher, is_chosen in ((self._wary, is_sparse), (self._usual, ~is_sparse)):
             if len(chosen := self._xp.flatnonzero(is_chosen)):
                 if len(chosen) == len(rows):
                     return matcher().solve(rows)
                 matched.put(chosen, matcher().solve(rows[chosen]))
         return matched
-
-    def _mark_sparse(self, rows: DeviceArray) -> DeviceArray:
-        masks, limits = self._masks, self._limits
-        if self._kernels is None:
-            counts = np.column_stack([count_bits(rows[:, : len(mask)] & mask) for mask in masks])
-            return (counts <= limits).all(axis=1)
-        is_sparse = self._xp.empty(len(rows), bool)
-        if len(rows):
-            kernel = self._kernels.load_module(MARK_SOURCE, {}).get_function("mark_sparse")
-            of_rows = rows, np.int64(rows.strides[0] // 8), np.int64(len(rows))
-            of_masks = masks, np.int32(masks.shape[1]), limits, np.int32(len(masks))
-            kernel((-(-len(rows) // _THREADS),), (_THREADS,), (*of_rows, *of_masks, is_sparse))
-        return is_sparse
 
 
 def wary_graph(graph: MatchingGraph) -> MatchingGraph:

@@ -21,7 +21,7 @@ from qecsweep_kernels.decoders.stages.virtual_nodes import WithVirtualNodes
 
 
 class PyMatching(CpuStage):
-    can = Abilities("edges", gives_gaps=True, uses_heralds=False, is_fast=True)
+    can = Abilities("edges", gives_gaps=True, uses_heralds=False, reads_only_edges=True, is_fast=True)
     is_correlated: ClassVar[bool] = False
 
     def graph(self, model: ErrorModel) -> MatchingGraph:
@@ -65,20 +65,20 @@ class Matching(PyMatching):
             return MatchingDecoder(self.problem(task), TrialMatcher, target.xp)
         if target.device == "cpu":
             return super().compile_for_device(task, target)
-        kernels = gpu_kernels(target.xp)
-        on_device = partial(DeviceMatcher, kernels=kernels)
-        matcher = partial(by_defects, open_matcher=on_device, kernels=kernels, cut_from=task.cut_from)
+        on_device = partial(DeviceMatcher, kernels=gpu_kernels(target.xp))
+        matcher = partial(by_defects, open_matcher=on_device, xp=target.xp, cut_from=task.cut_from)
         return MatchingDecoder(self.problem(task), matcher, target.xp)
 
 
 class CorrelatedMatching(Matching):
+    can = replace(Matching.can, reads_only_edges=False)
     is_correlated = True
 
 
 class Desaturation(Matching):
     """For the escape stage of magic state cultivation, with the post-selection that it needs."""
 
-    can = replace(Matching.can, form="whole")
+    can = replace(Matching.can, form="whole", reads_only_edges=False)
     revision = 1
 
     def postselected(self, model: ErrorModel) -> tuple[int, ...]:

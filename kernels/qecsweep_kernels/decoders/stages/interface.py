@@ -155,6 +155,7 @@ class Abilities:
     gives_gaps: bool = False
     uses_heralds: bool = True
     uses_leakage_heralds: bool = True  # each of which tells of many faults, where an erasure's tells of few
+    reads_only_edges: bool = False  # without heralds it needs each edge's chance, and nothing of whole errors
     takes_likely_errors: bool = False  # else it gets no error likelier than 1/2
     gives_weights: bool = False
     is_ours: bool = False  # then `sinter_decoders()` offers it

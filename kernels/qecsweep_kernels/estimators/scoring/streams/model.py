@@ -15,7 +15,7 @@ from qecsweep_kernels.decoders.models.matrix import ErrorMatrix
 from qecsweep_kernels.decoders.models.model import ErrorModel, ListedModel
 from qecsweep_kernels.decoders.models.table import ErrorTable, Indices, Run, joined
 from qecsweep_kernels.decoders.models.windows import Timeline
-from qecsweep_kernels.decoders.spec import DecoderSpec, reads_only_edges
+from qecsweep_kernels.decoders.spec import DecoderSpec
 from qecsweep_kernels.decoders.stages.interface import Stage
 from qecsweep_kernels.errors import InputError
 from qecsweep_kernels.estimators.scoring.streams.absences import absence_passes
@@ -86,7 +86,7 @@ class LongModel:
 
 def _as_read_by(stage: Stage, model: ErrorModel) -> ErrorTable:
     """Plain matching reads only the edges that lead to an observable, which are a tenth of the model."""
-    if not reads_only_edges(stage) or model.is_herald.any():
+    if not stage.abilities.reads_only_edges or model.is_herald.any():
         return model.table
     ends, errors = model.edges.ends, model.merged_errors
     labels = components(ends[ends[:, 1] != BOUNDARY], model.num_detectors)[ends[:, 0]]
