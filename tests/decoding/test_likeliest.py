@@ -7,7 +7,7 @@ import pytest
 import stim
 from scipy.stats import binomtest
 
-from belief.problems import random_model
+from belief.problems import compiled, random_model, shots_of
 from decoding.registry import NEED_COORDINATES, every_decoder
 from matching.problems import memory_circuit
 from qecsweep import Decoder, InputError, Sampler
@@ -86,6 +86,34 @@ def test_the_gap_is_the_odds_of_the_class(name, seed, device):
     exact = 10 * np.log10(own / (total.sum(axis=1) - own)).clip(0)
     assert is_best.all() or name not in SUMMING
     assert found.gaps[exact < 30] == pytest.approx(exact[exact < 30], abs=1)
+
+
+def test_a_search_and_its_ensemble_doubt_the_shots_with_a_rival_within_the_gap():
+    text = random_model(11, 6, 12, 0.05, (1, 2, 3)) + "\nlogical_observable L1"
+    syndromes, total, _ = class_chances(text)
+    exact = 10 * np.log10(total.max(axis=1) / (total.sum(axis=1) - total.max(axis=1)))
+    is_clear = abs(exact - 8) > 0.5
+    search = {"width": 256, "rival_gap": 8}
+    members = [{"name": "beam", "width": 256}, {"name": "beam", **search}]
+
+    for decoder in (compiled(text, "beam", **search), compiled(text, "ensemble", members=members)):
+        doubtful = decoder.decode(pack(syndromes == 1)).doubtful
+        assert 5 < doubtful.sum() < len(doubtful) - 5
+        assert (doubtful == (exact < 8))[is_clear].all()
+
+
+@pytest.mark.parametrize(("d", "p", "is_long"), [(5, 0.004, False), (9, 0.012, True)])
+def test_best_searches_the_close_calls_of_a_long_code_widely(d, p, is_long):
+    circuit = GENERATORS["color_code:superdense_memory_z"](d=d, rounds=2).replace("{p}", str(p))
+    text = str(stim.Circuit(circuit).detector_error_model())
+    syndromes, _ = shots_of(text, 300)
+    gaps = compiled(text, "beam", gaps=True).decode(syndromes).gaps
+    close = syndromes[(gaps > 5) & (gaps < 10)][:10]
+
+    handed_on = compiled(text, "best").decode(close).custom_counts
+
+    assert len(close) == 10
+    assert (handed_on.get("to beam 1024", 0) > 5) == is_long
 
 
 @pytest.mark.parametrize("name", ["best", "relay"])
@@ -170,7 +198,7 @@ def test_best_makes_fewer_errors_than_correlated_matching(device):
     def errors(name):
         return (
             Sampler(memory_circuit(5, 0.009, rounds=2), decoder=name, seed=1, device=device)
-            .counts(3000)
+            .counts(12_000)
             .errors
         )
 

@@ -13,7 +13,7 @@ from qecsweep_kernels.decoders.beam.stages import (
     Exhaustive,
     widening_searches,
 )
-from qecsweep_kernels.decoders.belief.screen import can_screen
+from qecsweep_kernels.decoders.belief.screen import can_screen, distance_of
 from qecsweep_kernels.decoders.belief.stages import (
     CROWDED_WIDTHS,
     MOST_WHOLE_EDGES,
@@ -23,6 +23,7 @@ from qecsweep_kernels.decoders.belief.stages import (
 )
 from qecsweep_kernels.decoders.matching.stages import CorrelatedMatching, Matching
 from qecsweep_kernels.decoders.models.heralded import heralded_errors
+from qecsweep_kernels.decoders.models.windows import Timeline
 from qecsweep_kernels.decoders.stages.composed import Handover
 from qecsweep_kernels.decoders.stages.interface import (
     MAX_GAP,
@@ -40,10 +41,13 @@ _CONFIRMING_EFFORT = 3  # above it, every shot that the screen doubts gets a pai
 # Correlated matching can be wrong by more than a fault. So where faults are heavier than so many nats, the
 # gap grows by twice their excess.
 _USUAL_WEIGHT, _GAP_PER_NAT = 6, 9
+# The more faults a rival class needs, the more of its chance a narrow search misses. So beyond this distance
+# a wider one gets the shots with a rival in sight, within so many decibels for each further fault.
+_SHORT_DISTANCE, _RIVAL_GAP_PER_FAULT, _MOST_RIVAL_GAP = 6, 10, 50
 
 
 class Best(Stage):
-    revision = 2
+    revision = 3
     can = Abilities("heralded", gives_gaps=True, is_ours=True)
 
     effort: Annotated[int, Field(ge=1, le=len(_EFFORTS))] = 3
@@ -58,18 +62,24 @@ class Best(Stage):
             return Exhaustive()
         first_width, last_width, trusted_gap = _EFFORTS[self.effort - 1]
         first_width = max(first_width, min(GAP_WIDTH, last_width) * task.gaps)
-        searches = Affordable(stage=widening_searches(first_width, last_width), width=last_width)
+
+        def searches(rival_gap: int) -> Stage:
+            widening = widening_searches(first_width, last_width, rival_gap=rival_gap)
+            return Affordable(stage=widening, width=last_width)
+
         if _is_matchable(task):
             cut = min(
                 trusted_gap + round(_GAP_PER_NAT * max(errors.typical_weight - _USUAL_WEIGHT, 0)), MAX_GAP
             )
-            return Handover(first=CorrelatedMatching(), then=searches, below_gap=cut)
+            return Handover(first=CorrelatedMatching(), then=searches(0), below_gap=cut)
         crowded: Stage = Relay(shortcuts=False)
         if last_width > CROWDED_WIDTHS[1]:
             widest = widening_searches(last_width, last_width, one_basis=True)
             crowded = Handover(first=crowded, then=InOneBasis(searches=widest))
-        thorough = Handover(first=searches, then=crowded, takes="unsolved")
         is_long = errors.own_basis[0].errors.detectors.nnz > MOST_WHOLE_EDGES
+        distance = Timeline(task.model).distance if is_long else distance_of(task)
+        rival_gap = min(_RIVAL_GAP_PER_FAULT * max(distance - _SHORT_DISTANCE, 0), _MOST_RIVAL_GAP)
+        thorough = Handover(first=searches(rival_gap), then=crowded, takes="unsolved")
         if task.gaps or self.effort == len(_EFFORTS) or is_long or not can_screen(task):
             return thorough
         return Handover(first=Screening(confirms=self.effort <= _CONFIRMING_EFFORT), then=thorough)

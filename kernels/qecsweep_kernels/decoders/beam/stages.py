@@ -13,7 +13,7 @@ from qecsweep_kernels.decoders.beam.sweep import Sweep, sweep_of
 from qecsweep_kernels.decoders.models.conditionals import DECIBELS_PER_PART
 from qecsweep_kernels.decoders.models.heralded import heralded_errors
 from qecsweep_kernels.decoders.stages.cache import Cached
-from qecsweep_kernels.decoders.stages.composed import Composed, Ensemble, Handover
+from qecsweep_kernels.decoders.stages.composed import Composed, Ensemble, Gap, Handover
 from qecsweep_kernels.decoders.stages.interface import (
     MAX_GAP,
     Abilities,
@@ -34,13 +34,17 @@ from qecsweep_kernels.shots.records import DeviceArray
 _GUIDANCE_BYTES = {"cpu": 2**22, "gpu": 2**33}
 # Two errors that are not hot cannot come together in a run. A wider beam can afford more hot ones, and a
 # model with few errors can afford all.
-_HOT_CHANCE_TIMES_WIDTH, _LEAST_HOT_CHANCE, FEW_ERRORS = 2, 0.004, 256
+_HOT_CHANCE_TIMES_WIDTH_SQUARED, _MOST_HOT_CHANCE, FEW_ERRORS = 128, 1 / 16, 256
+_LEAST_HOT_CHANCES = 0.001, 0.004  # between these, it is half a typical error's chance
 _WIDENING = 4
-# A pair hands a shot on if its members' weights differ by so many nats; the narrowest also below this gap.
-_DOUBTFUL_SPREAD, _DOUBTFUL_GAP = 3.0, 4
-# From this width on, a still wider pair seldom gains from a small spread, and never from a tie that both see.
-_WIDE, _WIDE_SPREAD, _TIE_GAP = 256, 6.0, 5
+# A pair hands a shot on if its members' weights differ by so many nats, times the root of its width / 64.
+_DOUBTFUL_SPREAD = 3.0
+_CLOSE_GAP = 4  # the first pair hands on a shot with a rival so near
+# From this width on, a still wider pair seldom gains from a tie that both see.
+_WIDE, _TIE_GAP = 256, 5
+_SETTLED = 1024  # nor, from this one on, from a rival that is farther
 _BACKWARD_ITERATIONS = 5  # a guide that has not made up its mind leaves more rivals in the beam
+_WARY_ITERATIONS, _WARY_TRUST = 3, 0.7  # a narrow beam loses the real errors if its guide is sure and wrong
 # With more detectors lit at once, for each doubling of its width, a beam errs more often than matching does.
 _LIT_PER_DOUBLING = 5
 GAP_WIDTH = 512  # narrower searches miss so many rivals that their gaps are too large
@@ -50,6 +54,7 @@ _UNSEEN_SHARE, _UNSEEN_GAP = 0.5, 10
 
 
 class Beam(Stage):
+    revision = 2
     can = Abilities("heralded", gives_gaps=True, gives_weights=True, is_ours=True)
 
     width: Annotated[int, Field(ge=32, le=MAX_WIDTH)] = 64
@@ -57,6 +62,7 @@ class Beam(Stage):
     iterations: Annotated[int, Field(ge=0, le=1000)] = 10
     trust: Annotated[float, Field(ge=0, le=0.99)] = 0.85
     one_basis: bool = False
+    rival_gap: Gap = 0  # it doubts a shot if it has found another class within so many decibels
 
     @field_validator("width")
     @classmethod
@@ -78,16 +84,14 @@ class Beam(Stage):
 class _GuidedSearch(TakesPriors):
     def __init__(self, beam: Beam, sweep: Sweep, task: DecodingTask, target: Target) -> None:
         xp = self._xp = target.xp
-        hot_chance = max(_HOT_CHANCE_TIMES_WIDTH / beam.width, _LEAST_HOT_CHANCE) * (
-            len(sweep.common.weights) > FEW_ERRORS
-        )
+        hot_chance = _hot_chance(beam.width, sweep)
         settings = Settings(np.int32(beam.iterations), np.float32(beam.trust), np.float32(hot_chance))
         self.guide, self.search = (
             Guide(sweep, settings, xp),
             Search(sweep, beam.width, pack(task.is_scored), xp),
         )
         self._weights, self._order = xp.asarray(sweep.common.weights), xp.asarray(sweep.order)
-        self._gives_gaps = task.gaps
+        self._gives_gaps, self._rival_gap = task.gaps, beam.rival_gap
         self._rows = max(1, _GUIDANCE_BYTES[target.device] // (4 * int(sweep.common.first_edges[-1]) + 1))
 
     def decode(self, syndromes: DeviceArray, priors: DeviceArray | None = None) -> Decoded:
@@ -99,12 +103,19 @@ class _GuidedSearch(TakesPriors):
         xp, shape = self._xp, (len(syndromes), len(self._weights))
         priors = xp.broadcast_to(self._weights, shape) if given is None else given.take(self._order, axis=1)
         found = self.search.run(syndromes, priors, self.guide.run(syndromes, priors))
-        gaps = None
+        gaps, seen = None, (found.chances - found.others) * DECIBELS_PER_PART
         if self._gives_gaps:
             unseen = found.depths * (DECIBELS_PER_PART * _UNSEEN_SHARE) + _UNSEEN_GAP
-            gaps = xp.minimum((found.chances - found.others) * DECIBELS_PER_PART, unseen)
-            gaps = xp.rint(gaps.clip(0, MAX_GAP)).astype(np.int32)
-        return Decoded(found.predictions, gaps, unsolved=found.chances == NOTHING, weights=-found.chances)
+            gaps = xp.rint(xp.minimum(seen, unseen).clip(0, MAX_GAP)).astype(np.int32)
+        doubtful = seen < self._rival_gap if self._rival_gap else None
+        return Decoded(found.predictions, gaps, None, found.chances == NOTHING, doubtful, -found.chances)
+
+
+def _hot_chance(width: int, sweep: Sweep) -> float:
+    if len(sweep.common.weights) <= FEW_ERRORS:
+        return 0
+    least = np.clip(math.exp(-sweep.errors.typical_weight) / 2, *_LEAST_HOT_CHANCES)
+    return float(np.clip(_HOT_CHANCE_TIMES_WIDTH_SQUARED / width**2, least, _MOST_HOT_CHANCE))
 
 
 class Affordable(Composed):
@@ -147,21 +158,26 @@ class Exhaustive(Stage):
         return Cached(search, task.model.num_detectors, target)
 
 
-def widening_searches(first_width: int, last_width: int, one_basis: bool = False) -> Stage:
-    """Pairs that sweep in opposite directions. They seldom go wrong alike, so a difference tells."""
+def widening_searches(
+    first_width: int, last_width: int, one_basis: bool = False, rival_gap: int = 0
+) -> Stage:
+    """Pairs that sweep in opposite directions. They seldom go wrong alike, so a difference tells.
+
+    A rival within `rival_gap` tells too: the search may have found only its heavier sets of errors.
+    """
 
     def pair(width: int) -> Stage:
-        forward = Beam(width=width, one_basis=one_basis)
-        backward = Beam(width=width, one_basis=one_basis, backward=True, iterations=_BACKWARD_ITERATIONS)
-        if width < _WIDE:
-            return Ensemble(members=(forward, backward), spread=_DOUBTFUL_SPREAD)
-        return Ensemble(members=(forward, backward), spread=_WIDE_SPREAD, tie_gap=_TIE_GAP)
+        close = _CLOSE_GAP if width == first_width < GAP_WIDTH else 0
+        forward = Beam(width=width, one_basis=one_basis, rival_gap=max(close, rival_gap * (width < _SETTLED)))
+        backward = forward.model_copy(update={"backward": True, "iterations": _BACKWARD_ITERATIONS})
+        if width < _WIDE and not one_basis:
+            forward = forward.model_copy(update={"iterations": _WARY_ITERATIONS, "trust": _WARY_TRUST})
+        spread = _DOUBTFUL_SPREAD * math.sqrt(width / 64)
+        return Ensemble(members=(forward, backward), spread=spread, tie_gap=_TIE_GAP * (width >= _WIDE))
 
-    def from_width(width: int, below_gap: int) -> Stage:
+    def from_width(width: int) -> Stage:
         if width >= last_width:
             return pair(width)
-        return Handover(
-            first=pair(width), then=from_width(min(width * _WIDENING, last_width), 0), below_gap=below_gap
-        )
+        return Handover(first=pair(width), then=from_width(min(width * _WIDENING, last_width)))
 
-    return from_width(first_width, _DOUBTFUL_GAP if first_width < GAP_WIDTH else 0)
+    return from_width(first_width)

@@ -67,7 +67,7 @@ class _Belief(Stage):
 
 
 class Relay(_Belief):
-    revision = 2
+    revision = 3
     can = replace(_Belief.can, is_fast=True)
 
     one_basis: bool = False
@@ -186,6 +186,8 @@ class Screening(Stage):
 
 
 class BeliefPropagation(_Belief):
+    revision = 2
+
     one_basis: bool = True
     iterations: Iterations = 80
     scaling: Scaling = 0.9

@@ -94,7 +94,7 @@ class DoubtingSmallGaps(Wrapper):
 
 
 class Ensemble(Composed):
-    """The member with the least weight answers. It doubts if they differ, or their weights by `spread`."""
+    """The lightest member answers. It doubts if one does, if they differ, or their weights by `spread`."""
 
     stage_options = ("members",)
 
@@ -128,6 +128,7 @@ class _Lightest(CompiledStage):
     def decode(self, syndromes: DeviceArray, *priors: DeviceArray) -> Decoded:
         xp, calls = self._xp, [partial(member.decode, syndromes, *priors) for member in self._members]
         answers = side_by_side(calls, xp) if len(syndromes) <= _FEW_SHOTS else [call() for call in calls]
+        answers = [replace(answer, doubtful=answer.flags("doubtful")) for answer in answers]
         columns = {
             name: xp.stack([answer.columns[name] for answer in answers]) for name in answers[0].columns
         }
@@ -142,7 +143,7 @@ class _Lightest(CompiledStage):
             gaps = xp.where(differs | unsolved, rivals, columns["gaps"]).min(axis=0).clip(0, MAX_GAP)
         if self._tie_gap:
             differs &= (columns["gaps"] >= self._tie_gap).any(axis=0)
-        doubtful = (differs | (excess > self._spread)).any(axis=0)
+        doubtful = (columns["doubtful"] | differs | (excess > self._spread)).any(axis=0)
         return Decoded(
             columns["predictions"][chosen], gaps, None, unsolved[chosen], doubtful, weights[chosen]
         )
