@@ -36,7 +36,7 @@ PUBLISHED = {
     "tcnot5": "",
 }
 # In times --seconds, for `best` on circuits with so few errors that a hundred take long.
-LONGER = {"bb144_p001": 3, "bb144_p003": 6, "bb144_si002": 3, "colour11": 10}
+LONGER = {"bb144_p001": 3, "bb144_p003": 6, "bb144_si002": 6, "colour11": 30}
 BRIEF = 0.2  # of --seconds, for a row that needs no errors
 _SHOWN_CHARACTERS = 80
 

@@ -11,8 +11,8 @@ from qecsweep_kernels.decoders.beam.stages import (
     GAP_WIDTH,
     Affordable,
     Exhaustive,
-    widening_searches,
 )
+from qecsweep_kernels.decoders.beam.widening import widening_searches
 from qecsweep_kernels.decoders.belief.screen import can_screen, distance_of
 from qecsweep_kernels.decoders.belief.stages import (
     CROWDED_WIDTHS,
@@ -77,7 +77,7 @@ class Best(Stage):
             widest = widening_searches(last_width, last_width, one_basis=True)
             crowded = Handover(first=crowded, then=InOneBasis(searches=widest))
         is_long = errors.own_basis[0].errors.detectors.nnz > MOST_WHOLE_EDGES
-        distance = Timeline(task.model).distance if is_long else distance_of(task)
+        distance = Timeline(task.model).distance if is_long else distance_of(task)  # the first is quicker
         rival_gap = min(_RIVAL_GAP_PER_FAULT * max(distance - _SHORT_DISTANCE, 0), _MOST_RIVAL_GAP)
         thorough = Handover(first=searches(rival_gap), then=crowded, takes="unsolved")
         if task.gaps or self.effort == len(_EFFORTS) or is_long or not can_screen(task):

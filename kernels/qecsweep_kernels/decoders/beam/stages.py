@@ -1,4 +1,4 @@
-"""The beam search as a stage, and searches of rising width for the shots that stay in doubt."""
+"""The beam search as a stage, and the shots and models that it can afford."""
 
 import math
 from dataclasses import replace
@@ -13,7 +13,7 @@ from qecsweep_kernels.decoders.beam.sweep import Sweep, sweep_of
 from qecsweep_kernels.decoders.models.conditionals import DECIBELS_PER_PART
 from qecsweep_kernels.decoders.models.heralded import heralded_errors
 from qecsweep_kernels.decoders.stages.cache import Cached
-from qecsweep_kernels.decoders.stages.composed import Composed, Ensemble, Gap, Handover
+from qecsweep_kernels.decoders.stages.composed import Composed, Gap
 from qecsweep_kernels.decoders.stages.interface import (
     MAX_GAP,
     Abilities,
@@ -36,15 +36,6 @@ _GUIDANCE_BYTES = {"cpu": 2**22, "gpu": 2**33}
 # model with few errors can afford all.
 _HOT_CHANCE_TIMES_WIDTH_SQUARED, _MOST_HOT_CHANCE, FEW_ERRORS = 128, 1 / 16, 256
 _LEAST_HOT_CHANCES = 0.001, 0.004  # between these, it is half a typical error's chance
-_WIDENING = 4
-# A pair hands a shot on if its members' weights differ by so many nats, times the root of its width / 64.
-_DOUBTFUL_SPREAD = 3.0
-_CLOSE_GAP = 4  # the first pair hands on a shot with a rival so near
-# From this width on, a still wider pair seldom gains from a tie that both see.
-_WIDE, _TIE_GAP = 256, 5
-_SETTLED = 1024  # nor, from this one on, from a rival that is farther
-_BACKWARD_ITERATIONS = 5  # a guide that has not made up its mind leaves more rivals in the beam
-_WARY_ITERATIONS, _WARY_TRUST = 3, 0.7  # a narrow beam loses the real errors if its guide is sure and wrong
 # With more detectors lit at once, for each doubling of its width, a beam errs more often than matching does.
 _LIT_PER_DOUBLING = 5
 GAP_WIDTH = 512  # narrower searches miss so many rivals that their gaps are too large
@@ -156,28 +147,3 @@ class Exhaustive(Stage):
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
         search = Beam(width=GAP_WIDTH, one_basis=self.one_basis).compile(task, target)
         return Cached(search, task.model.num_detectors, target)
-
-
-def widening_searches(
-    first_width: int, last_width: int, one_basis: bool = False, rival_gap: int = 0
-) -> Stage:
-    """Pairs that sweep in opposite directions. They seldom go wrong alike, so a difference tells.
-
-    A rival within `rival_gap` tells too: the search may have found only its heavier sets of errors.
-    """
-
-    def pair(width: int) -> Stage:
-        close = _CLOSE_GAP if width == first_width < GAP_WIDTH else 0
-        forward = Beam(width=width, one_basis=one_basis, rival_gap=max(close, rival_gap * (width < _SETTLED)))
-        backward = forward.model_copy(update={"backward": True, "iterations": _BACKWARD_ITERATIONS})
-        if width < _WIDE and not one_basis:
-            forward = forward.model_copy(update={"iterations": _WARY_ITERATIONS, "trust": _WARY_TRUST})
-        spread = _DOUBTFUL_SPREAD * math.sqrt(width / 64)
-        return Ensemble(members=(forward, backward), spread=spread, tie_gap=_TIE_GAP * (width >= _WIDE))
-
-    def from_width(width: int) -> Stage:
-        if width >= last_width:
-            return pair(width)
-        return Handover(first=pair(width), then=from_width(min(width * _WIDENING, last_width)))
-
-    return from_width(first_width)

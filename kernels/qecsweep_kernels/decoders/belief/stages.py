@@ -11,8 +11,8 @@ from qecsweep_kernels.decoders.beam.stages import (
     GAP_WIDTH,
     Affordable,
     Exhaustive,
-    widening_searches,
 )
+from qecsweep_kernels.decoders.beam.widening import widening_searches
 from qecsweep_kernels.decoders.belief import ordered
 from qecsweep_kernels.decoders.belief.decoder import BeliefPass, OrderedStatistics, after_other_basis
 from qecsweep_kernels.decoders.belief.graph import ONE
