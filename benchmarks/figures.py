@@ -37,6 +37,7 @@ PUBLISHED = {
 }
 # In times --seconds, for `best` on circuits with so few errors that a hundred take long.
 LONGER = {"bb144_p001": 3, "bb144_p003": 6, "bb144_si002": 6, "colour11": 30}
+FRESH_SEED = 2  # no setting of a decoder was tuned on its shots
 BRIEF = 0.2  # of --seconds, for a row that needs no errors
 _SHOWN_CHARACTERS = 80
 
@@ -159,7 +160,9 @@ def errors(setting):
     decoders = "best", "relay"
     for name, published in PUBLISHED.items():
         shares = zip(decoders, (LONGER.get(name, 0.7), 0.5), strict=True)
-        jobs = (setting.ours(name, name, share, decoder=decoder) for decoder, share in shares)
+        jobs = (
+            setting.ours(name, name, share, decoder=decoder, seed=FRESH_SEED) for decoder, share in shares
+        )
         yield f"`{name}`", *(cell for job in jobs for cell in errors_and_rate(job)), published
     folders, cells = [*map(setting.find, SYCAMORE)], []
     for decoder in decoders:

@@ -16,9 +16,9 @@ from qecsweep.bench.timing import Workload, timed
 _FIRST_SHOTS = {"gpu": 2048, "cpu": 8}
 
 
-def counting(text, seconds, device, first_shots=None, warm_seconds=0, **settings):
-    """`text` gives the circuit. The seed is one that no setting was tuned on."""
-    sampler = qecsweep.Sampler(text(), seed=1, device=device, **settings)
+def counting(text, seconds, device, first_shots=None, warm_seconds=0, seed=1, **settings):
+    """`text` gives the circuit."""
+    sampler = qecsweep.Sampler(text(), seed=seed, device=device, **settings)
     shots = first_shots or _FIRST_SHOTS[device]
     warm(
         partial(timed_counts, sampler, warm_seconds, shots)

@@ -13,9 +13,11 @@ from matching.problems import memory_circuit
 from qecsweep import Decoder, InputError, Sampler
 from qecsweep.codes.generators import GENERATORS
 from qecsweep.config.sweep import read_sweep
+from qecsweep_kernels.decoders.beam.stages import Beam
 from qecsweep_kernels.decoders.belief.stages import Screening
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import decoder_spec
+from qecsweep_kernels.decoders.stages.composed import Confirming
 from qecsweep_kernels.decoders.stages.interface import DecodingTask, Target
 from qecsweep_kernels.shots.bits import pack
 
@@ -220,6 +222,22 @@ def test_a_handover_takes_each_answer_from_the_stage_that_had_the_shot(device):
     assert 20 < is_handed.sum() < 400
     assert (found.gaps == np.where(is_handed, then.gaps, first.gaps)).all()
     assert (found.predictions == np.where(is_handed[:, None], then.predictions, first.predictions)).all()
+
+
+def test_a_judge_settles_only_the_doubted_answers_that_it_shares_and_is_sure_of():
+    text = str(stim.Circuit(COLOUR.replace("0.001", "0.01")).detector_error_model())
+    task, cpu = DecodingTask(ErrorModel(text, "heralded"), (0,)), Target("cpu", np)
+    stages = Screening(), Beam(rival_gap=5), Confirming(first=Screening(), judge=Beam(rival_gap=5))
+
+    first, judged, both = (stage.compile(task, cpu).decode(shots_of(text, 500)[0]) for stage in stages)
+
+    differs = (first.predictions != judged.predictions).any(axis=1)
+    reasons = np.array([first.unsolved, differs, judged.doubtful]) & first.doubtful
+    assert (both.predictions == first.predictions).all()
+    assert (both.doubtful == reasons.any(axis=0)).all()
+    assert (reasons & (reasons.sum(axis=0) == 1)).any(axis=1).all()
+    assert both.doubtful.sum() < first.doubtful.sum()
+    assert both.custom_counts == {"to beam 64": (first.doubtful & ~first.unsolved).sum()}
 
 
 def test_an_id_hashes_the_whole_tree(monkeypatch):

@@ -49,9 +49,13 @@ class Screen(CompiledStage):
         legs: Legs,
         target: Target,
         one_basis: bool = False,
+        needs_both: bool = False,
         judge: Stage | None = None,
     ) -> None:
-        """`legs` gives the iterations, the memory and the scaling. `judge` may confirm an answer in doubt."""
+        """`legs` gives the iterations, the memory and the scaling. `judge` may confirm an answer in doubt.
+
+        With `needs_both`, an answer is in doubt if only the second pass found one.
+        """
         whole, distance = heralded_errors(task.model), distance_of(task)
         errors, self._xp = whole.own_basis[0], target.xp
         # Each limit was fitted to add about a percent to the errors of a search of every shot.
@@ -70,7 +74,7 @@ class Screen(CompiledStage):
         if tables := greedy_tables(self._pass.graph, errors.errors.detectors.shape[1]):
             self.greedy = DeviceGreedy(tables, target.xp) if target.device == "gpu" else HostGreedy(tables)
         self._judge = judge and cache(lambda: judge.compile(task.for_stage(judge, gaps=True), target))
-        self._second = None
+        self._second, self._needs_both = None, needs_both
         if not one_basis and (first := after_other_basis(whole, legs._replace(legs=2, solutions=1), target)):
             second = BeliefPass(errors, legs._replace(legs=3, solutions=2), target, own_priors=True)
             self._second = WithPriors(_DoubtingSlowShots(second, more), errors, target, first)
@@ -94,15 +98,15 @@ class Screen(CompiledStage):
         if self._second and len(slow):
             second = self._second.decode(syndromes[slow])
             is_solved, earlier = ~second.flags("unsolved"), decoded.take(slow)
-            differs = (second.predictions != earlier.predictions).any(axis=1) & ~earlier.flags("unsolved")
+            differs = (second.predictions != earlier.predictions).any(axis=1)
+            differs[earlier.flags("unsolved")] = self._needs_both
             second = replace(second, doubtful=second.flags("doubtful") | differs)
             decoded.put(slow[is_solved], second.take(xp.flatnonzero(is_solved)))
         found.disputed[rows[is_few & is_far]] = True
         if self._judge and len(rows := rows[~is_few & (found.disputed & ~decoded.flags("unsolved"))[rows]]):
             judged = self._judge().decode(syndromes[rows])
             assert judged.gaps is not None
-            differs = (judged.predictions != found.predictions[rows]).any(axis=1)
-            found.disputed[rows] = differs | judged.flags("unsolved") | (judged.gaps < _CONFIRMING_GAP)
+            found.disputed[rows] = judged.disputes(found.predictions[rows]) | (judged.gaps < _CONFIRMING_GAP)
         return decoded
 
 

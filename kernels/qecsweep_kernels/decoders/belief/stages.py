@@ -12,7 +12,7 @@ from qecsweep_kernels.decoders.beam.stages import (
     Affordable,
     Exhaustive,
 )
-from qecsweep_kernels.decoders.beam.widening import widening_searches
+from qecsweep_kernels.decoders.beam.widening import CLOSE_GAP, pair_of_searches, widening_searches
 from qecsweep_kernels.decoders.belief import ordered
 from qecsweep_kernels.decoders.belief.decoder import BeliefPass, OrderedStatistics, after_other_basis
 from qecsweep_kernels.decoders.belief.graph import ONE
@@ -62,7 +62,7 @@ class _Belief(Stage):
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
         stage = self.predicting(replace(task, gaps=False), target)
         if task.gaps:
-            stage = JudgedBy(stage, widening_searches(GAP_WIDTH, GAP_WIDTH), task, target)
+            stage = JudgedBy(stage, pair_of_searches(GAP_WIDTH), task, target)
         return DiscardingUnsolved(stage) if self.unsolved == "discard" else stage
 
 
@@ -130,9 +130,10 @@ class Relay(_Belief):
         relayed = WithPriors(last, errors, target, first)
         if not self.fallback:
             return relayed
+        crowded = widening_searches(*CROWDED_WIDTHS, one_basis=True, rival_gap=CLOSE_GAP)
         searches = Handover(
             first=Affordable(stage=widening_searches(*SEARCH_WIDTHS, self.one_basis), width=SEARCH_WIDTHS[1]),
-            then=InOneBasis(searches=widening_searches(*CROWDED_WIDTHS, one_basis=True), relay=self),
+            then=InOneBasis(searches=crowded, relay=self),
             takes="unsolved",
         )
         doubting, xp = DoubtingLightShots(relayed, task, target), target.xp
@@ -173,16 +174,17 @@ class InOneBasis(Stage):
 
 
 class Screening(Stage):
-    """Relay's first stage by itself."""
+    """Relay's first stage by itself, and a little stricter."""
 
     can = Abilities("heralded", is_fast=True)
 
     confirms: bool = False  # a pair of quick searches may settle a shot that is in doubt
 
     def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
-        pair = widening_searches(SEARCH_WIDTHS[0], SEARCH_WIDTHS[0], one_basis=True)
-        judge = InOneBasis(searches=pair) if self.confirms else None
-        return Screen(task, Relay().plan(task), target, judge=judge)
+        judge = InOneBasis(searches=pair_of_searches(SEARCH_WIDTHS[0], one_basis=True))
+        return Screen(
+            task, Relay().plan(task), target, needs_both=True, judge=judge if self.confirms else None
+        )
 
 
 class BeliefPropagation(_Belief):

@@ -1,8 +1,8 @@
 """Stages whose options are other stages: one after another, and several side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -91,6 +91,38 @@ class DoubtingSmallGaps(Wrapper):
         assert decoded.gaps is not None
         doubtful = decoded.flags("doubtful") | (decoded.gaps < self._below_gap)
         return replace(decoded, doubtful=doubtful, gaps=decoded.gaps if self._keeps_gaps else None)
+
+
+class Confirming(Composed):
+    """An answer that `first` doubts is settled if `judge` finds the same, and has no doubt of its own."""
+
+    stage_options = ("first", "judge")
+
+    first: InstanceOf[Stage]
+    judge: InstanceOf[Stage]
+
+    def compile(self, task: DecodingTask, target: Target) -> CompiledStage:
+        first = self.first.compile(task.for_stage(self.first, task.gaps), target)
+        judge = partial(self.judge.compile, task.for_stage(self.judge, gaps=False), target)
+        return _Confirmed(first, judge, f"to {self.judge.title}", target)
+
+
+class _Confirmed(Wrapper):
+    def __init__(
+        self, inner: CompiledStage, open_judge: Callable[[], CompiledStage], counted_as: str, target: Target
+    ) -> None:
+        super().__init__(inner)
+        self.watched, self._judge, self._counted_as, self._xp = None, cache(open_judge), counted_as, target.xp
+
+    def decode(self, syndromes: DeviceArray) -> Decoded:
+        decoded = self.inner.decode(syndromes)
+        doubtful = decoded.flags("doubtful")
+        if not len(rows := self._xp.flatnonzero(doubtful & ~decoded.flags("unsolved"))):
+            return decoded
+        judged = self._judge().decode(syndromes[rows])
+        doubtful[rows] = judged.disputes(decoded.predictions[rows]) | judged.flags("doubtful")
+        counts = {**decoded.custom_counts, self._counted_as: len(rows)}
+        return replace(decoded, doubtful=doubtful, custom_counts=counts)
 
 
 class Ensemble(Composed):

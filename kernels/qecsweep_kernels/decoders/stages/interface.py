@@ -59,6 +59,10 @@ class Decoded:
             rows |= self.columns[name]
         return rows
 
+    def disputes(self, predictions: DeviceArray) -> DeviceArray:
+        """The rows in which it has another answer, or none."""
+        return (self.predictions != predictions).any(axis=1) | self.flags("unsolved")
+
     def with_unsolved(self, unsolved: DeviceArray) -> "Decoded":
         """Those rows predict no flip, and have no gap to speak of, whatever was written there."""
         gaps = None if self.gaps is None else self.gaps * ~unsolved
