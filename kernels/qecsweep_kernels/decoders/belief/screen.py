@@ -58,7 +58,7 @@ class Screen(CompiledStage):
         """
         whole, distance = heralded_errors(task.model), distance_of(task)
         errors, self._xp = whole.own_basis[0], target.xp
-        # Each limit was fitted to add about a percent to the errors of a search of every shot.
+        # The limits were fitted to the errors that they add to those of a search of every shot.
         few, more = np.clip(-(-(distance**2) // 11), 2, 16), int(min(6 * 2 ** (min(distance - 5, 8) / 2), 48))
         self._iterations = more if one_basis else few
         self._slack = round(_TYPICAL_WEIGHT * np.clip((distance - 5.5) / 10, 1 / 48, 1))
