@@ -5,8 +5,8 @@ import pytest
 
 from oracles.cupy_on_host import cupy_on_host
 from oracles.nvrtc import compile_without_gpu
+from qecsweep_kernels.decoders.stages.masks import MASKS_SOURCE, DetectorSet
 from qecsweep_kernels.shots.bits import pack
-from qecsweep_kernels.shots.masks import MASKS_SOURCE, DetectorSet
 from qecsweep_kernels.shots.records import on_host
 
 

@@ -26,9 +26,9 @@ from qecsweep_kernels.decoders.stages.interface import (
     Wrapper,
     in_batches,
 )
+from qecsweep_kernels.decoders.stages.masks import DetectorSet
 from qecsweep_kernels.decoders.stages.priors import WithPriors
 from qecsweep_kernels.shots.bits import pack
-from qecsweep_kernels.shots.masks import DetectorSet
 from qecsweep_kernels.shots.records import DeviceArray
 
 _GUIDANCE_BYTES = {"cpu": 2**22, "gpu": 2**33}

@@ -24,8 +24,8 @@ from qecsweep_kernels.decoders.stages.interface import (
     Target,
     Wrapper,
 )
+from qecsweep_kernels.decoders.stages.masks import DetectorSet
 from qecsweep_kernels.decoders.stages.priors import WithPriors
-from qecsweep_kernels.shots.masks import DetectorSet
 from qecsweep_kernels.shots.records import DeviceArray
 
 _TYPICAL_WEIGHT = TYPICAL_PRIOR * WEIGHT_PARTS

@@ -20,7 +20,7 @@ from qecsweep_kernels.decoders.matching.decoder import Matched, Matcher, Matchin
 from qecsweep_kernels.decoders.matching.graph import Mask, MatchingGraph
 from qecsweep_kernels.decoders.models.conditionals import Conditionals
 from qecsweep_kernels.decoders.models.windows import Timeline
-from qecsweep_kernels.shots.masks import DetectorSet
+from qecsweep_kernels.decoders.stages.masks import DetectorSet
 from qecsweep_kernels.shots.records import DeviceArray
 
 _SHARE_OF_DISCOUNT = 0.4  # with more, some triples of faults fail at d = 7; with less, error rates rise
