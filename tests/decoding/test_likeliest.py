@@ -14,7 +14,8 @@ from qecsweep import Decoder, InputError, Sampler
 from qecsweep.codes.generators import GENERATORS
 from qecsweep.config.sweep import read_sweep
 from qecsweep_kernels.decoders.beam.stages import Beam
-from qecsweep_kernels.decoders.belief.stages import Screening
+from qecsweep_kernels.decoders.belief.screen import Screen
+from qecsweep_kernels.decoders.belief.stages import Relay, Screening
 from qecsweep_kernels.decoders.models.model import ErrorModel
 from qecsweep_kernels.decoders.spec import decoder_spec
 from qecsweep_kernels.decoders.stages.composed import Confirming
@@ -222,6 +223,20 @@ def test_a_handover_takes_each_answer_from_the_stage_that_had_the_shot(device):
     assert 20 < is_handed.sum() < 400
     assert (found.gaps == np.where(is_handed, then.gaps, first.gaps)).all()
     assert (found.predictions == np.where(is_handed[:, None], then.predictions, first.predictions)).all()
+
+
+def test_the_screen_of_best_also_doubts_the_shots_that_only_its_second_pass_solves():
+    circuit = GENERATORS["color_code:superdense_memory_z"](d=9, rounds=3).replace("{p}", "0.003")
+    text = str(stim.Circuit(circuit).detector_error_model())
+    task, cpu = DecodingTask(ErrorModel(text, "heralded"), (0,)), Target("cpu", np)
+    screens = (Screen(task, Relay().plan(), cpu, one_basis) for one_basis in (True, False))
+
+    first_pass, usual, strict = (
+        stage.decode(shots_of(text, 1000)[0]) for stage in (*screens, Screening().compile(task, cpu))
+    )
+
+    assert (first_pass.unsolved & ~usual.doubtful).any()
+    assert (strict.doubtful == usual.doubtful | first_pass.unsolved).all()
 
 
 def test_a_judge_settles_only_the_doubted_answers_that_it_shares_and_is_sure_of():
